@@ -1,0 +1,39 @@
+// Command fast-opencode-compaction is the plugin's sidecar and its command line.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+)
+
+const name = "fast-opencode-compaction"
+
+// version must equal the one in package.json; the shim names both when it refuses a binary.
+const version = "0.2.0"
+
+var commands []func() *cobra.Command
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           name,
+		Short:         "Keep a coding agent's requests small without losing anything",
+		Example:       "  " + name + " demo\n  " + name + " stats",
+		Version:       version,
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	for _, newCommand := range commands {
+		root.AddCommand(newCommand())
+	}
+	return root
+}
+
+func main() {
+	if err := newRootCommand().ExecuteContext(context.Background()); err != nil {
+		fmt.Fprintf(os.Stderr, "%s: %v\n", name, err)
+		os.Exit(1)
+	}
+}

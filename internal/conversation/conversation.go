@@ -1,0 +1,179 @@
+package conversation
+
+import "strconv"
+
+// Conversation is a list of messages with its steps and calls worked out. The zero value is empty.
+//
+// Appending never changes an earlier message or call, so a copy of Messages and Calls can be read by
+// another goroutine while the conversation grows.
+type Conversation struct {
+	Messages []Entry
+	Steps    []*Step
+	Calls    []*Call // in the order of their results; a call without a result is not listed
+	Turns    int     // messages that the user wrote
+	Tokens   int
+
+	occurrences map[Ref]int
+}
+
+// Entry is a message in its place.
+type Entry struct {
+	Message
+	Key    Ref // its content and how often that came before; the same in a fork
+	Chain  Ref // all the content up to and including it
+	Tokens int
+
+	content Ref
+	refs    []Ref // of each part's record, kept so that Truncate hashes no text again
+}
+
+// Step is one assistant message with its calls.
+type Step struct {
+	Message int
+	Turn    int
+	Calls   []*Call
+	Open    int // calls that have no result yet
+}
+
+// Place locates a part.
+type Place struct{ Message, Part int }
+
+// Call is a tool call with its result.
+type Call struct {
+	Action
+	Index  int // in Conversation.Calls
+	Step   int // in Conversation.Steps
+	At     Place
+	Result Place
+	ID     string // the provider's, which can repeat
+	Tool   string
+	Input  string // JSON
+	Output string
+	Failed bool
+	Files  []File
+	Ref    Ref // tool, input and output; a re-run with the same output has the same Ref
+	Key    Ref // unique in the conversation, and the same in a fork
+
+	InputTokens, ResultTokens int
+}
+
+// New builds a conversation from its messages.
+func New(messages ...Message) *Conversation {
+	c := &Conversation{}
+	c.Append(messages...)
+	return c
+}
+
+// Append adds messages at the end.
+func (c *Conversation) Append(messages ...Message) {
+	for _, message := range messages {
+		c.add(Entry{Message: message})
+	}
+}
+
+// Truncate keeps the first n messages.
+func (c *Conversation) Truncate(n int) {
+	if n >= len(c.Messages) {
+		return
+	}
+	kept := c.Messages[:n]
+	*c = Conversation{}
+	for _, entry := range kept {
+		c.add(entry)
+	}
+}
+
+func (c *Conversation) add(entry Entry) {
+	index := len(c.Messages)
+	hashed := entry.refs != nil
+	if !hashed {
+		entry.refs = make([]Ref, len(entry.Parts))
+	}
+	switch {
+	case entry.Role == Assistant:
+		c.Steps = append(c.Steps, &Step{Message: index, Turn: c.Turns})
+	case entry.Role == User && !entry.Synthetic:
+		c.Turns++
+	}
+
+	entry.Tokens = 0
+	fields := []string{strconv.Itoa(int(entry.Role))}
+	for i := range entry.Parts {
+		part := &entry.Parts[i]
+		entry.Tokens += part.Tokens()
+		call := c.pair(entry.Role, part, Place{index, i})
+		if !hashed {
+			entry.refs[i] = partRecord(&entry.Message, part, call).Hash()
+		}
+		if call != nil {
+			call.Ref = entry.refs[i]
+			call.Key = c.occurrence(NewRef(call.Ref.String(), call.ID))
+		}
+		fields = append(fields, entry.refs[i].String(), part.CallID)
+	}
+
+	entry.content = NewRef(fields...)
+	entry.Key = c.occurrence(entry.content)
+	entry.Chain = entry.content
+	if index > 0 {
+		entry.Chain = NewRef(c.Messages[index-1].Chain.String(), entry.content.String())
+	}
+	c.Tokens += entry.Tokens
+	c.Messages = append(c.Messages, entry)
+}
+
+// pair counts a call as open, or gives the call that a result completes. Ids repeat between steps, so a
+// result belongs to the step before it.
+func (c *Conversation) pair(role Role, part *Part, at Place) *Call {
+	if len(c.Steps) == 0 {
+		return nil
+	}
+	step := c.Steps[len(c.Steps)-1]
+	if part.Kind == ToolCall && role == Assistant {
+		step.Open++
+	}
+	if part.Kind != ToolResult || role != Tool {
+		return nil
+	}
+	parts := c.Messages[step.Message].Parts
+	for i := range parts {
+		asked := &parts[i]
+		if asked.Kind != ToolCall || asked.CallID != part.CallID || step.answered(i) {
+			continue
+		}
+		call := &Call{
+			Action: ActionOf(asked.Tool, asked.Text),
+			Index:  len(c.Calls), Step: len(c.Steps) - 1, At: Place{step.Message, i}, Result: at,
+			ID: asked.CallID, Tool: asked.Tool, Input: asked.Text,
+			Output: part.Text, Failed: part.Failed, Files: part.Files,
+			InputTokens: asked.Tokens(), ResultTokens: part.Tokens(),
+		}
+		step.Open--
+		step.Calls = append(step.Calls, call)
+		c.Calls = append(c.Calls, call)
+		return call
+	}
+	return nil
+}
+
+func (s *Step) answered(part int) bool {
+	for _, call := range s.Calls {
+		if call.At.Part == part {
+			return true
+		}
+	}
+	return false
+}
+
+// occurrence tells equal contents apart by their order.
+func (c *Conversation) occurrence(content Ref) Ref {
+	if c.occurrences == nil {
+		c.occurrences = map[Ref]int{}
+	}
+	n := c.occurrences[content]
+	c.occurrences[content]++
+	if n == 0 {
+		return content
+	}
+	return NewRef(content.String(), strconv.Itoa(n))
+}

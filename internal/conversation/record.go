@@ -1,0 +1,100 @@
+package conversation
+
+import (
+	"sort"
+	"strconv"
+)
+
+// RecordKind says what a record holds. The values are stored.
+type RecordKind string
+
+// The kinds of record.
+const (
+	UserRecord       RecordKind = "user"
+	AssistantRecord  RecordKind = "assistant"
+	ToolRecord       RecordKind = "tool" // a call with its result
+	ReasoningRecord  RecordKind = "reasoning"
+	ContextRecord    RecordKind = "context"    // system and synthetic messages, and what the provider ran
+	CheckpointRecord RecordKind = "checkpoint" // a host's compaction summary
+	NoteRecord       RecordKind = "note"
+	CommitRecord     RecordKind = "commit"
+)
+
+// Record is the unit that the archive stores and recall returns.
+type Record struct {
+	Ref     Ref        `json:"id"`
+	Source  string     `json:"source"`            // its place in the host, which stays when its content changes
+	Message string     `json:"message,omitempty"` // shared by the records of one message or step
+	Kind    RecordKind `json:"kind"`
+	Time    int64      `json:"time,omitempty"`
+	Tool    string     `json:"tool,omitempty"`
+	Input   string     `json:"input,omitempty"`
+	Text    string     `json:"text"`
+	Failed  bool       `json:"failed,omitempty"`
+	Files   []File     `json:"files,omitempty"`
+}
+
+// Hash gives the Ref that belongs to the record's content.
+func (r Record) Hash() Ref {
+	fields := []string{string(r.Kind), r.Tool, r.Input, r.Text, strconv.FormatBool(r.Failed)}
+	for _, file := range r.Files {
+		fields = append(fields, file.URI)
+	}
+	return NewRef(fields...)
+}
+
+// Records lists what the messages in [from, to) hold, in order. A call is listed where its result is.
+func (c *Conversation) Records(from, to int) []Record {
+	var records []Record
+	next := sort.Search(len(c.Calls), func(i int) bool { return c.Calls[i].Result.Message >= from })
+	for index := from; index < to; index++ {
+		entry := &c.Messages[index]
+		ordinals := map[RecordKind]int{}
+		for i := range entry.Parts {
+			part, owner := &entry.Parts[i], entry
+			var call *Call
+			if next < len(c.Calls) && c.Calls[next].Result == (Place{index, i}) {
+				call, owner = c.Calls[next], &c.Messages[c.Calls[next].At.Message]
+				next++
+			} else if part.Kind == ToolCall || part.Text == "" && len(part.Files) == 0 {
+				continue
+			}
+			record := partRecord(&entry.Message, part, call)
+			record.Ref, record.Time, record.Message = entry.refs[i], max(entry.Time, owner.Time), owner.Name()
+			if call != nil {
+				record.Source = record.Message + "#" + call.ID
+			} else {
+				record.Source = record.Message + "#" + string(record.Kind[:1]) + strconv.Itoa(ordinals[record.Kind])
+				ordinals[record.Kind]++
+			}
+			records = append(records, record)
+		}
+	}
+	return records
+}
+
+// Name is the host's id for the message or, where it has none, its Key.
+func (e *Entry) Name() string {
+	if e.ID != "" {
+		return e.ID
+	}
+	return e.Key.String()
+}
+
+func partRecord(message *Message, part *Part, call *Call) Record {
+	record := Record{Kind: ContextRecord, Tool: part.Tool, Text: part.Text, Failed: part.Failed, Files: part.Files}
+	switch {
+	case call != nil:
+		record.Kind, record.Tool, record.Input = ToolRecord, call.Tool, call.Input
+	case message.Checkpoint:
+		record.Kind = CheckpointRecord
+	case part.Kind == Reasoning:
+		record.Kind = ReasoningRecord
+	case part.Kind == Opaque || message.Synthetic:
+	case message.Role == User:
+		record.Kind = UserRecord
+	case message.Role == Assistant:
+		record.Kind = AssistantRecord
+	}
+	return record
+}

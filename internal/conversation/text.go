@@ -1,0 +1,65 @@
+package conversation
+
+import (
+	"strings"
+	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
+)
+
+// Head gives at most n bytes from the start of text, never half a character.
+func Head(text string, n int) string {
+	if len(text) <= n {
+		return text
+	}
+	for n > 0 && !utf8.RuneStart(text[n]) {
+		n--
+	}
+	return text[:max(n, 0)]
+}
+
+// Tail gives at most n bytes from the end of text, never half a character.
+func Tail(text string, n int) string {
+	start := max(0, len(text)-n)
+	for start < len(text) && !utf8.RuneStart(text[start]) {
+		start++
+	}
+	return text[start:]
+}
+
+// Clip shortens text to at most n bytes, with an ellipsis where it was cut.
+func Clip(text string, n int) string {
+	if len(text) <= n {
+		return text
+	}
+	return Head(text, n-len("…")) + "…"
+}
+
+// Line gives the start of text as one line of at most n bytes.
+func Line(text string, n int) string {
+	return Clip(strings.Join(strings.Fields(Head(text, 4*n)), " "), n)
+}
+
+// EachValue visits every string, number and boolean in a JSON document, decoded, with the key that holds it.
+func EachValue(document string, visit func(key, value string)) {
+	eachValue("", gjson.Parse(document), visit)
+}
+
+func eachValue(key string, value gjson.Result, visit func(key, value string)) {
+	switch {
+	case value.IsObject():
+		value.ForEach(func(name, item gjson.Result) bool { eachValue(name.Str, item, visit); return true })
+	case value.IsArray():
+		value.ForEach(func(_, item gjson.Result) bool { eachValue(key, item, visit); return true })
+	case value.Type != gjson.Null:
+		visit(key, value.String())
+	}
+}
+
+// Flatten gives a call's input as its values, one after another, so that code in it reads and matches unescaped.
+// The archive indexes this text, so a change here needs a migration.
+func Flatten(input string) string {
+	var values []string
+	EachValue(input, func(_, value string) { values = append(values, value) })
+	return strings.Join(values, "\n")
+}
