@@ -1,6 +1,11 @@
 // Package config reads the plugin's options and finds its state folder.
 package config
 
+import (
+	"slices"
+	"strings"
+)
+
 // Options are the plugin's settings, validated and with every default filled in.
 type Options struct {
 	Enabled bool
@@ -8,8 +13,9 @@ type Options struct {
 
 	Provider         string // "local" when there is no endpoint
 	BaseURL          string
+	MovedURL         string // where to go when BaseURL answers 404 or 410; usually empty
 	Model            string
-	APIKey           string
+	APIKey           string // from the option, or else from the variable that APIKeyEnv names
 	APIKeyEnv        string
 	APIKeyCommand    []string
 	Headers          map[string]string
@@ -33,4 +39,52 @@ type Options struct {
 	Memory          string // "auto", "always" or "off"
 	SummaryModel    string // "provider/model"; empty for extractive summaries
 	SummaryDailyCap int
+
+	keyFromEnv bool
+}
+
+// Default gives the settings of a user who has set nothing and has no key.
+func Default() Options {
+	return Options{
+		Enabled:          true,
+		Provider:         Local,
+		TimeoutMs:        20_000,
+		WaitMs:           2000,
+		DailyRequestCap:  200,
+		MaxStateTokens:   25_000,
+		MaxRequestTokens: 30_000,
+		PreserveRecent:   6,
+		ThresholdTokens:  60_000,
+		ProtectTools:     []string{"skill", "question"},
+		PruneToast:       true,
+		Archive:          true,
+		ArchiveMaxMB:     2048,
+		Memory:           "auto",
+		SummaryDailyCap:  200,
+	}
+}
+
+// Protects reports whether the tool's results must never be pruned.
+func (o Options) Protects(tool string) bool {
+	return slices.ContainsFunc(o.ProtectTools, func(name string) bool { return strings.EqualFold(name, tool) })
+}
+
+// KeySource says where the endpoint's key comes from, without showing it.
+func (o Options) KeySource() string {
+	switch {
+	case o.Provider == Local:
+		return "none needed"
+	case o.keyFromEnv:
+		return "the variable " + o.APIKeyEnv
+	case o.APIKey != "":
+		return "the apiKey option"
+	case len(o.APIKeyCommand) > 0:
+		return "the output of apiKeyCommand"
+	case o.APIKeyEnv != "" && o.APIKeyEnv == providers[o.Provider].keyVariable:
+		return "none: " + o.APIKeyEnv + " is not set"
+	case o.APIKeyEnv != "":
+		// Not named, since people put the key itself there by mistake.
+		return "none: the variable that apiKeyEnv names is not set"
+	}
+	return "none"
 }

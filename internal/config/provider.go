@@ -1,0 +1,95 @@
+package config
+
+import (
+	"cmp"
+	"net/netip"
+	"net/url"
+	"strings"
+)
+
+// The providers that are not a hosted service.
+const (
+	Local  = "local"  // the built-in judge alone
+	Custom = "custom" // the user's own server
+)
+
+type provider struct{ url, movedURL, model, keyVariable string }
+
+var providers = map[string]provider{
+	"typesafe":   {"https://api.typesafe.ai/v1/systemone", "", "jev-latest", "TYPESAFE_API_KEY"},
+	"zen":        {"https://opencode.ai/zen/v1/systemone", "https://opencode.ai/inference/systemone/v1/systemone", "jev-1.13-free", "OPENCODE_API_KEY"},
+	"openrouter": {"https://openrouter.ai/api/v1/systemone", "", "typesafe/jev-1.13", "OPENROUTER_API_KEY"},
+	"vercel":     {"https://ai-gateway.vercel.sh/typesafe/v1/systemone", "", "typesafe-ai/jev", "AI_GATEWAY_API_KEY"},
+	Custom:       {},
+}
+
+// chooseEndpoint completes the endpoint's settings, or says why there can be no endpoint. o.Provider is empty
+// when the user named none.
+func (o *Options) chooseEndpoint(getenv func(string) string) (problem string) {
+	named := o.Provider != ""
+	if !named {
+		o.Provider = detect(getenv)
+	}
+	preset := providers[o.Provider]
+	ownKey := o.APIKey != "" || len(o.APIKeyCommand) > 0 || o.APIKeyEnv != "" && o.APIKeyEnv != preset.keyVariable
+	o.BaseURL = cmp.Or(o.BaseURL, preset.url)
+	o.Model = cmp.Or(o.Model, preset.model)
+	o.APIKeyEnv = cmp.Or(o.APIKeyEnv, preset.keyVariable)
+	moved := o.BaseURL != preset.url
+	address, _ := url.Parse(o.BaseURL) // validated when it was read
+
+	switch {
+	case o.Provider == "" && !ownKey && !moved:
+		return `no provider is set and no key was found (set "provider": "local" to hide this notice)`
+	case o.Provider == "", !named && (ownKey || moved) && !isLoopback(address):
+		// A detected provider is a guess: it could send one service's key to another.
+		return `baseUrl and the key options need "provider" too`
+	case o.BaseURL == "" || o.Model == "":
+		return `provider "custom" needs both baseUrl and model`
+	}
+
+	if !moved {
+		o.MovedURL = preset.movedURL
+	}
+	if o.APIKey == "" && o.APIKeyEnv != "" {
+		o.APIKey = strings.TrimSpace(getenv(o.APIKeyEnv))
+		o.keyFromEnv = o.APIKey != ""
+	}
+	if o.keyFromEnv && o.APIKeyEnv == preset.keyVariable && address.Scheme != "https" && !isLoopback(address) {
+		return "baseUrl must use https to receive " + preset.keyVariable
+	}
+	return ""
+}
+
+func detect(getenv func(string) string) string {
+	for _, name := range []string{"typesafe", "zen"} {
+		if strings.TrimSpace(getenv(providers[name].keyVariable)) != "" {
+			return name
+		}
+	}
+	return ""
+}
+
+func isLoopback(address *url.URL) bool {
+	ip, err := netip.ParseAddr(address.Hostname())
+	return err == nil && ip.IsLoopback() || strings.EqualFold(address.Hostname(), "localhost")
+}
+
+// useLocal forgets the endpoint, so that nothing can be sent to it.
+func (o *Options) useLocal() {
+	o.Provider, o.BaseURL, o.MovedURL, o.Model = Local, "", "", ""
+	o.APIKey, o.APIKeyEnv, o.APIKeyCommand, o.Headers, o.keyFromEnv = "", "", nil, nil, false
+}
+
+// useSmallBudgets sets the defaults for a local server, whose window is small, where the user gave none.
+func (o *Options) useSmallBudgets(given map[string]bool) {
+	if !given["thresholdTokens"] {
+		o.ThresholdTokens = 20_000
+	}
+	if !given["maxStateTokens"] {
+		o.MaxStateTokens = 900
+	}
+	if !given["maxRequestTokens"] {
+		o.MaxRequestTokens = 1200
+	}
+}
