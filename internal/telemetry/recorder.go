@@ -1,0 +1,118 @@
+package telemetry
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+)
+
+// flushDelay gathers a burst of runs into one replacement of stats.json.
+const flushDelay = time.Second
+
+// Recorder writes the ledger and the totals. It is safe for concurrent use.
+type Recorder struct {
+	dir      string
+	notify   func(cause, message string)
+	reported sync.Map // causes
+
+	flushing sync.Mutex // held through a flush, so that Close waits for one in progress
+
+	mu      sync.Mutex // guards the rest
+	pending Stats      // not yet in stats.json
+	timer   *time.Timer
+	started bool
+	closed  bool
+}
+
+// Open creates the folder and an empty ledger. It never fails: notify, which may be nil, hears of each cause of
+// trouble once, from any goroutine, and every later write tries again.
+func Open(dir string, notify func(cause, message string)) *Recorder {
+	r := &Recorder{dir: dir, notify: notify}
+	if err := r.create(); err != nil {
+		r.reportWrite(err)
+	}
+	return r
+}
+
+func (r *Recorder) create() error {
+	if err := os.MkdirAll(r.dir, 0o700); err != nil {
+		return err
+	}
+	file, err := logFile(filepath.Join(r.dir, LedgerFile)).open()
+	if err != nil {
+		return err
+	}
+	return file.Close()
+}
+
+// Record writes the run's ledger line, if it has one, and adds it to the totals. It waits for the disk, so call it
+// after the reply.
+func (r *Recorder) Record(run Run) {
+	run.complete()
+	if name := run.file(); name != "" {
+		if _, err := logFile(filepath.Join(r.dir, name)).Write(run.line()); err != nil {
+			r.reportWrite(err)
+		}
+	}
+
+	r.mu.Lock()
+	r.pending.add(statsOf(&run))
+	now := !r.started || r.closed
+	r.started = true
+	if !now && r.timer == nil {
+		r.timer = time.AfterFunc(flushDelay, r.flush)
+	}
+	r.mu.Unlock()
+	if now {
+		r.flush()
+	}
+}
+
+// Close writes the pending totals. A run that is recorded later is written at once.
+func (r *Recorder) Close() {
+	r.mu.Lock()
+	r.closed = true
+	r.mu.Unlock()
+	r.flush()
+}
+
+func (r *Recorder) flush() {
+	r.flushing.Lock()
+	defer r.flushing.Unlock()
+
+	r.mu.Lock()
+	batch := r.pending
+	r.pending = Stats{}
+	if r.timer != nil {
+		r.timer.Stop()
+		r.timer = nil
+	}
+	r.mu.Unlock()
+	if batch.Runs == 0 {
+		return
+	}
+
+	aside, err := addToFile(filepath.Join(r.dir, StatsFile), batch)
+	if aside != "" {
+		r.report("telemetry-stats", fmt.Sprintf("%s could not be read, so totals start again; the old file is %s", StatsFile, aside))
+	}
+	if err != nil {
+		r.mu.Lock()
+		r.pending.add(batch)
+		r.mu.Unlock()
+		r.reportWrite(err)
+	}
+}
+
+// reportWrite has one cause for all files, since a full disk fails them all.
+func (r *Recorder) reportWrite(err error) {
+	r.report("telemetry-write", fmt.Sprintf("cannot write telemetry (%v); pruning goes on, but the ledger will have gaps", err))
+}
+
+func (r *Recorder) report(cause, message string) {
+	if _, again := r.reported.LoadOrStore(cause, true); !again && r.notify != nil {
+		r.notify(cause, message)
+	}
+}
