@@ -1,0 +1,83 @@
+package main
+
+import (
+	"encoding/json"
+	"io"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"fast-opencode-compaction/internal/config"
+	"fast-opencode-compaction/internal/report"
+)
+
+func init() { commands = append(commands, newStatsCommand) }
+
+const statsFollowInterval = 500 * time.Millisecond
+
+type statsOptions struct {
+	by     string
+	json   bool
+	follow bool
+}
+
+func newStatsCommand() *cobra.Command {
+	var options statsOptions
+	cmd := &cobra.Command{
+		Use:   "stats",
+		Short: "Show what pruning has saved, and what the model asked for again",
+		Long: `Add up the ledger: tokens saved, money saved net of cache rewrites and of the
+endpoint's cost, the provider's cache hit rate, re-runs and recalls.
+
+Tokens and money are estimates. The command only reads.`,
+		Example: "  " + name + " stats\n  " + name + " stats --by conversation --follow\n  " +
+			name + " stats --json | jq .total.moneySaved",
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              func(cmd *cobra.Command, _ []string) error { return runStats(cmd, options) },
+	}
+	cmd.Flags().StringVar(&options.by, "by", string(report.ByDay), "one row for each day, provider or conversation")
+	cmd.Flags().BoolVar(&options.json, "json", false, "print JSON; with --follow, one report a line")
+	cmd.Flags().BoolVarP(&options.follow, "follow", "f", false, "print again whenever the ledger changes")
+	groupings := []string{string(report.ByDay), string(report.ByProvider), string(report.ByConversation)}
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("by", cobra.FixedCompletions(groupings, cobra.ShellCompDirectiveNoFileComp)))
+	return cmd
+}
+
+func runStats(cmd *cobra.Command, options statsOptions) error {
+	dir, err := config.StateDir()
+	if err != nil {
+		return err
+	}
+	show := statsPrinter(cmd.OutOrStdout(), options)
+	if options.follow {
+		return report.Follow(cmd.Context(), dir, report.Grouping(options.by), statsFollowInterval, show)
+	}
+	r, err := report.Build(dir, report.Grouping(options.by))
+	if err != nil {
+		return err
+	}
+	return show(r)
+}
+
+func statsPrinter(out io.Writer, options statsOptions) func(*report.Report) error {
+	if options.json {
+		encoder := json.NewEncoder(out)
+		if !options.follow {
+			encoder.SetIndent("", "  ")
+		}
+		return func(r *report.Report) error { return encoder.Encode(r) }
+	}
+	before, between := "", "\n"
+	if file, ok := out.(*os.File); ok && options.follow && term.IsTerminal(int(file.Fd())) {
+		const clearScreen = "\x1b[H\x1b[2J"
+		before, between = clearScreen, clearScreen
+	}
+	return func(r *report.Report) error {
+		_, err := io.WriteString(out, before+r.Text())
+		before = between
+		return err
+	}
+}

@@ -1,0 +1,140 @@
+// Package report adds up the ledger, and prints the sums as a table that says how far they can be trusted.
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"fast-opencode-compaction/internal/telemetry"
+)
+
+// Grouping says what a row stands for.
+type Grouping string
+
+// The groupings.
+const (
+	ByDay          Grouping = "day"      // in local time
+	ByProvider     Grouping = "provider" // the decision provider and its model, as in stats.json
+	ByConversation Grouping = "conversation"
+)
+
+// Report is the ledger of one state folder, added up.
+type Report struct {
+	By    Grouping `json:"by"`
+	Rows  []Row    `json:"rows"` // the one used last comes last
+	Total Totals   `json:"total"`
+	// DryRun is what dry runs would have done. Rows and Total hold only their endpoint requests and cost.
+	DryRun Totals `json:"dryRun"`
+
+	ReferenceLines int `json:"referenceLines"` // written by the reference plugin; their counts are inferred
+	BadLines       int `json:"badLines"`
+
+	AllTime      *telemetry.Stats `json:"allTime"` // nil when stats.json cannot be read
+	AllTimeError string           `json:"allTimeError,omitempty"`
+	Partial      bool             `json:"partial"` // AllTime has requests that have left the ledger
+}
+
+// Row is one day, provider or conversation.
+type Row struct {
+	Key string `json:"key"`
+	Totals
+}
+
+// Build reads the ledger, with its rotated part. A folder that does not exist gives an empty report.
+func Build(dir string, by Grouping) (*Report, error) {
+	key, err := keyFunc(by)
+	if err != nil {
+		return nil, err
+	}
+	r := &Report{By: by, Rows: []Row{}}
+	// The totals are read first: they trail the ledger, so a run in between cannot look like a lost line.
+	if stats, err := telemetry.ReadStats(dir); err != nil {
+		r.AllTimeError = err.Error()
+	} else {
+		r.AllTime = &stats
+	}
+
+	rows := map[string]*Totals{}
+	add := func(l *line, changed bool) {
+		name := key(l)
+		row := rows[name]
+		if row == nil {
+			row = &Totals{}
+			rows[strings.Clone(name)] = row
+		}
+		row.addSpending(l)
+		r.Total.addSpending(l)
+		if l.dryRun {
+			r.DryRun.addSpending(l)
+			r.DryRun.addEffects(l, changed)
+		} else {
+			row.addEffects(l, changed)
+			r.Total.addEffects(l, changed)
+		}
+	}
+
+	peaks := map[string]*peak{}
+	r.BadLines, err = readLog(filepath.Join(dir, telemetry.LedgerFile), func(l *line) {
+		if !l.hasFresh {
+			if peaks[l.session] == nil {
+				peaks[strings.Clone(l.session)] = &peak{}
+			}
+			l.fresh = peaks[l.session].advance(l)
+			r.ReferenceLines++
+		}
+		add(l, true)
+	})
+	if err != nil {
+		return nil, fmt.Errorf("reading the ledger: %w", err)
+	}
+	r.Partial = r.AllTime != nil && r.AllTime.Changed > int64(r.Total.Requests+r.BadLines)
+
+	start := r.Total.First
+	bad, err := readLog(filepath.Join(dir, telemetry.OverheadFile), func(l *line) {
+		// A cost from a time whose savings have rotated away would read as a loss. AllTime has both.
+		if !r.Partial || !l.at.Before(start) {
+			add(l, false)
+		}
+	})
+	if err != nil {
+		return nil, fmt.Errorf("reading the overhead log: %w", err)
+	}
+	r.BadLines += bad
+
+	r.Total.finish()
+	r.DryRun.finish()
+	for name, totals := range rows {
+		totals.finish()
+		r.Rows = append(r.Rows, Row{name, *totals})
+	}
+	slices.SortFunc(r.Rows, func(a, b Row) int { return cmp.Or(a.Last.Compare(b.Last), cmp.Compare(a.Key, b.Key)) })
+	return r, nil
+}
+
+// Conversation gives the totals of one conversation, as far as the ledger reaches. They are zero for one that it lacks.
+func Conversation(dir, session string) (Totals, error) {
+	r, err := Build(dir, ByConversation)
+	if err != nil {
+		return Totals{}, err
+	}
+	if i := slices.IndexFunc(r.Rows, func(row Row) bool { return row.Key == session }); i >= 0 {
+		return r.Rows[i].Totals, nil
+	}
+	return Totals{}, nil
+}
+
+func keyFunc(by Grouping) (func(*line) string, error) {
+	switch by {
+	case ByDay:
+		return func(l *line) string { return l.at.Local().Format(time.DateOnly) }, nil
+	case ByProvider:
+		return func(l *line) string { return strings.TrimSuffix(l.provider+":"+l.model, ":") }, nil
+	case ByConversation:
+		return func(l *line) string { return l.session }, nil
+	}
+	return nil, fmt.Errorf("cannot group by %q: use %s, %s or %s", by, ByDay, ByProvider, ByConversation)
+}
