@@ -40,7 +40,7 @@ func (l *line) parse(text string) bool {
 	}
 	ok, measured := true, false
 	number := func(value gjson.Result) float64 {
-		ok = ok && (value.Type == gjson.Number || value.Type == gjson.Null) && value.Num >= 0 && value.Num < 1e12
+		ok = ok && value.Type == gjson.Number && value.Num >= 0 && value.Num < 1e12
 		return value.Num
 	}
 	count := func(counts *telemetry.Counts, key string, value gjson.Result) {

@@ -168,14 +168,19 @@ func TestBadLinesAreSkippedAndCounted(t *testing.T) {
 	good := referenceLine("a", 1, 1, 0)
 	bad := []string{
 		good[:90], good[:90] + strings.TrimSpace(good), "{}", "[1]", "\x00\x00", strings.Repeat("x", 3*maxLineBytes),
-		strings.Replace(good, "500", `"500"`, 1), strings.Replace(good, "500", "1e999", 1), strings.Replace(good, "2026-03", "03", 1),
+		strings.Replace(good, "500", `"500"`, 1), strings.Replace(good, "500", "null", 1),
+		strings.Replace(good, "500", "1e999", 1), strings.Replace(good, "2026-03", "03", 1),
 	}
 	ledger := "\uFEFF" + strings.TrimSpace(good) + "\r\n\r\n" + strings.Join(bad, "\n") + "\n" + strings.TrimSpace(good)
 	dir := write(t, write(t, t.TempDir(), telemetry.LedgerFile, ledger), telemetry.StatsFile, "{")
 	r := build(t, dir, ByDay)
 	assert.Equal(t, []int{2, len(bad)}, []int{r.Total.Requests, r.BadLines})
-	assert.Contains(t, r.Text(), "Skipped 9 lines")
+	assert.Contains(t, r.Text(), "Skipped 10 lines")
 	assert.Contains(t, r.Text(), "all-time totals could not be read")
+}
+
+func TestUnreadableLedgerIsNotCalledEmpty(t *testing.T) {
+	assert.Regexp(t, "^Skipped 1 line ", build(t, write(t, t.TempDir(), telemetry.LedgerFile, "[]"), ByDay).Text())
 }
 
 func TestKeysCannotControlTheTerminal(t *testing.T) {

@@ -25,9 +25,11 @@ The extra steps that re-runs and recalls take are not subtracted.`
 
 // Text is the report for a person: a table, and notes on what it covers.
 func (r *Report) Text() string {
-	sections := []string{"The ledger has no changed request yet. Pruning starts when a request passes thresholdTokens."}
+	var sections []string
 	if len(r.Rows) > 0 {
 		sections = []string{r.table(), legend}
+	} else if r.BadLines == 0 && !r.Partial {
+		sections = []string{"The ledger has no changed request yet. Pruning starts when a request passes thresholdTokens."}
 	}
 	if notes := r.notes(); len(notes) > 0 {
 		sections = append(sections, strings.Join(notes, "\n"))
@@ -81,7 +83,7 @@ func (r *Report) notes() (notes []string) {
 		if !r.Total.First.IsZero() {
 			since = ", from " + r.Total.First.Local().Format(time.DateOnly)
 		}
-		note("Older lines have rotated out of the ledger: this covers %s of %s changed requests%s.",
+		note("Older lines have rotated out of the ledger or been deleted: this covers %s of %s changed requests%s.",
 			count(r.Total.Requests), humanize.Comma(all.Changed), since)
 		money := ""
 		if all.CostBefore > 0 {
@@ -93,7 +95,7 @@ func (r *Report) notes() (notes []string) {
 		note("The all-time totals could not be read: %s", r.AllTimeError)
 	}
 	if r.BadLines > 0 {
-		note("Skipped %s that could not be read as a ledger line.", plural(r.BadLines, "line"))
+		note("Skipped %s that could not be read: a ledger has one JSON object a line, as the plugin writes it.", plural(r.BadLines, "line"))
 	}
 	return notes
 }
