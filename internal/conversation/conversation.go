@@ -4,8 +4,7 @@ import "strconv"
 
 // Conversation is a list of messages with its steps and calls worked out. The zero value is empty.
 //
-// Appending never changes an earlier message or call, so a copy of Messages and Calls can be read by
-// another goroutine while the conversation grows.
+// Nothing changes an earlier message or call, so another goroutine can read a Snapshot while it grows.
 type Conversation struct {
 	Messages []Entry
 	Steps    []*Step
@@ -14,6 +13,8 @@ type Conversation struct {
 	Tokens   int
 
 	occurrences map[Ref]int
+	byKey       map[Ref]int
+	byID        map[string]int
 }
 
 // Entry is a message in its place.
@@ -83,8 +84,34 @@ func (c *Conversation) Truncate(n int) {
 	}
 }
 
+// Snapshot gives a view whose Messages, Calls and Records stay as they are now.
+func (c *Conversation) Snapshot() *Conversation {
+	return &Conversation{Messages: c.Messages, Calls: c.Calls, Turns: c.Turns, Tokens: c.Tokens}
+}
+
+// Mark finds a message again: by its content after a fork, by its id after another plugin has changed it.
+type Mark struct {
+	Key Ref    `json:"key"`
+	ID  string `json:"id,omitempty"`
+}
+
+// Mark gives the mark of the message at index.
+func (c *Conversation) Mark(index int) Mark { return Mark{c.Messages[index].Key, c.Messages[index].ID} }
+
+// Find gives the index of a marked message.
+func (c *Conversation) Find(mark Mark) (int, bool) {
+	if index, ok := c.byKey[mark.Key]; ok {
+		return index, true
+	}
+	index, ok := c.byID[mark.ID]
+	return index, ok
+}
+
 func (c *Conversation) add(entry Entry) {
 	index := len(c.Messages)
+	if index == 0 {
+		c.occurrences, c.byKey, c.byID = map[Ref]int{}, map[Ref]int{}, map[string]int{}
+	}
 	hashed := entry.refs != nil
 	if !hashed {
 		entry.refs = make([]Ref, len(entry.Parts))
@@ -117,6 +144,10 @@ func (c *Conversation) add(entry Entry) {
 	entry.Chain = entry.content
 	if index > 0 {
 		entry.Chain = NewRef(c.Messages[index-1].Chain.String(), entry.content.String())
+	}
+	c.byKey[entry.Key] = index
+	if entry.ID != "" {
+		c.byID[entry.ID] = index
 	}
 	c.Tokens += entry.Tokens
 	c.Messages = append(c.Messages, entry)
@@ -167,9 +198,6 @@ func (s *Step) answered(part int) bool {
 
 // occurrence tells equal contents apart by their order.
 func (c *Conversation) occurrence(content Ref) Ref {
-	if c.occurrences == nil {
-		c.occurrences = map[Ref]int{}
-	}
 	n := c.occurrences[content]
 	c.occurrences[content]++
 	if n == 0 {

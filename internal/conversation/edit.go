@@ -1,5 +1,7 @@
 package conversation
 
+import "github.com/tidwall/gjson"
+
 // Edit is one change to the outgoing request. A host adapter writes it in the host's own terms.
 type Edit struct {
 	Place
@@ -7,6 +9,10 @@ type Edit struct {
 	Stub   string // replaces the result
 	Note   string // follows the result, or its stub
 	Insert string // a new user message, placed before this one
+
+	// Needs is the first and last message that the edit rests on. While those are unchanged it is safe to
+	// apply again, which the shim does when the sidecar cannot answer.
+	Needs [2]int
 }
 
 // Patch is an edit as the shim applies it to the host's own objects. See PROTOCOL.md.
@@ -15,6 +21,7 @@ type Patch struct {
 	Op      string `json:"op"`
 	Path    []any  `json:"path,omitempty"` // keys and indexes, from the message down
 	Value   any    `json:"value,omitempty"`
+	Needs   [2]int `json:"needs"`
 }
 
 // The operations of a Patch.
@@ -29,6 +36,52 @@ const (
 type Host interface {
 	// Decode reads one message, given as valid JSON. What it does not know becomes an Opaque part.
 	Decode(message string) Message
-	// Patches writes an edit of the given message.
-	Patches(message *Message, edit Edit) []Patch
+	// Rewrite gives the Op, Path and Value that put an edit's Stub and Note into a result.
+	Rewrite(result *Part, edit Edit) Patch
+	// UserMessage gives a message that holds text, in the host's shape.
+	UserMessage(text string) any
+	// Events lists the types of event that the shim should forward.
+	Events() []string
+	// Event reads one of those.
+	Event(kind, data string) Event
+}
+
+// Event is something that happened to a conversation outside a request.
+type Event struct {
+	Session string
+	Idle    bool
+	Deleted bool
+	Usage   *Usage
+}
+
+// Usage is what the provider counted for one step.
+type Usage struct{ Input, CacheRead, CacheWrite int }
+
+// Decode reads a JSON array of the host's messages.
+func Decode(host Host, array gjson.Result) []Message {
+	var messages []Message
+	if array.IsArray() {
+		array.ForEach(func(_, message gjson.Result) bool {
+			messages = append(messages, host.Decode(message.Raw))
+			return true
+		})
+	}
+	return messages
+}
+
+// Patches writes edits in the host's terms.
+func (c *Conversation) Patches(host Host, edits []Edit) []Patch {
+	patches := make([]Patch, len(edits))
+	for i, edit := range edits {
+		switch {
+		case edit.Remove:
+			patches[i].Op = RemoveOp
+		case edit.Insert != "":
+			patches[i] = Patch{Op: InsertOp, Value: host.UserMessage(edit.Insert)}
+		default:
+			patches[i] = host.Rewrite(&c.Messages[edit.Message].Parts[edit.Part], edit)
+		}
+		patches[i].Message, patches[i].Needs = edit.Message, edit.Needs
+	}
+	return patches
 }

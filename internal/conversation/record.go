@@ -22,16 +22,15 @@ const (
 
 // Record is the unit that the archive stores and recall returns.
 type Record struct {
-	Ref     Ref        `json:"id"`
-	Source  string     `json:"source"`            // its place in the host, which stays when its content changes
-	Message string     `json:"message,omitempty"` // shared by the records of one message or step
-	Kind    RecordKind `json:"kind"`
-	Time    int64      `json:"time,omitempty"`
-	Tool    string     `json:"tool,omitempty"`
-	Input   string     `json:"input,omitempty"`
-	Text    string     `json:"text"`
-	Failed  bool       `json:"failed,omitempty"`
-	Files   []File     `json:"files,omitempty"`
+	Ref    Ref        `json:"id"`
+	Source string     `json:"source"` // "message#part": its place in the host, which stays when its content changes
+	Kind   RecordKind `json:"kind"`
+	Time   int64      `json:"time,omitempty"`
+	Tool   string     `json:"tool,omitempty"`
+	Input  string     `json:"input,omitempty"`
+	Text   string     `json:"text"`
+	Failed bool       `json:"failed,omitempty"`
+	Files  []File     `json:"files,omitempty"`
 }
 
 // Hash gives the Ref that belongs to the record's content.
@@ -41,6 +40,14 @@ func (r Record) Hash() Ref {
 		fields = append(fields, file.URI)
 	}
 	return NewRef(fields...)
+}
+
+// Searchable gives the text that a search runs over.
+func (r Record) Searchable() string {
+	if r.Input == "" {
+		return r.Text
+	}
+	return Flatten(r.Input) + "\n" + r.Text
 }
 
 // Records lists what the messages in [from, to) hold, in order. A call is listed where its result is.
@@ -60,11 +67,11 @@ func (c *Conversation) Records(from, to int) []Record {
 				continue
 			}
 			record := partRecord(&entry.Message, part, call)
-			record.Ref, record.Time, record.Message = entry.refs[i], max(entry.Time, owner.Time), owner.Name()
+			record.Ref, record.Time = entry.refs[i], max(entry.Time, owner.Time)
 			if call != nil {
-				record.Source = record.Message + "#" + call.ID
+				record.Source = owner.Name() + "#" + call.ID
 			} else {
-				record.Source = record.Message + "#" + string(record.Kind[:1]) + strconv.Itoa(ordinals[record.Kind])
+				record.Source = owner.Name() + "#" + string(record.Kind[:1]) + strconv.Itoa(ordinals[record.Kind])
 				ordinals[record.Kind]++
 			}
 			records = append(records, record)

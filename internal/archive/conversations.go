@@ -1,0 +1,65 @@
+package archive
+
+import "context"
+
+// Conversation describes one of a host's sessions, or a project's notes or commits.
+type Conversation struct {
+	Session   string `json:"session"`
+	Host      string `json:"host,omitempty"`
+	Project   string `json:"project,omitempty"`
+	Directory string `json:"directory,omitempty"`
+	Title     string `json:"title,omitempty"`
+	Agent     string `json:"agent,omitempty"`
+	Model     string `json:"model,omitempty"`
+	Parent    string `json:"parent,omitempty"`
+	Created   int64  `json:"created"`
+	Used      int64  `json:"used"`
+	Kept      bool   `json:"kept,omitempty"`  // it may exist nowhere else, so it is never evicted
+	Stamp     string `json:"stamp,omitempty"` // what an importer last saw of its source
+	State     string `json:"state,omitempty"` // what the sidecar needs of its last request
+}
+
+const conversationColumns = "session, host, project, directory, title, agent, model, parent, created, used, kept, stamp, state"
+
+func (c *Conversation) fields() []any {
+	return []any{&c.Session, &c.Host, &c.Project, &c.Directory, &c.Title, &c.Agent, &c.Model, &c.Parent, &c.Created, &c.Used, &c.Kept, &c.Stamp, &c.State}
+}
+
+// ID names a conversation inside one archive. It is never reused.
+type ID int64
+
+// Touch creates the conversation or updates it with the fields that are set.
+func (tx *Tx) Touch(c Conversation) (ID, error) {
+	if c.Created == 0 {
+		c.Created = c.Used
+	}
+	var id ID
+	err := tx.sql.QueryRow(`INSERT INTO conversations (`+conversationColumns+`) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)
+		ON CONFLICT (session) DO UPDATE SET
+			host = iif(?2 = '', host, ?2), project = iif(?3 = '', project, ?3), directory = iif(?4 = '', directory, ?4),
+			title = iif(?5 = '', title, ?5), agent = iif(?6 = '', agent, ?6), model = iif(?7 = '', model, ?7),
+			parent = iif(?8 = '', parent, ?8), created = iif(?9 > 0 AND (created = 0 OR ?9 < created), ?9, created),
+			used = max(used, ?10), kept = max(kept, ?11), stamp = iif(?12 = '', stamp, ?12), state = iif(?13 = '', state, ?13)
+		RETURNING id`, c.fields()...).Scan(&id)
+	return id, err
+}
+
+// Keep exempts a conversation from eviction, if the archive has it.
+func (a *Archive) Keep(ctx context.Context, session string) error {
+	return a.Update(ctx, func(tx *Tx) error { return tx.exec("UPDATE conversations SET kept = 1 WHERE session = ?", session) })
+}
+
+// Conversation gives a session's description, and whether the archive has it.
+func (a *Archive) Conversation(session string) (Conversation, bool, error) {
+	found, err := collect(a.reader, (*Conversation).fields, "SELECT "+conversationColumns+" FROM conversations WHERE session = ?", session)
+	if err != nil || len(found) == 0 {
+		return Conversation{}, false, err
+	}
+	return found[0], true, nil
+}
+
+// Conversations lists a project's conversations, or all for "", the most recently used first.
+func (a *Archive) Conversations(project string) ([]Conversation, error) {
+	return collect(a.reader, (*Conversation).fields,
+		"SELECT "+conversationColumns+" FROM conversations WHERE ?1 IN ('', project) ORDER BY used DESC, id DESC", project)
+}

@@ -1,0 +1,82 @@
+package archive
+
+import (
+	"context"
+	"database/sql"
+	"strings"
+
+	"fast-opencode-compaction/internal/conversation"
+)
+
+// IdleBatch is how many bytes one indexing transaction takes on while a request may be waiting for its turn to write.
+const IdleBatch = 64 << 10
+
+// indexedBytes bounds the work of one record, whose transaction cannot be split. A literal search scans longer ones.
+const indexedBytes = 1 << 20
+
+// overlong is a trigram that stands, in the index, for the unindexed rest of a record. It is made of private-use characters.
+const overlong = "\uf8f0\uf8f1\uf8f2"
+
+// Index brings the search indexes up to date, in transactions of about batch bytes. Writing does not do this, as it takes
+// twenty times as long; a literal search reads the records that are not yet indexed, and a ranked one calls Index first.
+func (a *Archive) Index(ctx context.Context, batch int) error {
+	for {
+		var behind bool
+		if err := a.reader.QueryRow("SELECT EXISTS (SELECT 1 FROM records, indexed WHERE id > upto)").Scan(&behind); err != nil || !behind {
+			return err
+		}
+		err := a.Update(ctx, func(tx *Tx) error {
+			texts, err := tx.indexTexts(batch, "id > (SELECT upto FROM indexed) ORDER BY id")
+			if err != nil || len(texts) == 0 {
+				return err
+			}
+			if err := tx.writeIndexes(texts, false); err != nil {
+				return err
+			}
+			return tx.exec("UPDATE indexed SET upto = ?", texts[len(texts)-1].id)
+		})
+		if err != nil {
+			return err
+		}
+	}
+}
+
+type indexText struct {
+	id   int64
+	text string
+}
+
+// indexTexts reads about batch bytes of records as the indexes see them. An index holds no text of its own, so removing a
+// record from it takes exactly the text that went in.
+func (tx *Tx) indexTexts(batch int, where string, args ...any) ([]indexText, error) {
+	var texts []indexText
+	err := each(tx.sql, "SELECT id, input, text FROM records WHERE "+where, args, func(rows *sql.Rows) (bool, error) {
+		var id int64
+		var record conversation.Record
+		err := rows.Scan(&id, &record.Input, &record.Text)
+		text := record.Searchable()
+		if len(text) > indexedBytes {
+			text = conversation.Head(text, indexedBytes) + overlong
+		}
+		texts = append(texts, indexText{id, strings.ReplaceAll(text, "\x00", " ")})
+		batch -= len(text) + 32
+		return batch > 0, err
+	})
+	return texts, err
+}
+
+// writeIndexes fills one index and then the other, because a statement on any other table makes FTS5 flush.
+func (tx *Tx) writeIndexes(texts []indexText, remove bool) error {
+	for _, table := range []string{"words", "trigrams"} {
+		query := "INSERT INTO " + table + " (rowid, text) VALUES (?, ?)"
+		if remove {
+			query = "INSERT INTO " + table + " (" + table + ", rowid, text) VALUES ('delete', ?, ?)"
+		}
+		for _, text := range texts {
+			if err := tx.exec(query, text.id, text.text); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,67 @@
+package archive
+
+// migrations[i] takes the format from version i to i+1. A released entry never changes. docs/archive.md describes the format.
+var migrations = []string{`
+CREATE TABLE conversations (
+	id        INTEGER PRIMARY KEY AUTOINCREMENT,
+	session   TEXT NOT NULL UNIQUE,
+	host      TEXT NOT NULL,
+	project   TEXT NOT NULL,
+	directory TEXT NOT NULL,
+	title     TEXT NOT NULL,
+	agent     TEXT NOT NULL,
+	model     TEXT NOT NULL,
+	parent    TEXT NOT NULL,
+	created   INTEGER NOT NULL,
+	used      INTEGER NOT NULL,
+	kept      INTEGER NOT NULL,
+	stamp     TEXT NOT NULL,
+	state     TEXT NOT NULL
+);
+
+-- AUTOINCREMENT keeps ids rising, which indexed.upto relies on. The long columns come last, so that a filter reads none.
+CREATE TABLE records (
+	id           INTEGER PRIMARY KEY AUTOINCREMENT,
+	conversation INTEGER NOT NULL,
+	seq          INTEGER,
+	ref          INTEGER NOT NULL,
+	kind         TEXT NOT NULL,
+	time         INTEGER NOT NULL,
+	live         INTEGER NOT NULL,
+	failed       INTEGER NOT NULL,
+	tool         TEXT NOT NULL,
+	source       TEXT NOT NULL,
+	input        TEXT NOT NULL,
+	text         TEXT NOT NULL,
+	files        TEXT NOT NULL
+);
+CREATE UNIQUE INDEX records_by_ref ON records (ref, conversation, source);
+CREATE INDEX records_in_order ON records (conversation, seq);
+
+CREATE VIRTUAL TABLE words USING fts5 (text, content = '', tokenize = 'porter unicode61 remove_diacritics 2');
+CREATE VIRTUAL TABLE trigrams USING fts5 (text, content = '', tokenize = 'trigram', detail = none, columnsize = 0);
+INSERT INTO words (words, rank) VALUES ('secure-delete', 1);
+CREATE TABLE indexed (upto INTEGER NOT NULL);
+INSERT INTO indexed VALUES (0);
+
+CREATE TABLE prunes (
+	id           INTEGER PRIMARY KEY,
+	conversation INTEGER NOT NULL REFERENCES conversations ON DELETE CASCADE,
+	root         INTEGER NOT NULL,
+	body         TEXT NOT NULL
+);
+CREATE INDEX prunes_by_conversation ON prunes (conversation);
+CREATE INDEX prunes_by_root ON prunes (root);
+
+CREATE TABLE requests (
+	conversation  INTEGER NOT NULL REFERENCES conversations ON DELETE CASCADE,
+	time          INTEGER NOT NULL,
+	tokens_before INTEGER NOT NULL,
+	tokens_after  INTEGER NOT NULL,
+	cause         TEXT NOT NULL,
+	cache_broken  INTEGER NOT NULL
+);
+CREATE INDEX requests_by_conversation ON requests (conversation);
+
+CREATE TABLE forgotten (session TEXT PRIMARY KEY) WITHOUT ROWID;
+`}

@@ -1,0 +1,81 @@
+package archive
+
+import (
+	"context"
+	"database/sql"
+)
+
+// Tx is a write transaction.
+type Tx struct {
+	sql        *sql.Tx
+	statements map[string]*sql.Stmt
+}
+
+// Update runs do in one transaction, which is committed if do succeeds. The context bounds only the wait for a turn.
+func (a *Archive) Update(ctx context.Context, do func(*Tx) error) error {
+	conn, err := a.writer.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	// A cancellable context would cost the driver a goroutine for each statement.
+	tx, err := conn.BeginTx(context.WithoutCancel(ctx), nil)
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback()
+	if err := do(&Tx{sql: tx, statements: map[string]*sql.Stmt{}}); err != nil {
+		return err
+	}
+	return tx.Commit()
+}
+
+// exec runs a statement, which is parsed once however often the transaction repeats it.
+func (tx *Tx) exec(query string, args ...any) error {
+	statement := tx.statements[query]
+	if statement == nil {
+		var err error
+		if statement, err = tx.sql.Prepare(query); err != nil {
+			return err
+		}
+		tx.statements[query] = statement
+	}
+	_, err := statement.Exec(args...)
+	return err
+}
+
+type querier interface {
+	Query(query string, args ...any) (*sql.Rows, error)
+}
+
+// each calls visit for every row until it returns false.
+func each(db querier, query string, args []any, visit func(*sql.Rows) (more bool, err error)) error {
+	rows, err := db.Query(query, args...)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if more, err := visit(rows); err != nil || !more {
+			return err
+		}
+	}
+	return rows.Err()
+}
+
+// collect reads every row into the fields that fields names.
+func collect[T any](db querier, fields func(*T) []any, query string, args ...any) ([]T, error) {
+	var items []T
+	err := each(db, query, args, func(rows *sql.Rows) (bool, error) {
+		var item T
+		err := rows.Scan(fields(&item)...)
+		items = append(items, item)
+		return true, err
+	})
+	return items, err
+}
+
+// column reads a query that gives one value a row.
+func column[T any](db querier, query string, args ...any) ([]T, error) {
+	return collect(db, func(value *T) []any { return []any{value} }, query, args...)
+}

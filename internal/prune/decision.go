@@ -1,0 +1,112 @@
+// Package prune decides when a request is pruned and what it then lacks. It does no I/O.
+//
+// A [Planner] follows one conversation. Its state is a function of the messages and of the stored [Prune]
+// values alone, which is why a restart, a fork and an undo need no code of their own.
+package prune
+
+import "fast-opencode-compaction/internal/conversation"
+
+// Action is what becomes of a call.
+type Action string
+
+// A dropped call leaves with its whole step; where the step must stay, the call is truncated instead.
+const (
+	Keep     Action = "keep"
+	Truncate Action = "truncate"
+	Drop     Action = "drop"
+)
+
+// Span is a range of bytes in a result: its start and its end.
+type Span [2]int
+
+// Answer is the endpoint's view of a call: whether the call still matters, and whether its result is needed whole.
+type Answer struct {
+	Call   float64 `json:"call"`
+	Result float64 `json:"result"`
+}
+
+// Decision is stored. It holds positions and no text, so that `archive: false` can store it too.
+type Decision struct {
+	Key    conversation.Ref `json:"key"`
+	Ref    conversation.Ref `json:"id"`
+	Action Action           `json:"action"`
+	Shows  []Span           `json:"shows,omitempty"` // what the stub keeps
+	Score  float32          `json:"score"`           // the built-in judge's chance that the call is needed soon
+	Answer *Answer          `json:"answer,omitempty"`
+}
+
+// Trigger says why a prune happened.
+type Trigger string
+
+// The reasons to prune.
+const (
+	Cold    Trigger = "cold"    // the cache is lost anyway
+	Saving  Trigger = "saving"  // the saving repays the cache write
+	Window  Trigger = "window"  // the host would soon compact
+	Manual  Trigger = "manual"  // the user asked
+	Answers Trigger = "answers" // the endpoint answered late
+)
+
+// Prune is one batch of changed decisions, and is stored. With no Trigger it records a look that found too little to
+// remove, so that the next look comes at the same step after a restart.
+type Prune struct {
+	Time      int64      `json:"time"`
+	Trigger   Trigger    `json:"trigger,omitempty"`
+	Judge     string     `json:"judge,omitempty"`
+	Spare     int        `json:"spare,omitempty"` // tokens that the look could have removed
+	Anchor    Anchor     `json:"anchor"`
+	Decisions []Decision `json:"decisions,omitempty"`
+}
+
+// Anchor is the point in a conversation at which a prune happened. The prune holds while that point exists.
+type Anchor struct {
+	Step   conversation.Mark  `json:"step"`             // the newest assistant message
+	Prompt *conversation.Mark `json:"prompt,omitempty"` // the user message after it, if any
+	Chain  conversation.Ref   `json:"chain"`            // all content up to Step, by which a fork knows its parent's prunes
+}
+
+func anchorAt(c *conversation.Conversation) Anchor {
+	step := c.Steps[len(c.Steps)-1].Message
+	anchor := Anchor{Step: c.Mark(step), Chain: c.Messages[step].Chain}
+	if next := nextSpeaker(c, step); next >= 0 {
+		mark := c.Mark(next)
+		anchor.Prompt = &mark
+	}
+	return anchor
+}
+
+// locate gives the index of the anchor's step, or false when an undo or a compaction has removed the point.
+func (a Anchor) locate(c *conversation.Conversation) (int, bool) {
+	step, ok := c.Find(a.Step)
+	if !ok || a.Prompt == nil {
+		return step, ok
+	}
+	next := nextSpeaker(c, step)
+	if next < 0 {
+		return 0, false
+	}
+	// If the model spoke next, the prompt was a passing one from another plugin, and nothing was undone.
+	prompt, found := c.Find(*a.Prompt)
+	return step, c.Messages[next].Role == conversation.Assistant || found && prompt == next
+}
+
+// nextSpeaker gives the first message after index that the user or the model wrote, or -1.
+func nextSpeaker(c *conversation.Conversation, index int) int {
+	for index++; index < len(c.Messages); index++ {
+		if m := &c.Messages[index]; m.Role == conversation.Assistant || m.Role == conversation.User && !m.Synthetic {
+			return index
+		}
+	}
+	return -1
+}
+
+// Inherited gives those of another conversation's prunes that happened in a history which c shares.
+func Inherited(c *conversation.Conversation, prunes []Prune) []Prune {
+	var shared []Prune
+	for _, prune := range prunes {
+		if step, ok := prune.Anchor.locate(c); ok && c.Messages[step].Chain == prune.Anchor.Chain {
+			shared = append(shared, prune)
+		}
+	}
+	return shared
+}

@@ -1,0 +1,104 @@
+package prune
+
+import "fast-opencode-compaction/internal/conversation"
+
+// Request is the outgoing request, as edits to the whole one.
+type Request struct {
+	Edits   []conversation.Edit // in the order of their messages
+	Saved   int                 // tokens
+	Actions map[int]Action      // by index, for each call that the request lacks in part or whole
+}
+
+// render applies decisions. It checks every rule of structure again, so stored decisions cannot spoil a request whatever
+// has happened to its messages since.
+func (p *Planner) render(decisionOf func(*conversation.Call) *Decision) Request {
+	c := p.conv
+	request := Request{Actions: map[int]Action{}}
+	for index := 0; index < len(c.Steps)-1; index++ {
+		step := c.Steps[index]
+		end := index + 1
+		for end < len(c.Steps)-1 && p.dropped(end, decisionOf) {
+			end++
+		}
+		needs := [2]int{step.Message, c.Steps[end].Message} // the next step proves that the model has read the results
+
+		for i, call := range step.Calls {
+			edit := conversation.Edit{Place: call.Result, Needs: needs}
+			if decision := decisionOf(call); decision != nil && decision.Action != Keep {
+				edit.Stub = stub(call, decision.Shows)
+			}
+			if edit.Stub != "" {
+				request.Actions[call.Index] = Truncate
+				request.Saved += call.ResultTokens - (&conversation.Part{Text: edit.Stub}).Tokens()
+			}
+			if i == len(step.Calls)-1 && end > index+1 {
+				edit.Note = request.recordDrops(c.Steps[index+1 : end])
+			}
+			if edit.Stub != "" || edit.Note != "" {
+				request.Edits = append(request.Edits, edit)
+			}
+		}
+		for _, gone := range c.Steps[index+1 : end] {
+			for message := gone.Message; message <= lastResult(gone); message++ {
+				request.Edits = append(request.Edits, conversation.Edit{Place: conversation.Place{Message: message}, Remove: true, Needs: needs})
+				request.Saved += c.Messages[message].Tokens
+			}
+		}
+		index = end - 1
+	}
+	return request
+}
+
+func (r *Request) recordDrops(steps []*conversation.Step) string {
+	var records []string
+	for _, step := range steps {
+		for _, call := range step.Calls {
+			r.Actions[call.Index] = Drop
+			records = append(records, record(call))
+		}
+	}
+	text := note(records)
+	r.Saved -= conversation.Tokens(len(text))
+	return text
+}
+
+func (p *Planner) dropped(index int, decisionOf func(*conversation.Call) *Decision) bool {
+	for _, call := range p.conv.Steps[index].Calls {
+		if decision := decisionOf(call); decision == nil || decision.Action != Drop {
+			return false
+		}
+	}
+	return p.droppable(index)
+}
+
+// droppable reports whether a step can be absent for every provider: it holds nothing but reasoning and answered calls,
+// and follows a tool result that can carry its record.
+func (p *Planner) droppable(index int) bool {
+	c := p.conv
+	if index == 0 {
+		return false
+	}
+	step, before := c.Steps[index], c.Steps[index-1]
+	if len(step.Calls) == 0 || step.Open > 0 || len(before.Calls) == 0 || lastResult(before) != step.Message-1 {
+		return false
+	}
+	if p.protected(before.Calls[len(before.Calls)-1]) {
+		return false
+	}
+	for _, part := range c.Messages[step.Message].Parts {
+		if part.Kind != conversation.Reasoning && part.Kind != conversation.ToolCall {
+			return false
+		}
+	}
+	results := 0
+	for _, message := range c.Messages[step.Message+1 : lastResult(step)+1] {
+		if message.Role != conversation.Tool {
+			return false
+		}
+		results += len(message.Parts)
+	}
+	// Removing a step from before a stray result would hand that result to another step.
+	return results == len(step.Calls) && c.Messages[lastResult(step)+1].Role != conversation.Tool
+}
+
+func lastResult(step *conversation.Step) int { return step.Calls[len(step.Calls)-1].Result.Message }

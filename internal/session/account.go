@@ -1,0 +1,71 @@
+package session
+
+import (
+	"cmp"
+	"time"
+
+	"fast-opencode-compaction/internal/archive"
+	"fast-opencode-compaction/internal/prune"
+	"fast-opencode-compaction/internal/systemone"
+	"fast-opencode-compaction/internal/telemetry"
+)
+
+// outcome is what became of a request.
+type outcome struct {
+	Request
+	moment          prune.Moment
+	trigger         prune.Trigger
+	rewound, edited bool
+	took            time.Duration
+}
+
+// account writes a request to the ledger and the archive, after its reply.
+func (s *Service) account(live *session, o outcome) {
+	before := o.moment.Overhead + live.conv.Tokens
+	after := before - live.planner.Request().Saved
+	unpruned, pruned := live.state.Charge(o.moment, before, after, o.rewound, o.edited)
+	dollars, tally := o.Model.Prices.Input/1e6, live.state.Tally
+	live.state.Saved += (unpruned-pruned)*dollars - live.spent.Cost
+	run := telemetry.Run{Fresh: live.fresh, Failed: live.spent.Error != "", Entry: telemetry.Entry{
+		At: time.UnixMilli(o.Now), Session: live.id, Provider: s.Options.Provider, Model: s.Options.Model,
+		Reason: o.Hook, Stage: live.spent.Stage, TokensBefore: before, TokensAfter: after, Calls: len(live.conv.Calls),
+		Dropped: tally.Dropped, Truncated: tally.Truncated, Requests: live.spent.Requests, Ms: o.took.Milliseconds(),
+		RerunAfterDrop: tally.RerunAfterDrop, RerunAfterTruncate: tally.RerunAfterTruncate,
+		RecallAfterDrop: tally.RecallAfterDrop, RecallAfterTruncate: tally.RecallAfterTruncate,
+		Judge: cmp.Or(live.planner.Judge(), "local"), Trigger: string(o.trigger), SessionRequests: live.state.Requests, LastError: live.lastError,
+		CacheBroken: o.edited && !o.rewound && !o.moment.Cold, Usage: live.usage, ChatModel: o.Model.Name(),
+		CostBefore: unpruned * dollars, CostAfter: pruned * dollars, EndpointCost: live.spent.Cost, DryRun: s.Options.DryRun,
+	}}
+	live.fresh, live.spent, live.usage = telemetry.Counts{}, systemone.Outcome{}, nil
+	s.log.Debug().Str("session", live.id).Str("hook", o.Hook).Int("before", before).Int("after", after).
+		Str("trigger", string(o.trigger)).Bool("cold", o.moment.Cold).Dur("took", o.took).Msg("request")
+
+	if !live.ephemeral {
+		s.enqueue(live, func() { s.recorder.Record(run) })
+	}
+	live.writer.agent = o.Agent
+	s.save(live, o.Now, &archive.Request{Time: o.Now, TokensBefore: before, TokensAfter: after, Trigger: o.trigger, CacheBroken: run.CacheBroken})
+}
+
+// noteRefetches counts the re-runs and recalls that are new since the last request.
+func (live *session) noteRefetches() {
+	was, now := live.state.Tally, live.planner.Tally()
+	live.fresh.RerunAfterDrop += max(0, now.RerunAfterDrop-was.RerunAfterDrop)
+	live.fresh.RerunAfterTruncate += max(0, now.RerunAfterTruncate-was.RerunAfterTruncate)
+	live.fresh.RecallAfterDrop += max(0, now.RecallAfterDrop-was.RecallAfterDrop)
+	live.fresh.RecallAfterTruncate += max(0, now.RecallAfterTruncate-was.RecallAfterTruncate)
+	live.state.Tally = now
+}
+
+// noteRemovals counts the calls that a prune has just dropped or truncated.
+func (live *session) noteRemovals(before prune.Request) {
+	for call, action := range live.planner.Request().Actions {
+		switch was, pruned := before.Actions[call]; {
+		case action == prune.Drop && was != prune.Drop:
+			live.fresh.Dropped++
+		case !pruned:
+			live.fresh.Truncated++
+		}
+	}
+	live.state.Tally = live.planner.Tally()
+}

@@ -1,0 +1,133 @@
+// Package sidecar speaks the stdio protocol of PROTOCOL.md. shim/protocol.ts has the same messages.
+package sidecar
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/tidwall/gjson"
+)
+
+// Protocol changes when a shim and a binary could no longer understand each other.
+const Protocol = 1
+
+// Limits of one request, far above real use. The shim passes over a request beyond them.
+const (
+	MaxRequestBytes = 256 << 20
+	MaxDepth        = 200
+)
+
+// maxLineBytes allows for escapes and for characters of several bytes, since the shim counts UTF-16 units.
+const maxLineBytes = 3 * MaxRequestBytes
+
+type hello struct {
+	Protocol int    `json:"protocol"`
+	Version  string `json:"version"`
+}
+
+// outgoing is a reply, a call to the shim or, with no id, a notification.
+type outgoing struct {
+	ID     int64  `json:"id,omitempty"`
+	Method string `json:"method,omitempty"`
+	Params any    `json:"params,omitempty"`
+	Result any    `json:"result,omitempty"`
+	Error  string `json:"error,omitempty"`
+}
+
+// incoming is a call from the shim or, with no method, a reply. Its JSON is left in the line, which can be megabytes long.
+type incoming struct {
+	id                       int64
+	method, failure          string
+	params, result, messages gjson.Result
+}
+
+func parse(line string) (incoming, error) {
+	var in incoming
+	root := gjson.Parse(line)
+	if !root.IsObject() {
+		return in, errors.New("a line is not a JSON object")
+	}
+	root.ForEach(func(key, value gjson.Result) bool {
+		switch key.Str {
+		case "id":
+			in.id = value.Int()
+		case "method":
+			in.method = value.Str
+		case "error":
+			in.failure = value.Str
+		case "params":
+			in.params = value
+		case "result":
+			in.result = value
+		case "messages":
+			in.messages = value
+		}
+		return true
+	})
+	return in, nil
+}
+
+func (in incoming) decode(params any) error {
+	if err := json.Unmarshal([]byte(in.params.Raw), params); err != nil {
+		return fmt.Errorf("params of %s: %w", in.method, err)
+	}
+	return nil
+}
+
+type configureParams struct {
+	Host      string          `json:"host"`
+	Directory string          `json:"directory"`
+	Options   json.RawMessage `json:"options"`
+}
+
+// setup is all that the shim registers with its host.
+type setup struct {
+	Enabled  bool      `json:"enabled"`
+	System   string    `json:"system,omitempty"`
+	Tools    []tool    `json:"tools"`
+	Commands []command `json:"commands"`
+	Events   []string  `json:"events"`
+	Limits   limits    `json:"limits"`
+}
+
+type tool struct {
+	Name        string          `json:"name"`
+	Description string          `json:"description"`
+	Input       json.RawMessage `json:"input"`
+}
+
+type command struct {
+	Name        string `json:"name"`
+	Description string `json:"description"`
+}
+
+type limits struct {
+	RequestSize   int   `json:"requestSize"`
+	Depth         int   `json:"depth"`
+	Conversations int   `json:"conversations"`
+	HeldSize      int   `json:"heldSize"`
+	IdleMs        int64 `json:"idleMs"`
+}
+
+type toolParams struct {
+	Session string          `json:"session"`
+	Name    string          `json:"name"`
+	Input   json.RawMessage `json:"input"`
+}
+
+type commandParams struct {
+	Session   string `json:"session"`
+	Name      string `json:"name"`
+	Arguments string `json:"arguments"`
+	Now       int64  `json:"now"`
+}
+
+type commandResult struct {
+	Text string `json:"text"`
+}
+
+type eventParams struct {
+	Type string          `json:"type"`
+	Data json.RawMessage `json:"data"`
+}

@@ -1,0 +1,90 @@
+package sidecar
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+
+	"fast-opencode-compaction/internal/session"
+)
+
+type server struct {
+	service *session.Service // set by configure, which is handled before the next line is read
+	calls   sync.WaitGroup
+
+	mu      sync.Mutex
+	encoder *json.Encoder
+}
+
+// Serve answers the shim until in ends, and then finishes what it has started.
+func Serve(in io.Reader, out io.Writer, version string) error {
+	s := &server{encoder: json.NewEncoder(out)}
+	s.encoder.SetEscapeHTML(false)
+	s.send(outgoing{Method: "hello", Params: hello{Protocol, version}})
+	defer func() {
+		s.calls.Wait()
+		if s.service != nil {
+			s.service.Close()
+		}
+	}()
+
+	limited := &io.LimitedReader{R: in}
+	reader := bufio.NewReaderSize(limited, 256<<10)
+	for {
+		limited.N = maxLineBytes
+		line, err := reader.ReadString('\n')
+		switch {
+		case limited.N == 0:
+			return fmt.Errorf("a line is longer than %d MB", maxLineBytes>>20)
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return err
+		case strings.TrimSpace(line) == "":
+			continue
+		}
+		call, err := parse(line)
+		switch {
+		case err != nil:
+			s.send(outgoing{Error: err.Error()})
+		case s.service == nil:
+			s.handle(call) // in order: what follows depends on it
+		default:
+			s.calls.Go(func() { s.handle(call) })
+		}
+	}
+}
+
+// handle answers a call exactly once, even if it panics.
+func (s *server) handle(call incoming) {
+	answered := call.id == 0
+	answer := func(result any, err error) {
+		switch {
+		case answered:
+		case err != nil:
+			s.send(outgoing{ID: call.id, Error: err.Error()})
+		default:
+			s.send(outgoing{ID: call.id, Result: result})
+		}
+		answered = true
+	}
+	defer func() {
+		if cause := recover(); cause != nil {
+			if s.service != nil {
+				s.service.Panicked(cause)
+			}
+			answer(nil, errors.New("internal error"))
+		}
+	}()
+	answer(s.dispatch(call, func(result any) { answer(result, nil) }))
+}
+
+func (s *server) send(message outgoing) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_ = s.encoder.Encode(message) // if the shim has gone, the input ends too
+}

@@ -1,0 +1,60 @@
+// The parts of OpenCode V2's plugin API that the shim uses.
+import { NAME } from "./protocol.ts"
+
+export interface ModelRef {
+  providerID: string
+  id: string
+}
+
+export interface ModelInfo extends ModelRef {
+  limit?: { context?: number; input?: number }
+  cost?: { input?: number; cache?: { read?: number; write?: number } }[]
+}
+
+export interface RequestEvent {
+  sessionID: string
+  agent?: string
+  model: ModelRef
+  system: { type: "text"; text: string }[]
+  tools?: object
+  messages: unknown[]
+}
+
+interface Editor<Item> {
+  transform(edit: (editor: { add(item: Item): void }) => void): Promise<unknown>
+}
+
+export interface ServerContext {
+  options?: { enabled?: unknown }
+  location: { directory: string }
+  session: { hook(name: string, callback: (event: RequestEvent) => Promise<void>): Promise<unknown> }
+  model: { list(): Promise<{ data: ModelInfo[] }> }
+  event: { subscribe(options: { signal: AbortSignal }): AsyncIterable<{ type: string; data: unknown }> }
+  rpc: { register(definition: object, methods: object): Promise<{ events: { emit(name: string, data: Toast): Promise<unknown> } }> }
+  tool: Editor<{
+    name: string
+    description: string
+    input: object
+    options: { codemode: boolean }
+    execute(input: unknown, call: { sessionID: string }): Promise<{ content: unknown; metadata: object }>
+  }>
+  command: Editor<{ name: string; description: string; execute(call: { sessionID: string; prompt: { text?: string } }): Promise<void> }>
+}
+
+export interface TuiContext {
+  client: { rpc(definition: object): { events: { on(name: string, listener: (event: { data: Toast }) => void): unknown } } }
+  ui: { toast: { show(toast: Toast & { title: string }): void } }
+}
+
+export interface Toast {
+  message: string
+  variant: "info" | "warning"
+  duration: number
+}
+
+/** The server has no toasts of its own, so it sends them to the terminal interface. */
+export const Notices = {
+  id: NAME,
+  methods: {},
+  events: { notice: { schema: { type: "object", properties: { message: { type: "string" }, variant: { type: "string" }, duration: { type: "number" } } } } },
+}

@@ -1,0 +1,69 @@
+// The messages of PROTOCOL.md. internal/sidecar/protocol.go has the same ones.
+
+export const NAME = "fast-opencode-compaction"
+export const PROTOCOL = 1
+
+export interface Line {
+  id?: number
+  method?: string
+  params?: unknown
+  result?: unknown
+  error?: string
+}
+
+export interface Notice {
+  message: string
+  quiet?: boolean
+}
+
+export interface Limits {
+  requestSize: number
+  depth: number
+  conversations: number
+  heldSize: number
+  idleMs: number
+}
+
+export interface Setup {
+  enabled: boolean
+  system?: string
+  tools: { name: string; description: string; input: object }[]
+  commands: { name: string; description: string }[]
+  events: string[]
+  limits: Limits
+}
+
+export interface Model {
+  provider: string
+  id: string
+  window?: number
+  prices?: { input?: number; cacheRead?: number; cacheWrite?: number }
+}
+
+export interface Request {
+  session: string
+  hook: "step" | "compaction" | "generate"
+  model: Model
+  overhead: number
+  agent?: string
+  ephemeral?: boolean
+}
+
+export interface Patch {
+  message: number
+  op: "set" | "append" | "remove" | "insert"
+  path?: (string | number)[]
+  value?: unknown
+  needs: [number, number]
+}
+
+export interface Reply {
+  resend?: boolean
+  revision?: string
+  patches?: Patch[]
+}
+
+export interface ToolResult {
+  text: string
+  files?: { mime: string; name?: string; uri: string }[]
+}

@@ -1,0 +1,95 @@
+// The OpenCode plugin. It forwards hooks, tools, commands and events to the sidecar, and applies the edits that come back.
+import { Client, within } from "./client.ts"
+import { type ModelRef, Notices, type RequestEvent, type ServerContext, type Toast } from "./opencode.ts"
+import { type Model, NAME, type Notice, type Request, type Setup } from "./protocol.ts"
+
+const HOOKS: Record<string, Request["hook"]> = { context: "step", compaction: "compaction", generate: "generate" }
+const MODEL_LIST_MS = 300
+const [GLANCE_MS, READ_MS] = [3000, 12_000]
+
+export default { id: NAME, setup }
+
+async function setup(ctx: ServerContext): Promise<(() => Promise<void>) | undefined> {
+  if (ctx.options?.enabled === false) return undefined // before a binary is looked for, let alone built
+  const toasts = toaster(ctx)
+  const describe = modelDescriber(ctx)
+  const client: Client = new Client({
+    configuration: { host: "opencode", directory: ctx.location.directory, options: ctx.options },
+    register: (given) => register(ctx, client, given, toasts.send),
+    show({ message, quiet }: Notice) {
+      if (!quiet) console.warn(`${NAME}: ${message}`)
+      toasts.send({ message, variant: quiet ? "info" : "warning", duration: quiet ? GLANCE_MS : READ_MS })
+    },
+  })
+
+  async function prune(hook: Request["hook"], event: RequestEvent): Promise<void> {
+    toasts.open()
+    const overhead = event.system.reduce((size, part) => size + part.text.length, JSON.stringify(event.tools ?? {}).length)
+    const request = { session: event.sessionID, hook, agent: event.agent, model: await describe(event.model), overhead }
+    event.messages = (await client.prune(request, event.messages)) ?? event.messages
+    if (client.system) event.system = [...event.system, { type: "text", text: client.system }]
+  }
+
+  // A hook that throws fails the turn.
+  for (const [name, hook] of Object.entries(HOOKS))
+    await ctx.session.hook(name, (event) => prune(hook, event).catch((error) => console.warn(`${NAME}: ${error}`)))
+  const subscription = new AbortController()
+  forwardEvents(ctx, client, subscription.signal).catch(() => {})
+  await client.start()
+  return () => (subscription.abort(), client.close())
+}
+
+async function register(ctx: ServerContext, client: Client, { tools, commands }: Setup, toast: (toast: Toast, now: boolean) => void): Promise<void> {
+  await ctx.tool.transform((editor) => {
+    for (const tool of tools)
+      editor.add({
+        ...tool,
+        options: { codemode: false },
+        async execute(input, { sessionID }) {
+          const { text, files } = await client.tool(sessionID, tool.name, input)
+          const content = files ? [{ type: "text", text }, ...files.map((file) => ({ type: "file", ...file }))] : text
+          return { content, metadata: { truncated: false } } // the sidecar pages it, and the host must not cut a page
+        },
+      })
+  })
+  await ctx.command.transform((editor) => {
+    for (const command of commands)
+      editor.add({
+        ...command,
+        execute: async ({ sessionID, prompt }) =>
+          toast({ message: await client.command(sessionID, command.name, prompt?.text ?? ""), variant: "info", duration: READ_MS }, true),
+      })
+  })
+}
+
+async function forwardEvents(ctx: ServerContext, client: Client, signal: AbortSignal): Promise<void> {
+  for await (const { type, data } of ctx.event.subscribe({ signal })) void client.event(type, data)
+}
+
+/** Holds toasts back until the first request, since no terminal listens while the host starts. */
+function toaster(ctx: ServerContext) {
+  const rpc = (async () => ctx.rpc.register(Notices, {}))().catch(() => undefined)
+  let open!: () => void
+  const opened = new Promise<void>((resolve) => (open = resolve))
+  const send = (toast: Toast, now = false) => {
+    if (now) open()
+    opened.then(async () => (await rpc)?.events.emit("notice", toast)).catch(() => {})
+  }
+  return { open, send }
+}
+
+/** Picks limits and prices out of the host's record of a model, which also holds its key. */
+function modelDescriber(ctx: ServerContext): (ref: ModelRef) => Promise<Model> {
+  const known = new Map<string, Model>()
+  return async ({ providerID: provider, id }) => {
+    const name = `${provider}/${id}`
+    if (!known.has(name)) {
+      const list = await within(MODEL_LIST_MS, (async () => ctx.model.list())().catch(() => undefined))
+      const info = list?.data?.find((model) => model.providerID === provider && model.id === id)
+      const [cost] = info?.cost ?? []
+      const prices = { input: cost?.input, cacheRead: cost?.cache?.read, cacheWrite: cost?.cache?.write }
+      if (info) known.set(name, { provider, id, window: info.limit?.input || info.limit?.context, prices })
+    }
+    return known.get(name) ?? { provider, id }
+  }
+}
