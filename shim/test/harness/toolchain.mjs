@@ -8,7 +8,8 @@ const which = (name) => execFileSync("sh", ["-c", 'command -v "$0"', name], { en
 
 export function pathWithoutGo() {
   const folder = temporaryFolder()
-  for (const name of ["git", "sh", "sleep"]) symlinkSync(which(name), join(folder, name))
+  // The host clones with submodules, which git handles in a shell script.
+  for (const name of ["git", "sh", "sleep", "basename", "sed", "uname"]) symlinkSync(which(name), join(folder, name))
   return folder
 }
 
