@@ -101,11 +101,11 @@ func isPlaceholder(value string) bool {
 	return value == ""
 }
 
-// isKeyword reports the words that follow a name in a declaration or a schema.
+// isKeyword reports the words that follow a name in a declaration, a schema or a manual.
 func isKeyword(value string) bool {
 	switch strings.ToLower(value) {
 	case "true", "false", "null", "nil", "none", "undefined", "yes", "string", "str", "bytes", "text", "any", "bool", "boolean",
-		"number", "int", "required", "optional", "include", "omit", "same-origin", "await", "new":
+		"number", "int", "required", "optional", "include", "omit", "same-origin", "await", "new", "option", "options", "flag", "and":
 		return true
 	}
 	return false

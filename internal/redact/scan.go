@@ -75,11 +75,13 @@ func scan(text string, limit int) []span {
 
 // match gives the secret that a word is or introduces, or an empty span.
 func match(text string, word span) span {
-	if secret := shaped(text, word); secret.end > 0 {
-		return secret
+	name, next := text[word.start:word.end], at(text, word.end)
+	if len(name) >= minToken || next == '.' {
+		if secret := shaped(text, word); secret.end > 0 {
+			return secret
+		}
 	}
-	name := text[word.start:word.end]
-	switch next := at(text, word.end); {
+	switch {
 	case name[0] == '-' && name == pemOpening:
 		return privateKey(text, word.start)
 	case next == ':' && strings.HasPrefix(text[word.end:], "://"):

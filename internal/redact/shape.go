@@ -23,7 +23,7 @@ var tokenShapes = [128][]tokenShape{
 	'n': {{"npm_", 30}, {"ntn_", 40}, {"nvapi-", 40}},
 	'p': {{"pypi-", 50}, {"pplx-", 40}, {"pul-", 40}, {"pscale_", 36}},
 	'r': {{"rk_live_", 16}, {"rk_test_", 16}, {"r8_", 32}, {"rubygems_", 40}},
-	's': {{"sk-", 16}, {"sk_", 20}, {"shpat_", 32}, {"shpss_", 32}, {"shpca_", 32}, {"sq0atp-", 22}, {"sq0csp-", 40},
+	's': {{"sk-", 16}, {"sk_live_", 16}, {"sk_test_", 16}, {"sk_", 40}, {"shpat_", 32}, {"shpss_", 32}, {"shpca_", 32}, {"sq0atp-", 22}, {"sq0csp-", 40},
 		{"sbp_", 40}, {"sb_secret_", 20}, {"sntrys_", 40}, {"sntryu_", 40}},
 	't': {{"tskey-", 24}, {"tvly-", 24}},
 	'v': {{"vck_", 24}},
@@ -32,11 +32,10 @@ var tokenShapes = [128][]tokenShape{
 	'y': {{"ya29.", 30}},
 }
 
-// shaped finds a provider's token or a JWT that starts with the word.
+const minToken = 16
+
+// shaped finds a provider's token or a JWT that starts in the word.
 func shaped(text string, word span) span {
-	if word.end-word.start < 16 && at(text, word.end) != '.' {
-		return span{}
-	}
 	for _, shape := range tokenShapes[text[word.start]] {
 		if !strings.HasPrefix(text[word.start:], shape.prefix) {
 			continue
@@ -49,6 +48,22 @@ func shaped(text string, word span) span {
 		if len(body) >= shape.body && (shape.prefix[0] == 'A' || !isPhrase(body)) {
 			end := chars.skip(text, start)
 			return span{word.start, start + len(strings.TrimRight(text[start:end], "."))}
+		}
+	}
+	return embedded(text, word)
+}
+
+// embedded finds a token that is joined to what comes before it, as in %20ghp_... Inside a word only a long
+// prefix with a separator, and a random body, are evidence enough.
+func embedded(text string, word span) span {
+	for i := word.start + 1; i < word.end-minToken; i++ {
+		for _, shape := range tokenShapes[text[i]] {
+			if len(shape.prefix) < 4 || !strings.HasPrefix(text[i:], shape.prefix) || !strings.ContainsAny(shape.prefix, "_-") {
+				continue
+			}
+			if body := within(text[:word.end], i)[i+len(shape.prefix):]; len(body) >= shape.body && isRandom(body) {
+				return span{i, word.end}
+			}
 		}
 	}
 	return span{}

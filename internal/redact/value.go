@@ -23,7 +23,9 @@ func named(text string, word span, kind nameKind) span {
 
 	switch {
 	case strings.HasPrefix(rest, "=="), strings.HasPrefix(rest, "::"):
-		return span{}
+	case name == "PASS" && strings.HasPrefix(rest, "="):
+		return value(text, after(1), password, inShell)
+	case name == "PASS": // a test's verdict
 	case strings.HasPrefix(rest, ":="), strings.HasPrefix(rest, "=>"):
 		return value(text, after(2), kind, inCode)
 	case strings.HasPrefix(rest, "=") && sign == word.end && !blanks[at(near, sign+1)]:
@@ -87,8 +89,7 @@ func value(text string, start int, kind nameKind, where setting) span {
 	near := within(text, start)
 	if literal, ok := quoted(near, start); ok {
 		content := near[literal.start:literal.end]
-		// A label or a variable's name, as in password: "Enter your password".
-		label := where != inShell && !hasDigit(content) && isLabel(content)
+		label := where != inShell && !hasDigit(content) && !isRandom(content) && isLabel(content)
 		// The quote may close the string that holds the name, as in "password: " + input.
 		if label || !kind.fits(content) || blanks[content[0]] || strings.IndexByte(",)+;", content[0]) >= 0 && !isRandom(content) {
 			return span{}
@@ -111,10 +112,15 @@ func value(text string, start int, kind nameKind, where setting) span {
 	return span{start, ends.find(text, start)}
 }
 
+// isLabel reports text that names a secret or asks for one.
 func isLabel(content string) bool {
 	last := content[strings.LastIndexAny(content, " .")+1:]
-	return classify(strings.TrimRight(last, ":")) != harmless && (last != content || strings.ContainsAny(last, "_-") || isUpper(last[0]) || strings.EqualFold(last, "password")) ||
-		strings.Contains(content, " ") && strings.Contains(strings.ToLower(content), "password")
+	lower := strings.ToLower(content)
+	if lower == "password" || strings.Contains(content, " ") && strings.Contains(lower, "password") {
+		return true
+	}
+	// One word in small letters, such as "supersecret", is a weak password and not a name.
+	return classify(strings.TrimRight(last, ":")) != harmless && (content != lower || strings.ContainsAny(content, " ._-"))
 }
 
 // isExpression reports an unquoted value that reads as code or prose. next is the byte after it.
@@ -128,11 +134,13 @@ func isExpression(value string, next byte, kind nameKind, where setting) bool {
 		return strings.HasPrefix(value, "process.env.") || strings.HasSuffix(value, ",") && !hasDigit(value)
 	case strings.Contains(bare, "->") || strings.Contains(bare, "::") || strings.Contains(bare, "?."):
 		return true
+	case path == len(bare) && strings.Contains(bare, ".") && isLabel(bare):
+		return true
 	case isRandom(bare):
 		return false
 	case at(bare, path) == '(' || at(bare, path) == '[' || path == len(bare) && strings.Contains(bare, "."):
 		return true
-	case next == ',' || strings.HasSuffix(value, ")") || isLabel(bare):
+	case next == ',' || strings.HasSuffix(value, ")") || !hasDigit(bare) && isLabel(bare):
 		return true
 	case hasDigit(bare):
 		return len(bare) < 6

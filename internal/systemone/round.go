@@ -109,7 +109,9 @@ func (r *round) record(b batch, reply reply, f *failure) {
 	r.outcome.Tokens += reply.tokens
 	r.outcome.Cost += reply.cost
 	if f != nil {
-		r.failed = cmp.Or(r.failed, f)
+		if r.failed == nil || f.retryAfter > r.failed.retryAfter {
+			r.failed = f
+		}
 		return
 	}
 	r.health.succeed()
