@@ -63,5 +63,51 @@ CREATE TABLE requests (
 );
 CREATE INDEX requests_by_conversation ON requests (conversation);
 
+-- A node's seq is that of its last record, and NULL once the history up to there has changed.
+CREATE TABLE nodes (
+	id           INTEGER PRIMARY KEY,
+	conversation INTEGER NOT NULL REFERENCES conversations ON DELETE CASCADE,
+	seq          INTEGER,
+	first_seq    INTEGER NOT NULL,
+	ref          INTEGER NOT NULL,
+	older        INTEGER NOT NULL,
+	newer        INTEGER NOT NULL,
+	count        INTEGER NOT NULL,
+	first_time   INTEGER NOT NULL,
+	last_time    INTEGER NOT NULL,
+	tries        INTEGER NOT NULL DEFAULT 0,
+	tried        INTEGER NOT NULL DEFAULT 0,
+	written      TEXT NOT NULL,
+	extract      TEXT NOT NULL
+);
+CREATE UNIQUE INDEX nodes_by_ref ON nodes (ref, conversation);
+CREATE INDEX nodes_in_order ON nodes (conversation, seq, count);
+CREATE TRIGGER record_moved AFTER UPDATE OF seq ON records WHEN old.seq IS NOT new.seq BEGIN
+	UPDATE nodes SET seq = NULL
+	WHERE conversation = old.conversation AND seq >= min(coalesce(old.seq, new.seq), coalesce(new.seq, old.seq));
+END;
+
+CREATE TABLE views (
+	id           INTEGER PRIMARY KEY,
+	conversation INTEGER NOT NULL REFERENCES conversations ON DELETE CASCADE,
+	mark         INTEGER NOT NULL,
+	chain        INTEGER NOT NULL,
+	digest       INTEGER NOT NULL,
+	before_seq   INTEGER NOT NULL,
+	count        INTEGER NOT NULL,
+	front        INTEGER NOT NULL,
+	text         TEXT NOT NULL,
+	UNIQUE (conversation, mark)
+);
+CREATE INDEX views_by_digest ON views (digest);
+
+CREATE TABLE summary_usage (
+	day      TEXT PRIMARY KEY,
+	calls    INTEGER NOT NULL,
+	failed   INTEGER NOT NULL,
+	sent     INTEGER NOT NULL,
+	received INTEGER NOT NULL
+) WITHOUT ROWID;
+
 CREATE TABLE forgotten (session TEXT PRIMARY KEY) WITHOUT ROWID;
 `}
