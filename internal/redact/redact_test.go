@@ -3,6 +3,7 @@ package redact_test
 import (
 	"encoding/json"
 	"go/build"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
@@ -157,5 +158,24 @@ func BenchmarkText(b *testing.B) {
 				redact.Text(input[1])
 			}
 		})
+	}
+}
+
+// The fuzzer seldom finds a name, a sign and a value in a row, so this joins such pieces at random.
+func TestText_SurvivesAnyOrderOfPieces(t *testing.T) {
+	pieces := []string{
+		"password", "TOKEN", "--secret", "key", "Authorization", "Cookie", "Bearer", "PASS", "curl ", "mysql ", "-u", "-p", " is ",
+		"=", ":", " ", "\n", `"`, `\`, "'", "]", "<", ">", "</", ",", "://", "@", "$", ".", "é", "a1B2c3D4", "sk-", "eyJ",
+		"-----BEGIN", " PRIVATE KEY-----", "-----END", strings.Repeat("x1", 125),
+	}
+	source := rand.New(rand.NewPCG(1, 2))
+	for range 100_000 {
+		text := ""
+		for range source.IntN(10) {
+			text += pieces[source.IntN(len(pieces))]
+		}
+		if output := redact.Text(text); !utf8.ValidString(output) || output != text && !strings.Contains(output, redact.Mask) {
+			t.Fatalf("%q became %q", text, output)
+		}
 	}
 }
