@@ -1,0 +1,231 @@
+package transcript
+
+import (
+	"database/sql"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"fast-opencode-compaction/internal/archive"
+	"fast-opencode-compaction/internal/conversation"
+)
+
+// database is OpenCode's. It also holds credentials, so it is never copied, and each query names its tables and columns.
+type database struct {
+	*sql.DB
+	path   string
+	tables map[string]bool
+}
+
+// schema is one version's tables. A database that was migrated has both.
+type schema struct {
+	table   string // of sessions
+	parent  string // an expression on that table
+	changes string // an expression that differs once any of session s's messages does
+	prompts string // a query that gives a row for each of the user's messages
+	read    func(db *database, t *Transcript, after string) error
+}
+
+// octet_length does not load a long value.
+const rowChanges = "SELECT count(*) || ' ' || total(time_updated) || ' ' || total(octet_length(data)) FROM "
+
+var schemas = []schema{{
+	table: "session_v2", parent: "coalesce(parent_id, fork_session_id, '')",
+	changes: "(" + rowChanges + "session_message WHERE session_id = s.id)",
+	prompts: "SELECT 1 FROM session_message WHERE session_id = ? AND type IN ('user', 'shell')",
+	read:    (*database).readV2,
+}, {
+	table: "session", parent: "coalesce(parent_id, '')",
+	changes: "(" + rowChanges + "message WHERE session_id = s.id) || (" + rowChanges + "part WHERE session_id = s.id)",
+	prompts: "SELECT 1 FROM message WHERE session_id = ? AND data ->> 'role' = 'user'",
+	read:    (*database).readV1,
+}}
+
+func isDatabase(path string) bool {
+	const magic = "SQLite format 3\x00"
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	start, _ := io.ReadAll(io.LimitReader(file, int64(len(magic))))
+	return string(start) == magic
+}
+
+func openDatabase(path string) (*database, error) {
+	db, err := connect(path, "mode=ro&_pragma=busy_timeout(2000)")
+	if _, noLog := os.Stat(path + "-wal"); err != nil && noLog != nil {
+		// A reader needs to create the log, which a read-only folder forbids. No host is writing there.
+		return connect(path, "mode=ro&immutable=1")
+	}
+	return db, err
+}
+
+func connect(path, query string) (*database, error) {
+	handle, err := sql.Open("sqlite", archive.URI(path, query))
+	if err != nil {
+		return nil, err
+	}
+	db := &database{DB: handle, path: path, tables: map[string]bool{}}
+	var table string
+	err = db.each("SELECT name FROM sqlite_schema WHERE type = 'table'", nil, []any{&table}, func() { db.tables[table] = true })
+	if err != nil {
+		db.Close()
+		return nil, err
+	}
+	return db, nil
+}
+
+// each scans every row into fields, and then calls visit.
+func (db *database) each(query string, args, fields []any, visit func()) error {
+	rows, err := db.Query(query, args...)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := rows.Scan(fields...); err != nil {
+			return err
+		}
+		visit()
+	}
+	return rows.Err()
+}
+
+// sessions lists those that meet a condition. The stamp covers the session's own row, and the expression changes.
+func (db *database) sessions(s schema, changes, where string, args ...any) ([]archive.Conversation, error) {
+	if !db.tables[s.table] {
+		return nil, nil
+	}
+	var found []archive.Conversation
+	c := archive.Conversation{Host: OpenCode}
+	query := "SELECT id, " + s.parent + ", directory, coalesce(title, ''), time_created, time_updated, " + changes +
+		" FROM " + s.table + " AS s WHERE " + where + " ORDER BY time_created, id"
+	err := db.each(query, args, []any{&c.Session, &c.Parent, &c.Directory, &c.Title, &c.Created, &c.Used, &c.Stamp}, func() {
+		c.Stamp = conversation.NewRef(c.Session, c.Parent, c.Directory, c.Title, c.Stamp).String()
+		found = append(found, c)
+	})
+	return found, err
+}
+
+func (db *database) list() ([]Item, error) {
+	if !db.tables["session_v2"] && !db.tables["session"] {
+		return nil, errUnknown
+	}
+	var items []Item
+	for _, s := range schemas {
+		sessions, err := db.sessions(s, s.changes, "true")
+		if err != nil {
+			return items, err
+		}
+		for _, about := range sessions {
+			items = append(items, Item{
+				Conversation: about, Origin: db.path + ", session " + about.Session,
+				read: func() ([]*Transcript, error) {
+					t := &Transcript{Conversation: about}
+					err := s.read(db, t, "")
+					return []*Transcript{t.finish()}, err
+				},
+				fewerPrompts: func(n int) bool {
+					return errors.Is(db.QueryRow(s.prompts+" LIMIT 1 OFFSET ?", about.Session, n-1).Scan(new(int)), sql.ErrNoRows)
+				},
+			})
+		}
+	}
+	return items, nil
+}
+
+// readSession reads one session, or what follows the message named after.
+func (db *database) readSession(id, after string) (*Transcript, error) {
+	for _, s := range schemas {
+		sessions, err := db.sessions(s, "''", "id = ?", id)
+		if err != nil {
+			return nil, err
+		}
+		if len(sessions) > 0 {
+			t := &Transcript{Conversation: sessions[0]}
+			t.Stamp = ""
+			err := s.read(db, t, after)
+			return t.finish(), err
+		}
+	}
+	return nil, ErrNotFound
+}
+
+func (db *database) readV2(t *Transcript, after string) error {
+	seq := int64(-1)
+	if after != "" {
+		err := db.QueryRow("SELECT seq FROM session_message WHERE id = ? AND session_id = ?", after, t.Session).Scan(&seq)
+		if errors.Is(err, sql.ErrNoRows) {
+			return ErrNotFound
+		} else if err != nil {
+			return err
+		}
+	}
+	parts := "'[]'"
+	if db.tables["session_part"] { // a message with rows there has its content there
+		parts = "(SELECT '[' || coalesce(group_concat(data, ',' ORDER BY ordinal), '') || ']' FROM session_part WHERE message_id = m.id)"
+	}
+	var id, kind, data, content string
+	var damage error
+	err := db.each("SELECT id, type, data, "+parts+" FROM session_message AS m WHERE session_id = ? AND seq > ? ORDER BY seq",
+		[]any{t.Session, seq}, []any{&id, &kind, &data, &content}, func() {
+			if content != "[]" { // of two equal keys, the first is read
+				data = `{"content":` + content + "," + strings.TrimPrefix(data, "{")
+			}
+			if gjson.Valid(data) {
+				t.addV2(id, kind, gjson.Parse(data))
+			} else {
+				damage = errDamaged(id)
+			}
+		})
+	return errors.Join(err, damage, db.resolveMedia(t))
+}
+
+// resolveMedia fetches the files that messages name by hash. One that has gone keeps its name.
+func (db *database) resolveMedia(t *Transcript) error {
+	for _, message := range t.Messages {
+		for _, part := range message.Parts {
+			for i, file := range part.Files {
+				hash, named := strings.CutPrefix(file.URI, "media:")
+				if !named {
+					continue
+				}
+				var data []byte
+				if err := db.each("SELECT data FROM blob WHERE hash = ?", []any{hash}, []any{&data}, func() {
+					part.Files[i].URI = "data:" + file.Mime + ";base64," + base64.StdEncoding.EncodeToString(data)
+				}); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (db *database) readV1(t *Transcript, after string) error {
+	if after != "" { // the plugin does not run in 1.x, so no message of it was seen live
+		return ErrNotFound
+	}
+	var id, data, parts string
+	var damage error
+	// Ids wrap around every two years, so they only break ties.
+	err := db.each(`SELECT id, data, (SELECT '[' || coalesce(group_concat(data, ',' ORDER BY id), '') || ']' FROM part WHERE message_id = m.id)
+		FROM message AS m WHERE session_id = ? ORDER BY time_created, id`, []any{t.Session}, []any{&id, &data, &parts}, func() {
+		if gjson.Valid(data) && gjson.Valid(parts) {
+			t.addV1(id, gjson.Parse(data), gjson.Parse(parts).Array())
+		} else {
+			damage = errDamaged(id)
+		}
+	})
+	return errors.Join(err, damage)
+}
+
+func errDamaged(message string) error {
+	return fmt.Errorf("message %s is not JSON; the messages that are have been read", message)
+}

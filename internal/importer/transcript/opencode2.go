@@ -1,0 +1,158 @@
+package transcript
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"net/url"
+	"path/filepath"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"fast-opencode-compaction/internal/archive"
+	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/opencode"
+)
+
+// readExport reads what `opencode session export` prints, or `opencode export` in 1.x.
+func readExport(document gjson.Result) *Transcript {
+	t := &Transcript{Conversation: describeSession(document.Get("info"))}
+	for _, message := range document.Get("messages").Array() {
+		if info := message.Get("info"); info.Exists() {
+			t.addV1(info.Get("id").Str, info, message.Get("parts").Array())
+		} else {
+			t.addV2(message.Get("id").Str, message.Get("type").Str, message)
+		}
+	}
+	return t.finish()
+}
+
+// describeSession reads a session's JSON, of either version.
+func describeSession(info gjson.Result) archive.Conversation {
+	return archive.Conversation{
+		Session: info.Get("id").Str, Host: OpenCode, Title: info.Get("title").Str,
+		Directory: cmp.Or(info.Get("location.directory").Str, info.Get("directory").Str),
+		Parent:    cmp.Or(info.Get("parentID").Str, info.Get("fork.sessionID").Str),
+		Created:   info.Get("time.created").Int(), Used: info.Get("time.updated").Int(),
+	}
+}
+
+// addV2 turns a stored message into what the host sends for it. A record is named by its place among its message's parts,
+// so the parts must be the host's, in the host's order.
+func (t *Transcript) addV2(id, kind string, data gjson.Result) {
+	time, text := data.Get("time.created").Int(), data.Get("text").Str
+	switch kind {
+	case "assistant":
+		t.addV2Step(id, time, data)
+	case "user":
+		t.addV2Prompt(id, time, data)
+	case "system":
+		t.add(conversation.Message{Role: conversation.System, Time: time, Parts: []conversation.Part{textPart(conversation.Text, text)}})
+	case "location-switched":
+		text = "The working directory has been changed to " + data.Get("location.directory").Str + "."
+		fallthrough
+	case "synthetic", "skill":
+		t.inject(id, text)
+		t.addV2User(id, time, textPart(conversation.Text, text))
+	case "shell":
+		if !data.Get("metadata.background").Bool() {
+			t.addV2User(id, time, textPart(conversation.Text, "The following shell command was executed by the user:\n\nCommand:\n"+
+				data.Get("command").Str+"\n\nOutput:\n"+data.Get("output.output").Str))
+		}
+	}
+}
+
+// addV2User lets the live adapter say what kind of message it is, since the kind is part of a record's name.
+func (t *Transcript) addV2User(id string, time int64, parts ...conversation.Part) {
+	if len(parts) == 0 {
+		return
+	}
+	first, _ := json.Marshal(parts[0].Text) // a string cannot fail
+	message := opencode.Host{}.Decode(`{"role":"user","content":[{"type":"text","text":` + string(first) + `}]}`)
+	message.ID, message.Time, message.Parts = id, time, parts
+	t.add(message)
+}
+
+func (t *Transcript) addV2Prompt(id string, time int64, data gjson.Result) {
+	var parts []conversation.Part
+	inject := func(text string) {
+		t.inject(id, text)
+		parts = append(parts, textPart(conversation.Text, text))
+	}
+	for _, text := range data.Get("skills.#.text").Array() {
+		inject(text.Str)
+	}
+	if text := data.Get("text").Str; text != "" {
+		parts = append(parts, textPart(conversation.Text, text))
+	}
+	for _, file := range data.Get("files").Array() {
+		mime, name, uri := file.Get("mime").Str, file.Get("name").Str, file.Get("source.uri").Str
+		switch mime {
+		case "text/plain":
+			inject(attachedText("file", cmp.Or(name, uri, "inline attachment"), file))
+		case "application/x-directory":
+			inject(attachedText("directory", cmp.Or(localPath(uri), name, uri, "directory"), file))
+		case "image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf":
+			if path := localPath(uri); path != "" {
+				inject("Attached file: " + path)
+			}
+			content := cmp.Or(file.Get("uri").Str, "data:"+mime+";base64,"+file.Get("data").Str)
+			parts = append(parts, conversation.Part{Kind: conversation.Media, Files: []conversation.File{{Mime: mime, Name: name, URI: content}}})
+		}
+	}
+	t.addV2User(id, time, parts...)
+}
+
+func attachedText(what, name string, file gjson.Result) string {
+	text := "\n\nAttached " + what + ": " + name
+	if description := file.Get("description"); description.Exists() {
+		text += "\nDescription: " + description.Str
+	}
+	content, _ := base64.StdEncoding.DecodeString(file.Get("data").Str) // as much as can be read
+	return text + "\n\n" + strings.ToValidUTF8(string(content), "\ufffd")
+}
+
+func localPath(uri string) string {
+	if parsed, err := url.Parse(uri); err == nil && parsed.Scheme == "file" {
+		return filepath.FromSlash(parsed.Path)
+	}
+	return ""
+}
+
+func (t *Transcript) addV2Step(id string, time int64, data gjson.Result) {
+	model := data.Get("model")
+	t.Agent = cmp.Or(data.Get("agent").Str, t.Agent)
+	t.Model = cmp.Or(modelName(model.Get("providerID").Str, model.Get("id").Str), t.Model)
+	step := conversation.Message{ID: id, Role: conversation.Assistant, Time: time}
+	var results []conversation.Message
+	for _, item := range data.Get("content").Array() {
+		switch item.Get("type").Str {
+		case "text":
+			step.Parts = append(step.Parts, textPart(conversation.Text, item.Get("text").Str))
+		case "reasoning":
+			step.Parts = append(step.Parts, textPart(conversation.Reasoning, item.Get("text").Str))
+		case "tool":
+			state := item.Get("state")
+			status := state.Get("status").Str
+			if status != "completed" && status != "error" {
+				continue
+			}
+			call := callPart(item.Get("id").Str, item.Get("name").Str, state.Get("input"))
+			result := conversation.Part{Kind: conversation.ToolResult, CallID: call.CallID, Tool: call.Tool, Failed: status == "error"}
+			if result.Failed {
+				result.Text = state.Get("error.message").Str
+			}
+			opencode.ReadContent(&result, state.Get("content"))
+			if item.Get("executed").Bool() { // by the provider
+				call.Kind, result.Kind = conversation.Opaque, conversation.Opaque
+				step.Parts = append(step.Parts, call, result)
+			} else {
+				step.Parts = append(step.Parts, call)
+				results = append(results, resultMessage(result, cmp.Or(item.Get("time.completed").Int(), time)))
+			}
+		}
+	}
+	t.add(step)
+	t.add(results...)
+}

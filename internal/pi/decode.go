@@ -1,0 +1,114 @@
+// Package pi translates Pi's messages to a conversation.
+package pi
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"fast-opencode-compaction/internal/conversation"
+)
+
+// Host reads Pi's messages.
+type Host struct{}
+
+// MessageID names a message by the only identity that both a context event and the session file give it.
+func MessageID(role string, timestamp int64) string {
+	return role + "-" + strconv.FormatInt(timestamp, 10)
+}
+
+// Decode implements conversation.Host. A tool result is one part, however many blocks it holds.
+func (Host) Decode(raw string) conversation.Message {
+	value := gjson.Parse(raw)
+	return decode(value.Get("role").Str, value.Get("timestamp").Int(), value)
+}
+
+// DecodeEntry gives the message that an entry of a session file puts in the context, as Decode would give it.
+// A compaction's summary is not one: the file still has the messages that it stands for.
+func DecodeEntry(entry gjson.Result) (conversation.Message, bool) {
+	switch entry.Get("type").Str {
+	case "message":
+		return Host{}.Decode(entry.Get("message").Raw), true
+	case "custom_message":
+		return decode("custom", entry.Get("timestamp").Time().UnixMilli(), entry), true
+	case "branch_summary":
+		return decode("branchSummary", entry.Get("timestamp").Time().UnixMilli(), entry), true
+	}
+	return conversation.Message{}, false
+}
+
+func decode(role string, timestamp int64, value gjson.Result) conversation.Message {
+	message := conversation.Message{Role: conversation.User, Time: timestamp}
+	if timestamp != 0 {
+		message.ID = MessageID(role, timestamp)
+	}
+	switch role {
+	case "user":
+		message.Parts = decodeContent(value.Get("content"))
+	case "assistant":
+		message.Role, message.Parts = conversation.Assistant, decodeContent(value.Get("content"))
+	case "toolResult":
+		// The results of one step can share a millisecond. Their records are named after the step, as in OpenCode.
+		message.ID, message.Role, message.Parts = "", conversation.Tool, []conversation.Part{decodeResult(value)}
+	case "custom":
+		message.Synthetic, message.Parts = true, decodeContent(value.Get("content"))
+	case "bashExecution":
+		message.Synthetic = true
+		if !value.Get("excludeFromContext").Bool() {
+			message.Parts = []conversation.Part{{Kind: conversation.Text, Text: "$ " + value.Get("command").Str + "\n" + value.Get("output").Str}}
+		}
+	case "branchSummary", "compactionSummary":
+		message.Synthetic, message.Checkpoint = true, role == "compactionSummary"
+		message.Parts = []conversation.Part{{Kind: conversation.Text, Text: value.Get("summary").Str}}
+	default:
+		message.Role, message.Parts = conversation.System, decodeContent(value.Get("content"))
+	}
+	return message
+}
+
+func decodeContent(content gjson.Result) []conversation.Part {
+	if content.Type == gjson.String {
+		return []conversation.Part{{Kind: conversation.Text, Text: content.Str}}
+	}
+	var parts []conversation.Part
+	for _, block := range content.Array() {
+		parts = append(parts, decodeBlock(block))
+	}
+	return parts
+}
+
+func decodeBlock(block gjson.Result) conversation.Part {
+	switch block.Get("type").Str {
+	case "text":
+		return conversation.Part{Kind: conversation.Text, Text: block.Get("text").Str}
+	case "thinking":
+		return conversation.Part{Kind: conversation.Reasoning, Text: block.Get("thinking").Str}
+	case "image":
+		mime := block.Get("mimeType").Str
+		return conversation.Part{Kind: conversation.Media, Files: []conversation.File{{Mime: mime, URI: "data:" + mime + ";base64," + block.Get("data").Str}}}
+	case "toolCall":
+		return conversation.Part{Kind: conversation.ToolCall, CallID: block.Get("id").Str, Tool: block.Get("name").Str, Text: block.Get("arguments").Raw}
+	}
+	return conversation.Part{}
+}
+
+// decodeResult leaves the part Opaque unless all that the result holds could be recalled.
+func decodeResult(value gjson.Result) conversation.Part {
+	result := conversation.Part{
+		Kind: conversation.ToolResult, CallID: value.Get("toolCallId").Str, Tool: value.Get("toolName").Str, Failed: value.Get("isError").Bool(),
+	}
+	var texts []string
+	for _, part := range decodeContent(value.Get("content")) {
+		switch part.Kind {
+		case conversation.Text:
+			texts = append(texts, part.Text)
+		case conversation.Media:
+			result.Files = append(result.Files, part.Files...)
+		default:
+			result.Kind = conversation.Opaque
+		}
+	}
+	result.Text = strings.Join(texts, "\n")
+	return result
+}
