@@ -1,30 +1,84 @@
-// Package judge is the built-in judge.
+// Package judge is the built-in judge. It predicts which names and which blocks of lines in old tool traffic the model will
+// need, with boosted trees fitted on what models went on to use in recorded conversations (see ./fit).
 package judge
 
 import (
+	"bytes"
+	_ "embed"
+	"errors"
+	"io"
+	"sync"
+
 	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/judge/boost"
 	"fast-opencode-compaction/internal/prune"
 )
 
-// Judge implements prune.Judge for one conversation.
-type Judge struct{}
+// Weights are the two fitted models.
+type Weights struct{ Names, Blocks boost.Forest }
 
-// New gives a judge for one conversation.
+// Write stores the weights as weights.bin holds them.
+func (w *Weights) Write(file io.Writer) error {
+	return errors.Join(w.Names.Write(file), w.Blocks.Write(file))
+}
+
+//go:embed weights.bin
+var embedded []byte
+
+// embeddedWeights gives the weights that ship with the program.
+var embeddedWeights = sync.OnceValue(func() *Weights {
+	var w Weights
+	reader := bytes.NewReader(embedded)
+	for _, forest := range []*boost.Forest{&w.Names, &w.Blocks} {
+		if err := forest.Read(reader); err != nil {
+			panic("the embedded weights are damaged: " + err.Error())
+		}
+	}
+	return &w
+})
+
+// quoteWeight is what a line missing from an edit counts for, beside a missing name.
+const quoteWeight = 3
+
+// Judge implements prune.Judge for one conversation.
+type Judge struct {
+	Weights *Weights // nil for the embedded ones
+	history history
+}
+
+// New gives a judge with the embedded weights.
 func New() *Judge { return &Judge{} }
 
-// Assess keeps a result only while its file is being edited.
-func (*Judge) Assess(c *conversation.Conversation, candidates []prune.Candidate) []prune.Assessment {
-	editing := map[string]bool{}
-	for _, call := range c.Calls[max(0, len(c.Calls)-10):] {
-		for _, path := range call.Paths {
-			editing[path] = editing[path] || call.Kind == conversation.EditTool
-		}
+// Assess implements prune.Judge.
+func (j *Judge) Assess(c *conversation.Conversation, candidates []prune.Candidate) []prune.Assessment {
+	weights := j.Weights
+	if weights == nil {
+		weights = embeddedWeights()
 	}
 	assessments := make([]prune.Assessment, len(candidates))
+	survey := newSurvey(&j.history, c, candidates)
 	for i, call := range candidates {
-		if len(call.Paths) > 0 && editing[call.Paths[0]] {
-			assessments[i].Passages = []prune.Passage{{Span: prune.Span{0, len(call.Output)}, Need: 1}}
+		if survey.skimmed(call.Call) {
+			assessments[i] = survey.outline(call.Call)
 		}
 	}
+	survey.each(func(it *item) {
+		a := &assessments[it.candidate]
+		var need float64
+		if it.block {
+			need = quoteWeight * weights.Blocks.Predict(it.features)
+		} else {
+			need = weights.Names.Predict(it.features)
+		}
+		n := len(a.Passages)
+		switch {
+		case it.inInput:
+			a.Input += need
+		case n > 0 && a.Passages[n-1].Span == it.span:
+			a.Passages[n-1].Need += need
+		default:
+			a.Passages = append(a.Passages, prune.Passage{Span: it.span, Need: need})
+		}
+	})
 	return assessments
 }

@@ -35,7 +35,7 @@ func (q *Proposal) choose(cutoff float64, advised []advice) plan {
 			}
 			chosen.decisions[i] = decision
 			need += shown + a.input*q.assessments[i].Input
-			records += conversation.Tokens(len(call.Tool) + min(len(call.Subject), SubjectBytes) + recordBytes)
+			records += conversation.Tokens(len(call.Tool) + min(len(call.Subject), subjectBytes) + recordBytes)
 			droppable = droppable && !a.keepCall && a.action != Keep && a.action != Truncate
 			ordered = ordered && a.action == Drop
 		}
@@ -78,7 +78,7 @@ func decide(call *conversation.Call, assessment Assessment, cutoff float64, a ad
 	for _, passage := range assessment.Passages {
 		total += passage.Need
 		size := passage.Span[1] - passage.Span[0]
-		if need := a.result * passage.Need; need >= cutoff*float64(conversation.Tokens(size)+2) && (a.action == "" || size <= room) {
+		if need := a.result * passage.Need; need/float64(passage.Tokens()) >= cutoff && (a.action == "" || size <= room) {
 			shows, shown, room = append(shows, passage.Span), shown+need, room-size
 		}
 	}

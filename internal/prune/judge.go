@@ -25,3 +25,6 @@ type Passage struct {
 	Span
 	Need float64
 }
+
+// Tokens is what keeping the passage costs, with the gap after it.
+func (p Passage) Tokens() int { return conversation.Tokens(p.Span[1] - p.Span[0] + len(gap) + 2) }

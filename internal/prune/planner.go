@@ -29,6 +29,8 @@ type state struct {
 	*Decision
 	step  int // of the newest decision
 	since int // the step at which it was first pruned; -1 until then
+
+	firstPrune, firstDrop int // indexes in Planner.prunes; a later prune can bring a call back
 }
 
 // NewPlanner follows conv, which its caller changes and then reports with Update.
@@ -54,12 +56,15 @@ func (p *Planner) Update(rewound bool) {
 			decision := &p.prunes[h.prune].Decisions[i]
 			s := p.states[decision.Key]
 			if s == nil {
-				s = &state{since: -1}
+				s = &state{since: -1, firstDrop: -1}
 				p.states[decision.Key] = s
 			}
 			s.Decision, s.step = decision, h.step
 			if decision.Action != Keep && s.since < 0 {
-				s.since = h.step
+				s.since, s.firstPrune = h.step, h.prune
+			}
+			if decision.Action == Drop && s.firstDrop < 0 {
+				s.firstDrop = h.prune
 			}
 		}
 	}
@@ -70,6 +75,20 @@ func (p *Planner) Update(rewound bool) {
 func (p *Planner) Add(prune Prune) {
 	p.prunes = append(p.prunes, prune)
 	p.Update(false)
+}
+
+// Firsts counts the calls that the newest prune dropped, and truncated, for the first time.
+func (p *Planner) Firsts() (dropped, truncated int) {
+	newest := len(p.prunes) - 1
+	for index, action := range p.request.Actions {
+		switch s := p.states[p.conv.Calls[index].Key]; {
+		case action == Drop && s.firstDrop == newest:
+			dropped++
+		case action == Truncate && s.firstPrune == newest:
+			truncated++
+		}
+	}
+	return dropped, truncated
 }
 
 // Prunes gives every prune that was stored or added. Adding another leaves these as they are.

@@ -7,8 +7,8 @@ import (
 	"fast-opencode-compaction/internal/conversation"
 )
 
-// DefaultCutoff is the need per token below which text leaves.
-var DefaultCutoff = 4e-5
+// DefaultCutoff is the need per token below which text leaves. It trades the bill against blind steps; see docs/performance.md.
+const DefaultCutoff = 6.4e-5
 
 const (
 	refetchSteps = 20  // what the model fetched again stays this long

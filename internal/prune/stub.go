@@ -14,9 +14,7 @@ const (
 	markerPrefix = "[fast-opencode-compaction "
 	gap          = "…"
 
-	// SubjectBytes is how much of a dropped call's command or path its record shows.
-	SubjectBytes = 100
-
+	subjectBytes     = 80
 	headBytes        = 80
 	tailBytes        = 60
 	commandTailBytes = 160 // a command ends with its verdict
@@ -104,9 +102,21 @@ func stub(call *conversation.Call, shows []Span) string {
 	return strings.Join(lines, "\n")
 }
 
+// Subject is what a dropped call's record shows of its input: the start of its command or pattern, or the end of its path.
+func Subject(call *conversation.Call) string {
+	const segments = 3
+	subject := call.Subject
+	for _, path := range call.Paths {
+		if parts := strings.Split(path, "/"); len(parts) > segments+1 {
+			subject = strings.Replace(subject, path, gap+"/"+strings.Join(parts[len(parts)-segments:], "/"), 1)
+		}
+	}
+	return conversation.Line(subject, subjectBytes)
+}
+
 // record is the line that stands for a dropped call.
 func record(call *conversation.Call) string {
-	line := strings.TrimSpace(conversation.Line(call.Tool, SubjectBytes) + " " + conversation.Line(call.Subject, SubjectBytes))
+	line := strings.TrimSpace(conversation.Line(call.Tool, subjectBytes) + " " + Subject(call))
 	if conversation.Unsuccessful(call.Failed, call.Output) {
 		line += " (failed)"
 	}

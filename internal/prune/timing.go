@@ -13,16 +13,14 @@ type Moment struct {
 	Calls    int     // when set, only this many of the first calls may be pruned
 }
 
-var (
+const (
 	// A prune must repay its cache write within this many steps. A user's turn is the safer moment, since the model has
 	// finished with what it fetched.
-	TurnHorizon = 12.0
-	TaskHorizon = 3.0
+	turnHorizon = 10.0
+	taskHorizon = 2.0
 	// Each step without a prune lengthens the horizon: what waiting has cost is the best guess at what it will cost.
-	Patience = 0.3
-)
+	patience = 0.3
 
-const (
 	removableShare = 0.85 // of new tool output, before the judge has seen it
 	fadeSteps      = 60   // for what the judge kept to become removable
 
@@ -31,32 +29,38 @@ const (
 	relief   = 0.65
 
 	leastSaving = 500
+	mostKept    = 0.55 // of the unpruned request
+	muchOfIt    = 0.4
 )
 
 // trigger says why removing that many tokens would be worth a prune now, if it would.
 func (p *Planner) trigger(m Moment, saving int) Trigger {
-	size := p.size(m)
+	size, whole := p.size(m), m.Overhead+p.conv.Tokens
 	ceiling := float64(m.Model.Ceiling())
 	switch {
 	case m.Forced != "":
 		return m.Forced
 	case p.pressed(m) && (float64(saving) >= 0.04*ceiling || float64(size) > 0.96*ceiling && saving > 0):
 		return Window
-	case m.Overhead+p.conv.Tokens < p.options.ThresholdTokens || saving < leastSaving:
+	case whole < p.options.ThresholdTokens || saving < leastSaving:
 		return ""
 	case m.Cold:
 		return Cold
 	}
 
-	horizon := TaskHorizon
+	horizon := taskHorizon
 	if p.conv.Messages[len(p.conv.Messages)-1].Role == conversation.User {
-		horizon = TurnHorizon
+		horizon = turnHorizon
 	}
-	horizon += Patience * float64(len(p.conv.Steps)-p.lastPrune())
+	horizon += patience * float64(len(p.conv.Steps)-p.lastPrune())
 	cache := m.Cache
 	rewrite := (cache.Write - cache.Read) * float64(size-m.Overhead-saving)
 	// Even with no cache to lose, a prune costs an endpoint request and perhaps the model's reasoning.
 	if saving*10 >= size && cache.Read*float64(saving)*horizon >= rewrite {
+		return Saving
+	}
+	// However the sums come out, a long conversation is not left nearly whole while much of it could go.
+	if 2*whole >= 3*p.options.ThresholdTokens && float64(size) > mostKept*float64(whole) && float64(saving) >= muchOfIt*float64(size) {
 		return Saving
 	}
 	return ""
