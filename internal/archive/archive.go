@@ -74,7 +74,9 @@ func locked(dir string, do func() error) error {
 	ctx, cancel := context.WithTimeout(context.Background(), lockWait)
 	defer cancel()
 	lock := flock.New(filepath.Join(dir, "archive.lock"))
-	if _, err := lock.TryLockContext(ctx, 5*time.Millisecond); err != nil {
+	if _, err := lock.TryLockContext(ctx, 5*time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("another process has held %s for %v", lock.Path(), lockWait)
+	} else if err != nil {
 		return err
 	}
 	defer lock.Close()
@@ -101,8 +103,13 @@ func (a *Archive) open() (err error) {
 }
 
 // Version gives the format version of the open archive.
-func (a *Archive) Version() (version int, err error) {
-	err = a.reader.QueryRow("PRAGMA user_version").Scan(&version)
+func (a *Archive) Version() (int, error) { return format(a.reader) }
+
+// format gives the file's version, with ErrNewer if this release does not know it.
+func format(db querier) (version int, err error) {
+	if err = db.QueryRow("PRAGMA user_version").Scan(&version); version > len(migrations) {
+		err = fmt.Errorf("format %d: %w", version, ErrNewer)
+	}
 	return version, err
 }
 
@@ -111,8 +118,6 @@ func (a *Archive) migrate() error {
 	switch {
 	case err != nil:
 		return err
-	case version > len(migrations):
-		return fmt.Errorf("format %d: %w", version, ErrNewer)
 	case version == len(migrations):
 		return nil
 	case version == 0:

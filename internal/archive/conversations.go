@@ -63,3 +63,19 @@ func (a *Archive) Conversations(project string) ([]Conversation, error) {
 	return collect(a.reader, (*Conversation).fields,
 		"SELECT "+conversationColumns+" FROM conversations WHERE ?1 IN ('', project) ORDER BY used DESC, id DESC", project)
 }
+
+// Overview is what a list of conversations shows of one.
+type Overview struct {
+	Conversation
+	Opening string // the start of the user's first message
+	Records int
+}
+
+// Overviews describes the conversations in scope, the most recently used first.
+func (a *Archive) Overviews(scope Scope) ([]Overview, error) {
+	return collect(a.reader, func(o *Overview) []any { return append(o.fields(), &o.Opening, &o.Records) },
+		"SELECT "+conversationColumns+`,
+			coalesce((SELECT substr(text, 1, 200) FROM records WHERE conversation = c.id AND seq > 0 AND kind = 'user' ORDER BY seq LIMIT 1), ''),
+			(SELECT count(*) FROM records WHERE conversation = c.id)
+		FROM conversations AS c WHERE ?1 IN ('', session) AND ?2 IN ('', project) ORDER BY used DESC, id DESC`, scope.Session, scope.Project)
+}

@@ -16,18 +16,19 @@ type Hit struct {
 	Session string
 	Project string
 	Title   string
-	Seq     int64   // its place in the conversation's history; 0 once it has left that
-	Score   float64 // of a ranked search; higher is better
+	Seq     int64    // its place in the conversation's history; 0 once it has left that
+	Score   float64  // of a ranked search; higher is better
+	Terms   []string // the parts of a query that it matched, the rarest first
 }
 
 const hitColumns = "session, project, title, coalesce(seq, 0), " + recordColumns
 
-func scanHit(rows *sql.Rows, extra ...any) (Hit, error) {
+func scanHit(rows *sql.Rows) (Hit, error) {
 	var hit Hit
 	var files sql.RawBytes
 	r := &hit.Record
-	err := rows.Scan(append([]any{&hit.Session, &hit.Project, &hit.Title, &hit.Seq,
-		(*int64)(&r.Ref), (*string)(&r.Kind), &r.Time, &r.Failed, &r.Tool, &r.Source, &r.Input, &r.Text, &files}, extra...)...)
+	err := rows.Scan(&hit.Session, &hit.Project, &hit.Title, &hit.Seq,
+		(*int64)(&r.Ref), (*string)(&r.Kind), &r.Time, &r.Failed, &r.Tool, &r.Source, &r.Input, &r.Text, &files)
 	if err == nil && len(files) > 0 {
 		err = json.Unmarshal(files, &r.Files)
 	}
@@ -63,9 +64,9 @@ func (a *Archive) History(session string, seq int64, visit func(Hit) bool) error
 // Reasoning gives the ids of the reasoning in the step that made a call.
 func (a *Archive) Reasoning(call Hit) ([]conversation.Ref, error) {
 	const stepRecords = 64
-	message := call.Source[:strings.IndexByte(call.Source, '#')+1]
+	message, _, _ := strings.Cut(call.Source, "#")
 	return collect(a.reader, func(ref *conversation.Ref) []any { return []any{(*int64)(ref)} },
 		`SELECT ref FROM conversations CROSS JOIN records ON conversations.id = conversation
 		WHERE session = ?1 AND seq BETWEEN ?2 AND ?3 AND kind = 'reasoning' AND instr(source, ?4) = 1 ORDER BY seq`,
-		call.Session, call.Seq-stepRecords, call.Seq, message)
+		call.Session, call.Seq-stepRecords, call.Seq, message+"#")
 }

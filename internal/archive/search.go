@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"slices"
@@ -18,12 +19,25 @@ type Query struct {
 	Kinds        []conversation.RecordKind // nil for all
 	Since, Until int64                     // Unix milliseconds; 0 for no bound
 	Limit        int
+
+	// Mask, if set, gives a hit as the searcher may see it. What it hides neither matches nor counts towards a rank.
+	// It must not use the archive.
+	Mask func(Hit) Hit
+}
+
+// visible applies the mask, and reports whether that changed what a search runs over.
+func (q Query) visible(hit Hit) (_ Hit, masked bool) {
+	if q.Mask == nil {
+		return hit, false
+	}
+	seen := q.Mask(hit)
+	return seen, seen.Text != hit.Text || seen.Input != hit.Input
 }
 
 // filter gives the conditions on records and conversations, with their arguments.
 func (q Query) filter() (string, []any) {
-	// What recall returned is a copy, and a search for it would find the search.
-	conditions, args := []string{"seq IS NOT NULL", "tool != 'recall'"}, []any{}
+	// What recall or the MCP server returned is a copy, and a search for it would find the search.
+	conditions, args := []string{"seq IS NOT NULL", "tool != 'recall'", "NOT instr(tool, 'fast-opencode-compaction')"}, []any{}
 	add := func(wanted bool, condition string, values ...any) {
 		if wanted {
 			conditions, args = append(conditions, condition), append(args, values...)
@@ -41,42 +55,59 @@ func (q Query) filter() (string, []any) {
 	return strings.Join(conditions, " AND "), args
 }
 
-// Find gives the records that hold the query's text, ignoring case, the newest first. Equal records count once.
-func (a *Archive) Find(ctx context.Context, q Query) ([]Hit, error) {
-	// One snapshot, so that no record falls between the scan and the index.
-	tx, err := a.reader.BeginTx(context.WithoutCancel(ctx), &sql.TxOptions{ReadOnly: true})
-	if err != nil {
-		return nil, err
-	}
-	defer tx.Rollback()
+// Find gives the records that hold the query's text, ignoring case, the last stored first. Equal records count once.
+func (a *Archive) Find(ctx context.Context, q Query) (hits []Hit, err error) {
+	err = a.snapshot(ctx, func(db *sql.Tx) error {
+		hits, err = find(ctx, db, q)
+		return err
+	})
+	return hits, err
+}
 
+// find needs one snapshot, so that no record falls between the scan and the index.
+func find(ctx context.Context, db *sql.Tx, q Query) ([]Hit, error) {
+	if q.Text == "" || q.Limit <= 0 {
+		return nil, nil
+	}
 	var hits []Hit
 	seen := map[conversation.Ref]bool{}
 	visit := func(hit Hit) bool {
 		if !seen[hit.Ref] && strcase.Contains(hit.Searchable(), q.Text) {
-			seen[hit.Ref] = true
-			hits = append(hits, hit)
+			if hit, masked := q.visible(hit); !masked || strcase.Contains(hit.Searchable(), q.Text) {
+				seen[hit.Ref], hit.Terms = true, []string{q.Text}
+				hits = append(hits, hit)
+			}
 		}
 		return len(hits) < q.Limit && ctx.Err() == nil
 	}
+
 	where, args := q.filter()
 	match := trigramQuery(q.Text)
-	switch {
-	case match == "" && q.Session != "":
-		err = eachHit(tx, "conversations CROSS JOIN records ON conversations.id = conversation WHERE "+where+" ORDER BY seq DESC", args, visit)
-	case match == "":
-		err = eachHit(tx, "records NOT INDEXED"+withConversation+" WHERE "+where+" ORDER BY records.id DESC", args, visit)
-	default:
-		err = eachHit(tx, "records NOT INDEXED"+withConversation+" WHERE records.id > (SELECT upto FROM indexed) AND "+where+" ORDER BY records.id DESC", args, visit)
-		if err == nil && len(hits) < q.Limit {
-			err = eachHit(tx, "(SELECT rowid AS found FROM trigrams(?) ORDER BY rowid DESC) CROSS JOIN records ON records.id = found"+withConversation+" WHERE "+where+" ORDER BY found DESC",
-				append([]any{match}, args...), visit)
-		}
+	scan, order := "records NOT INDEXED"+withConversation+" WHERE ", " ORDER BY records.id DESC"
+	if q.Session != "" {
+		scan, order = "conversations CROSS JOIN records ON conversations.id = conversation WHERE ", " ORDER BY seq DESC"
 	}
-	if err == nil {
-		err = ctx.Err()
+	if match != "" {
+		scan += "records.id > (SELECT upto FROM indexed) AND "
 	}
-	return hits, err
+	err := eachHit(db, scan+where+order, args, visit)
+	if err == nil && match != "" && len(hits) < q.Limit {
+		from, args := q.matching("trigrams", match)
+		err = eachHit(db, from, args, visit)
+	}
+	return hits, cmp.Or(err, ctx.Err())
+}
+
+// matching gives the FROM clause, and all that follows it, for the records in scope that an index matches, the last stored first.
+func (q Query) matching(index, match string) (string, []any) {
+	where, args := q.filter()
+	bounds, first := "", []any{match}
+	if q.Session != "" { // spares the walk through all that came before the conversation
+		bounds = " WHERE rowid >= (SELECT min(+records.id) FROM conversations CROSS JOIN records ON conversations.id = conversation WHERE session = ?)"
+		first = append(first, q.Session)
+	}
+	return "(SELECT rowid AS found FROM " + index + "(?)" + bounds + ") CROSS JOIN records ON records.id = found" + withConversation +
+		" WHERE " + where + " ORDER BY found DESC", append(first, args...)
 }
 
 // trigramQuery asks for records that have enough of the text's trigrams to be worth reading. It gives "" for a text with none.

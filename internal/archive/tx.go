@@ -24,10 +24,24 @@ func (a *Archive) Update(ctx context.Context, do func(*Tx) error) error {
 		return err
 	}
 	defer tx.Rollback()
+	// A later release may have migrated the file since this process opened it.
+	if _, err := format(tx); err != nil {
+		return err
+	}
 	if err := do(&Tx{sql: tx, statements: map[string]*sql.Stmt{}}); err != nil {
 		return err
 	}
 	return tx.Commit()
+}
+
+// snapshot runs reads that must all see the same state.
+func (a *Archive) snapshot(ctx context.Context, read func(*sql.Tx) error) error {
+	tx, err := a.reader.BeginTx(context.WithoutCancel(ctx), &sql.TxOptions{ReadOnly: true})
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback()
+	return read(tx)
 }
 
 // exec runs a statement, which is parsed once however often the transaction repeats it.
@@ -46,6 +60,7 @@ func (tx *Tx) exec(query string, args ...any) error {
 
 type querier interface {
 	Query(query string, args ...any) (*sql.Rows, error)
+	QueryRow(query string, args ...any) *sql.Row
 }
 
 // each calls visit for every row until it returns false.

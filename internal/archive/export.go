@@ -1,0 +1,108 @@
+package archive
+
+import (
+	"bufio"
+	"context"
+	"crypto/sha256"
+	"database/sql"
+	"encoding/hex"
+	"encoding/json"
+	"io"
+	"unicode/utf8"
+)
+
+const exportFormat = "fast-opencode-compaction-archive"
+
+// exported lists the tables that an export holds, each with its order. The search indexes are rebuilt instead.
+var exported = []struct{ name, order string }{
+	{"conversations", "rowid"}, {"records", "rowid"}, {"prunes", "rowid"}, {"requests", "rowid"},
+	{"nodes", "rowid"}, {"views", "rowid"}, {"summary_usage", "day"}, {"forgotten", "session"},
+}
+
+// exportLine is the opening line, a row, or the closing line. docs/archive.md describes them.
+type exportLine struct {
+	Format  string `json:"format,omitempty"`
+	Version int    `json:"version,omitempty"`
+
+	Table string         `json:"table,omitempty"`
+	Row   map[string]any `json:"row,omitempty"`
+
+	SHA256 string `json:"sha256,omitempty"` // of every line before
+}
+
+// rawText stands for text that JSON would change.
+type rawText struct {
+	Base64 []byte `json:"base64"`
+}
+
+// Moved counts what an export or a restore took.
+type Moved struct{ Conversations, Records, Skipped int }
+
+func (m *Moved) add(table string) {
+	switch table {
+	case "conversations":
+		m.Conversations++
+	case "records":
+		m.Records++
+	}
+}
+
+// Export writes the whole archive as it is at one moment, one JSON object a line. Others can write to it meanwhile.
+func (a *Archive) Export(ctx context.Context, out io.Writer) (moved Moved, err error) {
+	buffered, sum := bufio.NewWriter(out), sha256.New()
+	encoder := json.NewEncoder(io.MultiWriter(buffered, sum))
+	encoder.SetEscapeHTML(false)
+	err = a.snapshot(ctx, func(tx *sql.Tx) error {
+		if err := encoder.Encode(exportLine{Format: exportFormat, Version: len(migrations)}); err != nil {
+			return err
+		}
+		sessions := map[any]any{}
+		for _, table := range exported {
+			err := each(tx, "SELECT * FROM "+table.name+" ORDER BY "+table.order, nil, func(rows *sql.Rows) (bool, error) {
+				row, err := scanRow(rows)
+				if err != nil {
+					return false, err
+				}
+				// Row ids mean nothing in another archive, so a row names its conversation by session.
+				if id, owned := row["conversation"]; owned {
+					row["conversation"] = sessions[id]
+				} else if table.name == "conversations" {
+					sessions[row["id"]] = row["session"]
+				}
+				delete(row, "id")
+				moved.add(table.name)
+				return true, encoder.Encode(exportLine{Table: table.name, Row: row})
+			})
+			if err != nil {
+				return err
+			}
+		}
+		return encoder.Encode(exportLine{SHA256: hex.EncodeToString(sum.Sum(nil))})
+	})
+	if err != nil {
+		return moved, err
+	}
+	return moved, buffered.Flush()
+}
+
+func scanRow(rows *sql.Rows) (map[string]any, error) {
+	names, err := rows.Columns()
+	if err != nil {
+		return nil, err
+	}
+	values := make([]any, len(names))
+	for i := range values {
+		values[i] = &values[i]
+	}
+	if err := rows.Scan(values...); err != nil {
+		return nil, err
+	}
+	row := make(map[string]any, len(names))
+	for i, name := range names {
+		if text, ok := values[i].(string); ok && !utf8.ValidString(text) {
+			values[i] = rawText{[]byte(text)}
+		}
+		row[name] = values[i]
+	}
+	return row, nil
+}

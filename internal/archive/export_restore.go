@@ -1,0 +1,171 @@
+package archive
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"strings"
+)
+
+// ErrExists means that an export holds a conversation which the archive has too.
+var ErrExists = errors.New("is already in the archive")
+
+// CheckExport reports whether in is an export that this release can read, whole and unchanged.
+func CheckExport(in io.Reader) error { return readExport(in, func([]byte) error { return nil }) }
+
+// readExport visits each row's line. Only a nil result says that those were what Export wrote.
+func readExport(in io.Reader, visit func(line []byte) error) error {
+	const byteOrderMark, opening, closing = "\ufeff", `{"format":"` + exportFormat + `"`, `{"sha256":"`
+	buffered := bufio.NewReader(in)
+	start, err := buffered.Peek(len(byteOrderMark + opening))
+	if err != nil && err != io.EOF {
+		return err
+	}
+	if !strings.HasPrefix(strings.TrimPrefix(string(start), byteOrderMark), opening) {
+		return errors.New("it is not a file that `archive export` wrote")
+	}
+	lines, sum := bufio.NewScanner(buffered), sha256.New()
+	lines.Buffer(nil, math.MaxInt)
+	closed := false
+	for number := 1; lines.Scan(); number++ {
+		line := bytes.TrimPrefix(lines.Bytes(), []byte(byteOrderMark))
+		var err error
+		switch {
+		case len(line) == 0:
+			continue
+		case closed:
+			err = errors.New("it follows the closing line")
+		case number == 1:
+			var first exportLine
+			if err = json.Unmarshal(line, &first); first.Version > len(migrations) {
+				err = fmt.Errorf("format %d: %w", first.Version, ErrNewer)
+			}
+		case bytes.HasPrefix(line, []byte(closing)):
+			if closed = true; string(line) != closing+hex.EncodeToString(sum.Sum(nil))+`"}` {
+				return errors.New("it has been changed: its checksum does not match")
+			}
+		default:
+			err = visit(line)
+		}
+		if err != nil {
+			return fmt.Errorf("line %d: %w", number, err)
+		}
+		sum.Write(line)
+		sum.Write([]byte{'\n'})
+	}
+	if err := lines.Err(); err != nil || closed {
+		return err
+	}
+	return errors.New("it is cut short: the closing line is missing")
+}
+
+// Restore adds an export to the archive, all of it or nothing. A conversation that is there already gives ErrExists, or with
+// keepExisting stays as it is.
+func (a *Archive) Restore(ctx context.Context, in io.Reader, keepExisting bool) (Moved, error) {
+	r := restorer{keepExisting: keepExisting, columns: map[string][]string{}, ids: map[any]ID{}}
+	err := a.Update(ctx, func(tx *Tx) (err error) {
+		r.tx = tx
+		for _, table := range exported {
+			if r.columns[table.name], err = column[string](tx.sql, "SELECT name FROM pragma_table_info(?) WHERE name != 'id'", table.name); err != nil {
+				return err
+			}
+		}
+		return readExport(in, r.restore)
+	})
+	return r.Moved, err
+}
+
+type restorer struct {
+	Moved
+	tx           *Tx
+	keepExisting bool
+	columns      map[string][]string // by table; the only names that reach a statement
+	ids          map[any]ID          // by session; 0 for one that is skipped
+}
+
+func (r *restorer) restore(text []byte) (err error) {
+	var line exportLine
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.UseNumber()
+	if err := decoder.Decode(&line); err != nil {
+		return err
+	}
+	columns, row := r.columns[line.Table], line.Row
+	if len(columns) == 0 || len(row) != len(columns) {
+		return errors.New("it is not a row of any table")
+	}
+	for name, value := range row {
+		if row[name], err = storable(value); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	insert := func(verb string) error {
+		values := make([]any, len(columns))
+		for i, name := range columns {
+			values[i] = row[name]
+		}
+		r.add(line.Table)
+		return r.tx.exec(verb+" INTO "+line.Table+" ("+strings.Join(columns, ", ")+") VALUES (?"+strings.Repeat(", ?", len(columns)-1)+")", values...)
+	}
+
+	switch session, owned := row["conversation"]; {
+	case line.Table == "conversations":
+		return r.restoreConversation(fmt.Sprint(row["session"]), insert)
+	case !owned:
+		return insert("INSERT OR IGNORE")
+	default:
+		id, known := r.ids[session]
+		if !known {
+			return errors.New("its conversation is not in the file")
+		}
+		if row["conversation"] = int64(id); id == 0 {
+			return nil
+		}
+		return insert("INSERT")
+	}
+}
+
+func (r *restorer) restoreConversation(session string, insert func(verb string) error) error {
+	switch _, err := r.tx.Tree(session); {
+	case err == nil && r.keepExisting:
+		r.ids[session] = 0
+		r.Skipped++
+		return nil
+	case err == nil:
+		return fmt.Errorf("conversation %q %w", session, ErrExists)
+	case !errors.Is(err, ErrAbsent):
+		return err
+	}
+	if err := insert("INSERT"); err != nil {
+		return err
+	}
+	tree, err := r.tx.Tree(session)
+	if r.ids[session] = tree.ID; err != nil {
+		return err
+	}
+	return r.tx.exec("DELETE FROM forgotten WHERE session = ?", session)
+}
+
+// storable turns a row's JSON value back into what the archive held.
+func storable(value any) (any, error) {
+	switch value := value.(type) {
+	case nil, string:
+		return value, nil
+	case json.Number:
+		return value.Int64()
+	case map[string]any:
+		if encoded, ok := value["base64"].(string); ok {
+			text, err := base64.StdEncoding.DecodeString(encoded)
+			return string(text), err
+		}
+	}
+	return nil, errors.New("neither text nor an integer")
+}

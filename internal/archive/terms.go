@@ -1,0 +1,63 @@
+package archive
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// maxTerms bounds the work of a query that is a pasted page.
+const maxTerms = 48
+
+// wordTerms gives the words of a query. A path or a name such as user_id is a term as a whole too, so that it ranks above
+// the same words apart.
+func wordTerms(text string) []string {
+	var terms []string
+	for field := range strings.FieldsSeq(strings.ReplaceAll(text, "\x00", " ")) {
+		words := strings.FieldsFunc(field, separates)
+		if len(words) > 1 {
+			terms = append(terms, strings.TrimFunc(field, separates))
+		}
+		terms = append(terms, words...)
+	}
+	return distinct(terms)
+}
+
+// substringTerms gives the parts of a query between its spaces. Where a script puts none between words, every three
+// characters are a term too, since that is what the trigram index can find.
+func substringTerms(text string) []string {
+	terms := strings.Fields(text)
+	for _, word := range strings.FieldsFunc(text, separates) {
+		if !strings.ContainsFunc(word, unspaced) {
+			continue
+		}
+		terms = append(terms, strings.FieldsFunc(word, unspaced)...)
+		for run := range strings.FieldsFuncSeq(word, func(r rune) bool { return !unspaced(r) }) {
+			if run == word {
+				terms = append(terms, run)
+			}
+			for runes := []rune(run); len(runes) >= 3; runes = runes[1:] {
+				terms = append(terms, string(runes[:3]))
+			}
+		}
+	}
+	return distinct(terms)
+}
+
+func distinct(terms []string) []string {
+	var kept []string
+	for _, term := range terms {
+		if len(kept) < maxTerms && !slices.ContainsFunc(kept, func(other string) bool { return strings.EqualFold(term, other) }) {
+			kept = append(kept, term)
+		}
+	}
+	return kept
+}
+
+func separates(r rune) bool { return !unicode.In(r, unicode.Letter, unicode.Number, unicode.Mark) }
+
+// unspaced reports a character of a script in which a space does not end every word.
+func unspaced(r rune) bool {
+	return r == 'ー' || unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul,
+		unicode.Thai, unicode.Lao, unicode.Khmer, unicode.Myanmar)
+}
