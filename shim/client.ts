@@ -33,15 +33,18 @@ export class Client {
     await within(START_MS, this.#supervisor.sidecar()?.catch(() => {}))
   }
 
-  /** Gives the messages to send, or undefined if they should go as they are. */
-  async prune<Message>(request: Request, messages: Message[]): Promise<Message[] | undefined> {
+  /** Gives the messages to send, unless they should go as they are, and any summary that answers a compaction. */
+  async prune<Message>(request: Request, messages: Message[]): Promise<{ messages?: Message[]; summary?: string }> {
     const held = this.#held.get(request.session)
     const answer = this.#exchange(request, messages).catch((error) => this.#report(error))
     try {
-      const patches = (await within(this.#supervisor.patience, answer))?.patches ?? (held && stillValid(held, messages))
-      return patches?.length ? patched(messages, patches, this.#limits) : undefined
+      const reply = await within(this.#supervisor.patience, answer)
+      const patches = reply?.patches ?? (held && stillValid(held, messages))
+      // The empty place at the end is where an insertion after the last message goes.
+      return { messages: patches?.length ? patched([...messages, undefined as Message], patches, this.#limits) : undefined, summary: reply?.summary }
     } catch (error) {
-      return this.#report(error)
+      this.#report(error)
+      return {}
     }
   }
 

@@ -18,6 +18,12 @@ export interface RequestEvent {
   system: { type: "text"; text: string }[]
   tools?: object
   messages: unknown[]
+  /** Set by a compaction hook, it takes the place of the model's summary. */
+  result?: { summary: string }
+}
+
+interface Generator {
+  text(input: { prompt: string; model: ModelRef }): Promise<{ text: string }>
 }
 
 interface Editor<Item> {
@@ -29,6 +35,8 @@ export interface ServerContext {
   location: { directory: string }
   session: { hook(name: string, callback: (event: RequestEvent) => Promise<void>): Promise<unknown> }
   model: { list(): Promise<{ data: ModelInfo[] }> }
+  generate: Generator
+  experimental?: { generate?: Generator }
   event: { subscribe(options: { signal: AbortSignal }): AsyncIterable<{ type: string; data: unknown }> }
   rpc: { register(definition: object, methods: object): Promise<{ events: { emit(name: string, data: Toast): Promise<unknown> } }> }
   tool: Editor<{

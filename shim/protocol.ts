@@ -61,6 +61,14 @@ export interface Reply {
   resend?: boolean
   revision?: string
   patches?: Patch[]
+  summary?: string
+}
+
+/** A call from the sidecar, whose result is `{ text }`. */
+export interface Generate {
+  provider: string
+  model: string
+  prompt: string
 }
 
 export interface ToolResult {

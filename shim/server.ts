@@ -1,7 +1,7 @@
 // The OpenCode plugin. It forwards hooks, tools, commands and events to the sidecar, and applies the edits that come back.
 import { Client, within } from "./client.ts"
 import { type ModelRef, Notices, type RequestEvent, type ServerContext, type Toast } from "./opencode.ts"
-import { type Model, NAME, type Notice, type Request, type Setup } from "./protocol.ts"
+import { type Generate, type Model, NAME, type Notice, type Request, type Setup } from "./protocol.ts"
 
 const HOOKS: Record<string, Request["hook"]> = { context: "step", compaction: "compaction", generate: "generate" }
 const MODEL_LIST_MS = 300
@@ -15,6 +15,9 @@ async function setup(ctx: ServerContext): Promise<(() => Promise<void>) | undefi
   const describe = modelDescriber(ctx)
   const client: Client = new Client({
     configuration: { host: "opencode", directory: ctx.location.directory, options: ctx.options },
+    handlers: {
+      generate: ({ provider, model, prompt }: Generate) => (ctx.experimental?.generate ?? ctx.generate).text({ prompt, model: { providerID: provider, id: model } }),
+    },
     register: (given) => register(ctx, client, given, toasts.send),
     show({ message, quiet }: Notice) {
       if (!quiet) console.warn(`${NAME}: ${message}`)
@@ -26,7 +29,9 @@ async function setup(ctx: ServerContext): Promise<(() => Promise<void>) | undefi
     toasts.open()
     const overhead = event.system.reduce((size, part) => size + part.text.length, JSON.stringify(event.tools ?? {}).length)
     const request = { session: event.sessionID, hook, agent: event.agent, model: await describe(event.model), overhead }
-    event.messages = (await client.prune(request, event.messages)) ?? event.messages
+    const { messages, summary } = await client.prune(request, event.messages)
+    event.messages = messages ?? event.messages
+    if (summary) event.result = { summary }
     if (client.system) event.system = [...event.system, { type: "text", text: client.system }]
   }
 

@@ -17,6 +17,7 @@ const (
 	listComma = ", "
 	arrow     = " → "
 
+	namingBytes  = 56 // enough of a message to know it by
 	subjectBytes = 120
 	outcomeBytes = 120
 )
@@ -132,7 +133,7 @@ var claims = []struct {
 	label         string
 	bytes, shares int // shares are tenths
 }{
-	{user, 56, 7}, {edited, nodeBytes, 6}, {user, 56, 10}, {failed, 110, 3}, {edited, nodeBytes, 10}, {user, 240, 10},
+	{user, namingBytes, 7}, {edited, nodeBytes, 6}, {user, namingBytes, 10}, {failed, 110, 3}, {edited, nodeBytes, 10}, {user, 240, 10},
 	{said, 160, 4}, {user, nodeBytes, 10}, {failed, 250, 10}, {read, nodeBytes, 2}, {ran, 80, 10}, {said, nodeBytes, 10},
 	{read, nodeBytes, 10}, {ran, nodeBytes, 10}, {ambient, nodeBytes, 10},
 }

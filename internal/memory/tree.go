@@ -82,6 +82,16 @@ func parent(older, newer archive.Node, covered int) archive.Node {
 	}
 }
 
+// Count gives how many of these records a tree would cover.
+func Count(records []conversation.Record) (covered int) {
+	for _, record := range records {
+		if record.Kind != conversation.ReasoningRecord && record.Kind != conversation.CheckpointRecord {
+			covered++
+		}
+	}
+	return covered
+}
+
 func count(nodes []archive.Node) (records int) {
 	for _, node := range nodes {
 		records += node.Count

@@ -21,14 +21,15 @@ type outcome struct {
 
 // account writes a request to the ledger and the archive, after its reply.
 func (s *Service) account(live *session, o outcome) {
-	before := o.moment.Overhead + live.conv.Tokens
-	after := before - live.planner.Request().Saved
+	after := o.moment.Overhead + live.conv.Tokens - live.planner.Request().Saved
+	o.moment.Overhead -= live.frame.tokens // a view is ours, and is lost from the cache with the messages
+	before := o.moment.Overhead + live.whole().Tokens
 	unpruned, pruned := live.state.Charge(o.moment, before, after, o.rewound, o.edited)
 	dollars, tally := o.Model.Prices.Input/1e6, live.state.Tally
 	live.state.Saved += (unpruned-pruned)*dollars - live.spent.Cost
 	run := telemetry.Run{Fresh: live.fresh, Failed: live.spent.Error != "", Entry: telemetry.Entry{
 		At: time.UnixMilli(o.Now), Session: live.id, Provider: s.Options.Provider, Model: s.Options.Model,
-		Reason: o.Hook, Stage: live.spent.Stage, TokensBefore: before, TokensAfter: after, Calls: len(live.conv.Calls),
+		Reason: o.Hook, Stage: live.spent.Stage, TokensBefore: before, TokensAfter: after, Calls: len(live.whole().Calls),
 		Dropped: tally.Dropped, Truncated: tally.Truncated, Requests: live.spent.Requests, Ms: o.took.Milliseconds(),
 		RerunAfterDrop: tally.RerunAfterDrop, RerunAfterTruncate: tally.RerunAfterTruncate,
 		RecallAfterDrop: tally.RecallAfterDrop, RecallAfterTruncate: tally.RecallAfterTruncate,

@@ -55,9 +55,10 @@ func (s *Service) Status(id string) string {
 		fmt.Sprintf("Saved: about $%.2f, net of cache rewrites", state.Saved),
 		judge,
 	}
-	if state.After == state.Before && state.Before < s.Options.ThresholdTokens {
+	if state.After >= state.Before && state.Before < s.Options.ThresholdTokens {
 		lines[1], lines = "Pruning starts at "+thousands(s.Options.ThresholdTokens)+" tokens", append(lines[:2], judge)
 	}
+	lines = append(lines, s.memoryStatus(live)...)
 	if s.Options.DryRun {
 		lines = append(lines, "dryRun: nothing is changed")
 	}

@@ -37,7 +37,8 @@ type Request struct {
 type Reply struct {
 	Resend   bool                 `json:"resend,omitempty"` // the kept messages are not here
 	Revision string               `json:"revision,omitempty"`
-	Patches  []conversation.Patch `json:"patches,omitzero"` // nil when they are those of the request's revision
+	Patches  []conversation.Patch `json:"patches,omitzero"`  // nil when they are those of the request's revision
+	Summary  string               `json:"summary,omitempty"` // answers a compaction in place of the model
 }
 
 // Request prunes one request, whose messages are the Keep that were kept and then these. It calls reply once, and only then
@@ -47,7 +48,7 @@ func (s *Service) Request(r Request, messages []conversation.Message, reply func
 	live, release := s.acquire(r.Session)
 	defer release()
 	known := r.Revision != "" && r.Revision == live.revision
-	if r.Keep > 0 && (!known || r.Keep > len(live.conv.Messages)) {
+	if r.Keep > 0 && (!known || r.Keep > len(live.whole().Messages)) {
 		reply(Reply{Resend: true})
 		return
 	}
@@ -55,11 +56,11 @@ func (s *Service) Request(r Request, messages []conversation.Message, reply func
 	live.ephemeral = r.Ephemeral
 
 	first := live.planner == nil
-	rewound := s.follow(live, max(0, r.Keep), messages)
+	rewound, reframed := s.follow(live, r, messages, started.Add(viewWait))
 	if first {
 		live.edits = s.edits(live)
 	}
-	moment := live.planner.Moment(live.state.Meter, r.Now, r.Model, conversation.Tokens(r.Overhead))
+	moment := live.planner.Moment(live.state.Meter, r.Now, r.Model, conversation.Tokens(r.Overhead)+live.frame.tokens)
 	live.noteRefetches()
 	var trigger prune.Trigger
 	if r.Hook == StepHook {
@@ -68,9 +69,9 @@ func (s *Service) Request(r Request, messages []conversation.Message, reply func
 	}
 
 	edits := s.edits(live)
-	edited := !slices.Equal(edits, live.edits)
+	edited := reframed || !slices.Equal(edits, live.edits)
 	live.edits, live.revision = edits, rand.Text()
-	answer := Reply{Revision: live.revision}
+	answer := Reply{Revision: live.revision, Summary: s.summary(live, r, started.Add(replyBy))}
 	switch {
 	case s.Options.DryRun:
 		answer.Patches = []conversation.Patch{}
@@ -82,9 +83,9 @@ func (s *Service) Request(r Request, messages []conversation.Message, reply func
 	s.account(live, outcome{Request: r, moment: moment, trigger: trigger, rewound: rewound, edited: edited, took: time.Since(started)})
 }
 
-// follow brings the conversation up to date, and reports whether it did more than grow.
-func (s *Service) follow(live *session, keep int, messages []conversation.Message) (rewound bool) {
-	c := &live.conv
+// follow brings the conversation and its view up to date. It reports whether the one did more than grow, and the other is new.
+func (s *Service) follow(live *session, r Request, messages []conversation.Message, deadline time.Time) (rewound, reframed bool) {
+	c, keep := live.whole(), max(0, r.Keep)
 	held := len(c.Messages)
 	var chain conversation.Ref
 	if held > 0 {
@@ -93,14 +94,20 @@ func (s *Service) follow(live *session, keep int, messages []conversation.Messag
 	c.Truncate(keep)
 	c.Append(messages...)
 	live.writer.rewind(keep)
+	k, unchanged := cutOf(c, s.Options.Memory), keep
 	if live.planner == nil {
+		live.showFrom(k.start(), keep)
 		s.load(live)
+		unchanged = len(c.Messages)
 	}
-	live.planner.Update(keep < held)
-	return keep < held && (len(c.Messages) < held || c.Messages[held-1].Chain != chain)
+	reframed = s.remember(live, r, k, deadline)
+	live.planner.Update(live.showFrom(live.frame.start(), unchanged) || keep < held)
+	return keep < held && (len(c.Messages) < held || c.Messages[held-1].Chain != chain), reframed
 }
 
-func (s *Service) edits(live *session) []conversation.Edit { return live.planner.Request().Edits }
+func (s *Service) edits(live *session) []conversation.Edit {
+	return live.frame.around(live.planner.Request().Edits)
+}
 
 // plan prunes if that is due, commits the prune, and says why it happened.
 func (s *Service) plan(live *session, moment prune.Moment, deadline time.Time) prune.Trigger {

@@ -24,6 +24,9 @@ type Config struct {
 	Directory string
 	StateDir  string
 	Notify    func(Notice) // called from any goroutine
+
+	// Generate has one of the host's models, "provider/model", answer a prompt. It is nil where there is no host.
+	Generate func(ctx context.Context, model, prompt string) (string, error)
 }
 
 // Notice is a message for the user. The model never sees it.
@@ -47,6 +50,8 @@ type Service struct {
 	chores  sync.WaitGroup // what Close may cut short
 	written chan struct{}  // wakes the upkeep
 	told    sync.Map       // causes that the user has heard of
+
+	summarising sync.Mutex // held while the summary model is at work
 
 	mu       sync.Mutex
 	sessions map[string]*session

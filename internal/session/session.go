@@ -28,9 +28,9 @@ type session struct {
 	tokens int
 	users  int
 
-	mu        sync.Mutex // held for a whole request
-	conv      conversation.Conversation
-	planner   *prune.Planner // nil until the first request
+	mu        sync.Mutex                // held for a whole request
+	conv      conversation.Conversation // what the planner sees
+	planner   *prune.Planner            // nil until the first request
 	revision  string
 	edits     []conversation.Edit // as last sent
 	moment    prune.Moment        // of the last request
@@ -41,6 +41,7 @@ type session struct {
 	unsent    prune.Trigger    // of a prune between requests
 	ephemeral bool
 	asking
+	remembering
 
 	writer writer
 }
@@ -59,6 +60,9 @@ func (s *Service) acquire(id string) (*session, func()) {
 	live := s.sessions[id]
 	if live == nil {
 		live = &session{id: id}
+		if s.Options.Memory == "always" {
+			live.history = &conversation.Conversation{}
+		}
 		s.sessions[id] = live
 	}
 	live.users++
@@ -66,7 +70,7 @@ func (s *Service) acquire(id string) (*session, func()) {
 
 	live.mu.Lock()
 	return live, func() {
-		tokens := live.conv.Tokens
+		tokens := live.whole().Tokens
 		live.mu.Unlock()
 		s.mu.Lock()
 		defer s.mu.Unlock()

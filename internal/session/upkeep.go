@@ -23,7 +23,7 @@ func (s *Service) wakeUpkeep() {
 	}
 }
 
-// upkeep does the slow work between requests: indexing, eviction and giving memory back.
+// upkeep does the slow work between requests: summaries, indexing, eviction and giving memory back.
 func (s *Service) upkeep() {
 	_, _ = s.storage.disk() // before the first request needs it; it tells the user of a failure itself
 	for {
@@ -53,6 +53,7 @@ func (s *Service) tidy() {
 	s.mu.Unlock()
 	defer debug.FreeOSMemory()
 
+	s.growTrees(live)
 	if memory := s.storage.usedMemory(); memory != nil {
 		_, _ = memory.Evict(s.ctx, memoryArchiveMB<<20, live...) // at worst it stays larger
 	}

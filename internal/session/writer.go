@@ -20,6 +20,7 @@ type writer struct {
 
 	pending      atomic.Int32
 	disk, memory mirror // only jobs touch these
+	onDisk       bool   // or this, which says whether the disk took the last save
 }
 
 // mirror is how much of the conversation one archive has.
@@ -66,12 +67,7 @@ func (s *Service) enqueue(live *session, job func()) <-chan struct{} {
 func (s *Service) save(live *session, now int64, request *archive.Request) <-chan struct{} {
 	w, ephemeral, changed := &live.writer, live.ephemeral, live.writer.changed
 	w.changed = 0
-	state, _ := json.Marshal(live.state) // numbers and strings cannot fail
-	snap := snapshot{conv: live.conv.Snapshot(), root: root(&live.conv), prunes: live.planner.Prunes(), request: request,
-		Conversation: archive.Conversation{
-			Session: live.id, Host: s.HostName, Project: s.project, Directory: s.Directory,
-			Agent: w.agent, Model: live.state.Model, Used: now, State: string(state),
-		}}
+	snap := s.snapshot(live, now, request)
 
 	return s.enqueue(live, func() {
 		if changed > 0 {
@@ -84,7 +80,7 @@ func (s *Service) save(live *session, now int64, request *archive.Request) <-cha
 				err = w.disk.write(disk, snap, s.Options.Archive)
 				s.storage.failed(disk, err)
 			}
-			if err == nil && s.Options.Archive {
+			if w.onDisk = err == nil; w.onDisk && s.Options.Archive {
 				return
 			}
 		}
@@ -96,6 +92,15 @@ func (s *Service) save(live *session, now int64, request *archive.Request) <-cha
 			s.warn("memory archive", "Cannot hold originals in memory, so recall may miss some: "+err.Error())
 		}
 	})
+}
+
+func (s *Service) snapshot(live *session, now int64, request *archive.Request) snapshot {
+	state, _ := json.Marshal(live.state) // numbers and strings cannot fail
+	return snapshot{conv: live.whole().Snapshot(), root: root(&live.conv), prunes: live.planner.Prunes(), request: request,
+		Conversation: archive.Conversation{
+			Session: live.id, Host: s.HostName, Project: s.project, Directory: s.Directory,
+			Agent: live.writer.agent, Model: live.state.Model, Used: now, State: string(state),
+		}}
 }
 
 func (m *mirror) write(a *archive.Archive, snap snapshot, content bool) error {

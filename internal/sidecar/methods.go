@@ -55,7 +55,7 @@ func (s *server) configure(call incoming) (any, error) {
 	for _, message := range messages {
 		notify(session.Notice{Message: message})
 	}
-	s.service = session.New(session.Config{Options: options, Host: host, HostName: params.Host, Directory: params.Directory, StateDir: dir, Notify: notify})
+	s.service = session.New(session.Config{Options: options, Host: host, HostName: params.Host, Directory: params.Directory, StateDir: dir, Notify: notify, Generate: s.generate})
 
 	result := setup{Enabled: true, Tools: []tool{}, Events: host.Events(),
 		Commands: []command{

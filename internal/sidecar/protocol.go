@@ -127,6 +127,12 @@ type commandResult struct {
 	Text string `json:"text"`
 }
 
+type generateParams struct {
+	Provider string `json:"provider"`
+	Model    string `json:"model"`
+	Prompt   string `json:"prompt"`
+}
+
 type eventParams struct {
 	Type string          `json:"type"`
 	Data json.RawMessage `json:"data"`

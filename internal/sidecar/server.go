@@ -8,6 +8,7 @@ import (
 	"io"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"fast-opencode-compaction/internal/session"
 )
@@ -15,6 +16,9 @@ import (
 type server struct {
 	service *session.Service // set by configure, which is handled before the next line is read
 	calls   sync.WaitGroup
+
+	lastID  atomic.Int64
+	waiting sync.Map // by id, the channels of calls to the shim
 
 	mu      sync.Mutex
 	encoder *json.Encoder
@@ -51,6 +55,8 @@ func Serve(in io.Reader, out io.Writer, version string) error {
 		switch {
 		case err != nil:
 			s.send(outgoing{Error: err.Error()})
+		case call.method == "" && (call.result.Exists() || call.failure != ""):
+			s.deliver(call)
 		case s.service == nil:
 			s.handle(call) // in order: what follows depends on it
 		default:
