@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/memory"
 )
 
 const pageBytes = 24_000
@@ -23,32 +25,59 @@ func Body(record conversation.Record) string {
 	return "Input: " + record.Input + "\n" + label + ":\n" + record.Text
 }
 
+// Subject says in one line what a call did. It is "" for any other record.
+func Subject(record conversation.Record) string {
+	return conversation.Line(conversation.ActionOf(record.Tool, record.Input).Subject, 120)
+}
+
 // Heading names a record in one line.
 func Heading(record conversation.Record) string {
 	heading := "id=" + record.Ref.String() + " " + string(record.Kind)
 	if record.Kind == conversation.ToolRecord {
-		heading += " " + conversation.Line(record.Tool+" "+conversation.ActionOf(record.Tool, record.Input).Subject, 120)
+		heading += " " + conversation.Line(record.Tool+" "+Subject(record), 120)
 	}
-	if record.Time != 0 {
-		heading += ", " + time.UnixMilli(record.Time).UTC().Format(time.RFC3339)
-	}
-	return heading
+	return heading + when(", ", record.Time)
 }
 
-// Page gives the part of a record that starts at offset. Its attachments come with the first page.
-func Page(a *archive.Archive, hit archive.Hit, offset int) (Reply, error) {
+func when(lead string, millis int64) string {
+	if millis == 0 {
+		return ""
+	}
+	return lead + time.UnixMilli(millis).UTC().Format(time.RFC3339)
+}
+
+// Halves words a summary as its two halves, each with the id that opens it.
+func Halves(summary memory.Zoomed) string {
+	heading := func(part memory.Part) string {
+		if part.Count == 1 {
+			return fmt.Sprintf("id=%s original%s", part.Ref, when(", ", part.First))
+		}
+		return fmt.Sprintf("id=%s summary of %d records%s%s", part.Ref, part.Count, when(", ", part.First), when(" to ", part.Last))
+	}
+	text := heading(summary.Part) + ". Its halves, the older first:\n"
+	for _, half := range summary.Halves {
+		text += heading(half) + "\n  " + half.Text + "\n"
+	}
+	return text
+}
+
+// page gives the part of a record that starts at offset. Its attachments come with the first page.
+func (r Reader) page(a *archive.Archive, original archive.Hit, offset int) (Reply, error) {
+	hit := r.mask(original)
 	body := Body(hit.Record)
 	if offset < 0 || offset > 0 && offset >= len(body) {
 		return Reply{Text: fmt.Sprintf("Offset %d is outside id=%s, which has %d bytes.", offset, hit.Ref, len(body))}, nil
 	}
-	start := len(conversation.Head(body, offset))
-	page := conversation.Head(body[start:], pageBytes)
-	end := start + len(page)
-	if cut := strings.LastIndexByte(page, '\n'); end < len(body) && cut > pageBytes*9/10 {
-		page, end = page[:cut+1], start+cut+1
+	start := boundary(body, offset)
+	end := boundary(body, start+pageBytes)
+	if cut := strings.LastIndexByte(body[start:end], '\n'); end < len(body) && cut > pageBytes*9/10 {
+		end = start + cut + 1
 	}
 
-	reply := Reply{Text: Heading(hit.Record)}
+	reply := Reply{Text: Heading(hit.Record) + r.origin(hit)}
+	if len(hit.Files) < len(original.Files) {
+		reply.Text += "; its attachments are withheld"
+	}
 	if start == 0 {
 		reply.Files = hit.Files
 	}
@@ -61,9 +90,36 @@ func Page(a *archive.Archive, hit archive.Hit, offset int) (Reply, error) {
 			reply.Text += "; its reasoning is id=" + ref.String()
 		}
 	}
-	reply.Text += "\n" + page
+	reply.Text += "\n" + body[start:end]
 	if end < len(body) {
 		reply.Text += fmt.Sprintf("\n[%d more bytes: call again with this id and offset=%d]", len(body)-end, end)
 	}
 	return reply, nil
+}
+
+// boundary moves back to the start of a character. In bytes that are not UTF-8 it stays put, so that paging goes on.
+func boundary(text string, at int) int {
+	if at >= len(text) {
+		return len(text)
+	}
+	for start := at; start >= 0 && start > at-utf8.UTFMax; start-- {
+		if utf8.RuneStart(text[start]) {
+			if _, size := utf8.DecodeRuneInString(text[start:]); start+size > at {
+				return start
+			}
+			break
+		}
+	}
+	return at
+}
+
+// origin says where a hit is from, if not from the reader's conversation.
+func (r Reader) origin(hit archive.Hit) string {
+	switch {
+	case hit.Session == r.Session, hit.Kind == conversation.NoteRecord, hit.Kind == conversation.CommitRecord:
+		return ""
+	case hit.Title == "":
+		return ", from another conversation"
+	}
+	return fmt.Sprintf(", from the conversation %q", conversation.Line(hit.Title, 80))
 }

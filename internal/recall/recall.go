@@ -9,13 +9,14 @@ import (
 
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/memory"
 )
 
 // The tool as the model sees it. It is sent with every request, so it is short and never varies.
 const (
 	ToolName        = "recall"
-	ToolDescription = "Get back what left this conversation, word for word. With id (from a `recall id=` marker): the original call and result. " +
-		"With query: a literal, case-insensitive search of the whole conversation, compacted parts included, giving ids and matching lines. " +
+	ToolDescription = "Get back what left this conversation, word for word. With id: the original, or a summary's two halves. " +
+		"With query: a literal, case-insensitive search, compacted parts included, giving ids and matching lines. " +
 		"Use it instead of guessing or running a tool again."
 )
 
@@ -23,12 +24,20 @@ const (
 var ToolInput = json.RawMessage(`{"type":"object","properties":{` +
 	`"id":{"type":"string"},` +
 	`"query":{"type":"string"},` +
-	`"offset":{"type":"integer","description":"Where to go on, as the previous page said"}}}`)
+	`"scope":{"type":"string","enum":["conversation","project"],"description":"project: ranked search of past conversations, notes and commits too"},` +
+	`"offset":{"type":"integer","description":"As the previous page said"}}}`)
+
+// The scopes of a search.
+const (
+	ConversationScope = "conversation"
+	ProjectScope      = "project"
+)
 
 // Request is the tool's input.
 type Request struct {
 	ID     string `json:"id"`
 	Query  string `json:"query"`
+	Scope  string `json:"scope"`
 	Offset int    `json:"offset"`
 }
 
@@ -39,40 +48,60 @@ type Reply struct {
 	Missed bool                `json:"-"` // nothing has the id
 }
 
-// Reader answers for one conversation.
+// Reader answers a model. It gives the model's own conversation exactly, the rest of its project with secrets removed,
+// and nothing else.
 type Reader struct {
 	Archives []*archive.Archive // searched in order
-	Session  string
+	Session  string             // "" for a model whose conversation is not known
 	Project  string
 }
 
 // Recall answers a request. A mistake in it gets a reply that says what to do, not an error.
 func (r Reader) Recall(ctx context.Context, request Request) (Reply, error) {
+	const advice = "Copy an id exactly from a `recall id=` marker or a search, or search with {query}."
 	// Models copy the marker's own words along with the id.
 	id := strings.Trim(request.ID[strings.LastIndexByte(request.ID, '=')+1:], " \n\"'`[];,.")
-	switch {
-	case id != "":
-		return r.byID(id, request.Offset)
-	case request.Query != "":
-		return r.search(ctx, request)
-	}
-	return Reply{Text: "Give an id from a `recall id=` marker, or a query to search for."}, nil
-}
-
-func (r Reader) byID(id string, offset int) (Reply, error) {
-	const advice = "Copy an id exactly from a `recall id=` marker, or search with {query}."
 	ref, err := conversation.ParseRef(id)
-	if err != nil {
+	switch {
+	case err == nil:
+		reply, err := r.byID(ref, request.Offset)
+		if reply.Missed {
+			reply.Text = fmt.Sprintf("Nothing here has the id %s. %s", ref, advice)
+		}
+		return reply, err
+	case request.Query != "": // some models fill every field, with "none" if they must
+		return r.search(ctx, request)
+	case id != "":
 		return Reply{Text: err.Error() + ". " + advice}, nil
 	}
-	for _, a := range r.Archives {
-		hit, ok, err := a.Get(archive.Scope{Session: r.Session}, ref)
-		if err != nil {
-			return Reply{}, err
+	return Reply{Text: "Give an id or a query. " + advice}, nil
+}
+
+func (r Reader) byID(ref conversation.Ref, offset int) (Reply, error) {
+	for _, scope := range []archive.Scope{{Session: r.Session}, {Project: r.Project}} {
+		if scope == (archive.Scope{}) { // that would be every project
+			continue
 		}
-		if ok {
-			return Page(a, hit, offset)
+		for _, a := range r.Archives {
+			if reply, err := r.lookUp(a, scope, ref, offset); err != nil || !reply.Missed {
+				return reply, err
+			}
 		}
 	}
-	return Reply{Text: fmt.Sprintf("Nothing in this conversation has the id %s. %s", ref, advice), Missed: true}, nil
+	return Reply{Missed: true}, nil
+}
+
+func (r Reader) lookUp(a *archive.Archive, scope archive.Scope, ref conversation.Ref, offset int) (Reply, error) {
+	hit, ok, err := a.Get(scope, ref)
+	if err != nil {
+		return Reply{}, err
+	}
+	if ok {
+		return r.page(a, hit, offset)
+	}
+	summary, ok, err := memory.Zoom(a, scope, ref)
+	if err != nil || !ok {
+		return Reply{Missed: true}, err
+	}
+	return Reply{Text: Halves(r.maskSummary(summary))}, nil
 }

@@ -6,81 +6,98 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/charlievieth/strcase"
-
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/conversation"
 )
 
+// QueryBytes is the length of the longest query.
+const QueryBytes = 2000
+
 const (
-	hitsPerPage  = 20
-	linesPerHit  = 5
-	contextBytes = 100 // on each side of a match in a long line
-	queryBytes   = 2000
+	hitsPerPage = 20
+	linesPerHit = 5
+	maxOffset   = 1000
+	fewMatches  = 5 // a query that so few records hold word for word names them
 )
 
 func (r Reader) search(ctx context.Context, request Request) (Reply, error) {
-	if len(request.Query) > queryBytes {
-		return Reply{Text: fmt.Sprintf("A query has at most %d bytes. Search for one distinctive line.", queryBytes)}, nil
+	q := archive.Query{Text: request.Query, Mask: r.mask}
+	search, advice := literal, `The search is literal, so try one shorter word or name, or scope "project" for past conversations.`
+	switch request.Scope {
+	case "", ConversationScope:
+		q.Session = r.Session
+	case ProjectScope:
+		q.Project, search, advice = r.Project, exactThenRanked, "Try other words."
+	default:
+		return Reply{Text: fmt.Sprintf("The scope is %q or %q.", ConversationScope, ProjectScope)}, nil
 	}
 	offset := max(0, request.Offset)
+	switch {
+	case q.Scope == archive.Scope{}: // that would be every project
+		return Reply{Text: "No match: this scope is not known here."}, nil
+	case len(q.Text) > QueryBytes:
+		return Reply{Text: fmt.Sprintf("A query has at most %d bytes. Search for one distinctive line.", QueryBytes)}, nil
+	case offset > maxOffset:
+		return Reply{Text: fmt.Sprintf("A search goes no further than offset=%d. Try a narrower query.", maxOffset)}, nil
+	}
+
+	q.Limit = offset + hitsPerPage + 1
 	var hits []archive.Hit
 	for _, a := range r.Archives {
-		found, err := a.Find(ctx, archive.Query{Scope: archive.Scope{Session: r.Session}, Text: request.Query, Limit: offset + hitsPerPage + 1})
+		found, err := search(ctx, a, q)
 		if err != nil {
 			return Reply{}, err
 		}
-		for _, hit := range found {
-			if !slices.ContainsFunc(hits, func(other archive.Hit) bool { return other.Ref == hit.Ref }) {
-				hits = append(hits, hit)
-			}
-		}
+		hits = union(hits, found)
 	}
-	if offset >= len(hits) {
-		return Reply{Text: "No match. The search is literal, so try one shorter word or name."}, nil
+	switch {
+	case len(hits) == 0:
+		return Reply{Text: "No match. " + advice}, nil
+	case offset >= len(hits):
+		return Reply{Text: fmt.Sprintf("The matches end at offset=%d.", len(hits)-1)}, nil
 	}
+	return Reply{Text: r.list(hits, offset)}, nil
+}
 
+func literal(ctx context.Context, a *archive.Archive, q archive.Query) ([]archive.Hit, error) {
+	return a.Find(ctx, q)
+}
+
+func exactThenRanked(ctx context.Context, a *archive.Archive, q archive.Query) ([]archive.Hit, error) {
+	ranked, err := a.Rank(ctx, q)
+	if err != nil {
+		return nil, err
+	}
+	q.Limit = fewMatches + 1
+	exact, err := a.Find(ctx, q)
+	if len(exact) > fewMatches {
+		return ranked, err
+	}
+	return union(exact, ranked), err
+}
+
+func union(hits, more []archive.Hit) []archive.Hit {
+	seen := map[conversation.Ref]bool{}
+	return slices.DeleteFunc(append(hits, more...), func(hit archive.Hit) bool {
+		repeated := seen[hit.Ref]
+		seen[hit.Ref] = true
+		return repeated
+	})
+}
+
+func (r Reader) list(hits []archive.Hit, offset int) string {
 	var text strings.Builder
 	for i, hit := range hits[offset:] {
 		if i == hitsPerPage || text.Len() > pageBytes {
-			fmt.Fprintf(&text, "[older matches exist: call again with this query and offset=%d]", offset+i)
+			fmt.Fprintf(&text, "[more matches exist: call again with this query and offset=%d]", offset+i)
 			break
 		}
-		text.WriteString(Heading(hit.Record) + "\n")
-		lines := MatchingLines(hit.Searchable(), request.Query, linesPerHit+1)
+		lines, _ := excerpt(hit, linesPerHit+1)
 		if len(lines) > linesPerHit {
 			lines[linesPerHit] = "(more matches; recall the id for all)"
 		}
-		text.WriteString("  " + strings.Join(lines, "\n  ") + "\n")
+		// Only a heading starts at the margin, even when a match spans lines.
+		text.WriteString(Heading(hit.Record) + r.origin(hit) + strings.ReplaceAll("\n"+strings.Join(lines, "\n"), "\n", "\n  ") + "\n")
 	}
-	return Reply{Text: text.String()}, nil
-}
-
-// MatchingLines gives up to limit lines that hold the query, ignoring case; of a long line, the match and what surrounds it.
-func MatchingLines(text, query string, limit int) []string {
-	var lines []string
-	for from := 0; len(lines) < limit && query != ""; {
-		at := strcase.Index(text[from:], query)
-		if at < 0 {
-			break
-		}
-		at += from
-		before := conversation.Tail(text[:at], contextBytes)
-		if cut := strings.LastIndexByte(before, '\n'); cut >= 0 {
-			before = before[cut+1:]
-		} else if len(before) < at {
-			before = "…" + before
-		}
-		match := conversation.Head(text[at:], len(query)+contextBytes)
-		from = at + len(match)
-		inside := min(len(query), len(match))
-		if cut := strings.IndexByte(match[inside:], '\n'); cut >= 0 {
-			match = match[:inside+cut]
-			from = at + len(match)
-		} else if from < len(text) {
-			match += "…"
-		}
-		lines = append(lines, before+match)
-	}
-	return lines
+	return text.String()
 }

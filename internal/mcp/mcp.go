@@ -1,0 +1,86 @@
+// Package mcp offers one project's archive to any client of the Model Context Protocol.
+package mcp
+
+import (
+	"context"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"fast-opencode-compaction/internal/archive"
+	"fast-opencode-compaction/internal/recall"
+)
+
+// Config says what a server offers.
+type Config struct {
+	Name, Version string
+	Project       string
+	NotesOnly     bool // for a host whose model has the recall tool, which does the rest
+
+	// Open is called for each request. A server lasts for days, in which the archive may be set aside or migrated,
+	// and a fault is then the answer to one call and not the end of the server.
+	Open func() (*archive.Archive, error)
+}
+
+type searchInput struct {
+	Query  string `json:"query" jsonschema:"Words, a question or exact text"`
+	Offset int    `json:"offset,omitempty" jsonschema:"As the previous page said"`
+}
+
+type getInput struct {
+	ID     string `json:"id"`
+	Offset int    `json:"offset,omitempty" jsonschema:"As the previous page said"`
+}
+
+type zoomInput struct {
+	ID string `json:"id"`
+}
+
+type noteInput struct {
+	Text string `json:"text"`
+}
+
+// NewServer gives a server that has yet to be connected.
+func NewServer(c Config) *sdk.Server {
+	server := sdk.NewServer(&sdk.Implementation{Name: c.Name, Version: c.Version}, nil)
+	addTool(server, c, &sdk.Tool{
+		Name:        "save_note",
+		Description: "Save a decision or a fact that later conversations in this project should find by searching. Make it stand alone.",
+		Annotations: &sdk.ToolAnnotations{DestructiveHint: new(false), IdempotentHint: true, OpenWorldHint: new(false)},
+	}, func(ctx context.Context, a *archive.Archive, in noteInput) (string, error) {
+		ref, err := recall.SaveNote(ctx, a, c.Project, in.Text)
+		return "Saved as id=" + ref.String() + ".", err
+	})
+	if c.NotesOnly {
+		return server
+	}
+	addReader(server, c, "search", "Search this project's past conversations, notes and commits. Gives ids and matching lines, the best first.",
+		func(in searchInput) recall.Request {
+			return recall.Request{Query: in.Query, Scope: recall.ProjectScope, Offset: in.Offset}
+		})
+	addReader(server, c, "get", "Get the message, tool call, note or commit that has an id, with secrets removed.",
+		func(in getInput) recall.Request { return recall.Request{ID: in.ID, Offset: in.Offset} })
+	addReader(server, c, "zoom", "Open the summary that has an id into its two halves, each with an id of its own.",
+		func(in zoomInput) recall.Request { return recall.Request{ID: in.ID} })
+	return server
+}
+
+// addReader adds a tool that recall answers. The caller's conversation is not known, so all that it gets is redacted.
+func addReader[In any](server *sdk.Server, c Config, name, description string, request func(In) recall.Request) {
+	tool := &sdk.Tool{Name: name, Description: description, Annotations: &sdk.ToolAnnotations{ReadOnlyHint: true, OpenWorldHint: new(false)}}
+	addTool(server, c, tool, func(ctx context.Context, a *archive.Archive, in In) (string, error) {
+		reply, err := recall.Reader{Archives: []*archive.Archive{a}, Project: c.Project}.Recall(ctx, request(in))
+		return reply.Text, err
+	})
+}
+
+func addTool[In any](server *sdk.Server, c Config, tool *sdk.Tool, answer func(context.Context, *archive.Archive, In) (string, error)) {
+	sdk.AddTool(server, tool, func(ctx context.Context, _ *sdk.CallToolRequest, in In) (*sdk.CallToolResult, any, error) {
+		a, err := c.Open()
+		if err != nil {
+			return nil, nil, err
+		}
+		defer a.Close()
+		text, err := answer(ctx, a, in)
+		return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: text}}}, nil, err
+	})
+}

@@ -1,0 +1,35 @@
+package recall
+
+import (
+	"strings"
+
+	"fast-opencode-compaction/internal/archive"
+	"fast-opencode-compaction/internal/memory"
+	"fast-opencode-compaction/internal/redact"
+)
+
+// mask removes the secrets from another conversation's record, which may have been meant for another provider.
+// It works on the whole record, since a piece of one may lack what shows it to be secret.
+func (r Reader) mask(hit archive.Hit) archive.Hit {
+	if hit.Session != r.Session {
+		hit.Title, hit.Input, hit.Text = redact.Text(hit.Title), redact.JSON(hit.Input), redact.Text(hit.Text)
+		hit.Files = nil // a screenshot cannot be redacted
+	}
+	return hit
+}
+
+// maskSummary is mask for a summary. Its text was cut before it was stored, so the word at each cut goes too:
+// it may be too little of a secret to be known as one.
+func (r Reader) maskSummary(summary memory.Zoomed) memory.Zoomed {
+	if summary.Session == r.Session {
+		return summary
+	}
+	for i, half := range summary.Halves {
+		pieces := strings.Split(half.Text, "…")
+		for j, piece := range pieces[:len(pieces)-1] {
+			pieces[j] = piece[:strings.LastIndexByte(piece, ' ')+1]
+		}
+		summary.Halves[i].Text = redact.Text(strings.Join(pieces, "…"))
+	}
+	return summary
+}
