@@ -1,0 +1,126 @@
+import { conversationView } from "./conversation.js"
+import { html, notice } from "./dom.js"
+import { count, folderName, line, time } from "./format.js"
+import { originalView } from "./original.js"
+import { resultsView } from "./results.js"
+import { currentRoute, link, parameters } from "./route.js"
+
+const [nav, main, aside, form] = /** @type {[HTMLElement, HTMLElement, HTMLElement, HTMLFormElement]} */ (
+  ["conversations", "main", "original", "search"].map((id) => document.getElementById(id)))
+const [query, literal, here] = /** @type {[HTMLInputElement, HTMLInputElement, HTMLInputElement]} */ ([...form.elements])
+
+/** @type {Overview[]} */
+let conversations = []
+
+/** @type {Map<HTMLElement, string>} */
+const sources = new Map()
+
+/** Fills a region from the server, unless it shows that already. A late answer to an earlier request is dropped.
+ * @template T @param {HTMLElement} region @param {string} source @param {(answer: T) => Node[]} view */
+async function load(region, source, view) {
+  if (sources.get(region) === source) return
+  sources.set(region, source)
+  region.ariaBusy = "true"
+  let content
+  try {
+    const response = await fetch(`api/${source}`).catch(() => Promise.reject(new Error("The command that serves this page has stopped.")))
+    if (!response.ok) throw new Error(await response.text())
+    content = view(await response.json())
+  } catch (error) {
+    content = [notice("Cannot show this", /** @type {Error} */ (error).message)]
+  }
+  if (sources.get(region) !== source) return
+  region.replaceChildren(...content)
+  region.ariaBusy = "false"
+  region.scrollTop = 0
+}
+
+/** @param {Overview[]} all */
+function navigationView(all) {
+  conversations = all
+  return [html("div", { class: "list" }, [...new Set(all.map(({ project }) => project))].flatMap((project) => [
+    html("h2", { title: project }, folderName(project)),
+    ...all.filter((conversation) => conversation.project === project).map(({ session, title, used, records }) =>
+      html("a", { href: link({ session }), "data-id": session, tabindex: session === all[0]?.session ? 0 : -1 },
+        html("span", { class: "subject" }, title), html("span", { class: "facts" }, line(time(used), count(records, "record"))))),
+  ]))]
+}
+
+/** @param {HTMLElement} region @param {string | undefined} id */
+function markCurrent(region, id) {
+  for (const item of region.querySelectorAll("[aria-current]")) item.removeAttribute("aria-current")
+  const items = [...region.querySelectorAll(`[data-id="${CSS.escape(id ?? "")}"]`)]
+  const current = items.find((item) => item === document.activeElement) ?? items[0] // equal calls share an id
+  current?.setAttribute("aria-current", "true")
+  current?.scrollIntoView({ block: "nearest" })
+}
+
+const openSession = () => currentRoute().session ?? conversations[0]?.session
+
+async function render() {
+  const route = currentRoute()
+  const session = openSession()
+  query.value = route.q ?? ""
+  if (route.q) [literal.checked, here.checked] = [Boolean(route.literal), Boolean(route.here)]
+  aside.hidden = !route.id
+  if (!route.id) sources.delete(aside)
+  const wanted = parameters({ q: route.q, literal: route.literal, session: route.here && session })
+  await Promise.all([
+    route.q
+      ? load(main, `search?${wanted}`, (/** @type {Found[]} */ hits) => resultsView(hits, route, conversations))
+      : load(main, `conversation?${parameters({ session })}`, conversationView),
+    route.id && load(aside, `record?${parameters({ session, id: route.id })}`,
+      (/** @type {RecordView} */ record) => [originalView(record, link({ ...route, id: "" }))]),
+  ])
+  markCurrent(nav, openSession())
+  markCurrent(main, currentRoute().id)
+}
+
+/** @param {Event} event */
+function search(event) {
+  event.preventDefault()
+  location.hash = link({ session: openSession(), q: query.value, literal: literal.checked ? "1" : "", here: here.checked ? "1" : "" })
+}
+
+/** A list is one stop for Tab, and the arrows move inside it. An open original follows them. @param {KeyboardEvent} event */
+function moveInList(event) {
+  const from = /** @type {HTMLAnchorElement} */ (event.target)
+  const items = [...(from.closest(".list")?.querySelectorAll("a") ?? [])]
+  const at = items.indexOf(from)
+  const to = items[{ ArrowDown: at + 1, j: at + 1, ArrowUp: at - 1, k: at - 1, Home: 0, End: items.length - 1 }[event.key] ?? -1]
+  if (!to) return
+  event.preventDefault()
+  for (const item of items) if (item.tabIndex === 0) item.tabIndex = -1
+  to.tabIndex = 0
+  to.focus()
+  if (main.contains(to) && !aside.hidden) location.replace(to.href)
+}
+
+/** @param {KeyboardEvent} event */
+function onKey(event) {
+  if (event.altKey || event.ctrlKey || event.metaKey || event.target === query) return
+  if (event.key === "/") {
+    event.preventDefault()
+    query.focus()
+    query.select()
+  } else if (event.key === "Escape" && !aside.hidden) {
+    /** @type {HTMLElement | null} */ (main.querySelector("[aria-current]"))?.focus()
+    location.hash = link({ ...currentRoute(), id: "" })
+  } else {
+    moveInList(event)
+  }
+}
+
+await load(nav, "conversations", navigationView)
+if (conversations.length) {
+  form.addEventListener("submit", search)
+  for (const option of [literal, here]) option.addEventListener("change", (event) => query.value && search(event))
+  addEventListener("keydown", onKey)
+  addEventListener("hashchange", render)
+  await render()
+} else {
+  document.body.className = "empty"
+  main.append(nav.querySelector(".notice") ?? notice("The archive is empty",
+    "Conversations appear here once the plugin has seen them. To bring in past ones, run ", html("code", {}, "fast-opencode-compaction import"),
+    ". For an example, run ", html("code", {}, "fast-opencode-compaction demo --ui"), "."))
+}

@@ -1,0 +1,90 @@
+import { chart } from "./chart.js"
+import { html, notice } from "./dom.js"
+import { ACTIONS, compact, count, line, time, whole } from "./format.js"
+import { link } from "./route.js"
+
+// Laying out thousands of rows at once is slow, so the browser skips the groups that are out of sight.
+const GROUP_ROWS = 50
+
+/** @param {ConversationView} view */
+export function conversationView({ session, title, project, model, used, requests = [], rows = [] }) {
+  return [
+    html("h1", { title }, title),
+    html("p", { class: "facts" }, line(project, model, time(used), session)),
+    ...(requests.length
+      ? [totals(requests), chart(requests)]
+      : [html("p", { class: "facts" }, "The plugin handled no request here, so there is no chart.")]),
+    rows.length ? table(session, rows) : notice("No content is stored", "With ", html("code", {}, "archive: false"), " only sizes and decisions are kept."),
+  ]
+}
+
+/** @param {ModelRequest[]} requests */
+function totals(requests) {
+  /** @param {(request: ModelRequest) => number} of */
+  const sum = (of) => requests.reduce((total, request) => total + of(request), 0)
+  const [before, after] = [sum((request) => request.tokensBefore), sum((request) => request.tokensAfter)]
+  const newest = /** @type {ModelRequest} */ (requests.at(-1))
+  const figures = [
+    ["Tokens saved", `${Math.round(100 * (1 - after / before)) || 0}%`, `${compact(before - after)} of ${compact(before)}, estimated`],
+    ["Last request", compact(newest.tokensAfter), `${compact(newest.tokensBefore)} without pruning`],
+    ["Prunes", whole(sum((request) => Number(Boolean(request.trigger)))), `in ${count(requests.length, "request")}`],
+    ["Cache breaks", whole(sum((request) => Number(Boolean(request.cacheBroken)))), "edits to a warm cache"],
+  ]
+  return html("dl", { class: "totals" }, figures.map(([label, value, detail]) =>
+    html("div", {}, html("dt", {}, label), html("dd", {}, html("strong", {}, value), html("span", {}, detail)))))
+}
+
+/** @param {Row} row */
+const actionOf = (row) => (row.kind === "tool" ? row.decision?.action ?? "keep" : undefined)
+
+/** @param {Row} row */
+export function badge(row) {
+  const action = actionOf(row)
+  return action && html("span", { class: `badge ${action}` }, ACTIONS[action])
+}
+
+/** @param {string} session @param {Row[]} rows */
+function table(session, rows) {
+  const body = html("div", { class: "list" })
+  /** @param {string} action */
+  const having = (action) => rows.filter((row) => !action || actionOf(row) === action)
+  /** @param {string} action */
+  function show(action) {
+    const shown = having(action)
+    body.replaceChildren(...Array.from({ length: Math.ceil(shown.length / GROUP_ROWS) }, (_, group) =>
+      html("div", { class: "group" }, shown.slice(group * GROUP_ROWS, (group + 1) * GROUP_ROWS).map((row) => rowView(session, row)))))
+    body.querySelector("a")?.setAttribute("tabindex", "0")
+  }
+  show("")
+
+  const filters = Object.entries({ "": "All", ...ACTIONS }).map(([action, label]) => {
+    const input = html("input", { type: "radio", name: "action" })
+    input.checked = !action
+    input.addEventListener("change", () => show(action))
+    return html("label", {}, input, label, html("span", {}, whole(having(action).length)))
+  })
+  return html("section", { class: "history" },
+    html("div", { class: "bar" }, html("h2", {}, "History"), html("div", { class: "filters", role: "radiogroup", "aria-label": "Decision" }, filters)),
+    html("div", { class: "row head" },
+      html("span", {}, "Tool"), html("span", {}, "Subject"), html("span", { class: "number" }, "Tokens"),
+      html("span", { title: "The built-in judge's chance that the call is needed soon" }, "Need"), html("span", {}, "Decision")),
+    body)
+}
+
+/** @param {string} session @param {Row} row */
+function rowView(session, row) {
+  const { id, kind, tool, subject, tokens, failed, decision } = row
+  return html("a", { class: `row ${kind}`, href: link({ session, id }), "data-id": id, tabindex: -1 },
+    html("span", { class: "kind" }, tool || kind),
+    html("span", { class: "subject" }, failed && html("span", { class: "failed" }, "failed "), subject),
+    html("span", { class: "number" }, whole(tokens)),
+    html("span", { class: "need" }, decision && [gauge(decision.score), decision.score.toFixed(2)]),
+    html("span", {}, badge(row)))
+}
+
+/** @param {number} share */
+function gauge(share) {
+  const element = html("span", { class: "gauge" })
+  element.style.setProperty("--share", `${100 * share}%`)
+  return element
+}

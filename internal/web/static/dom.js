@@ -1,0 +1,22 @@
+// Elements are built from nodes and strings, never from markup, so stored text is only ever text.
+
+/** @typedef {Node | string | false | null | undefined} Child */
+/** @typedef {Record<string, string | number>} Attributes */
+
+/** @template {Element} E @param {E} element @param {Attributes} attributes @param {Child[]} children */
+function fill(element, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, String(value))
+  for (const child of children) if (child) element.append(child)
+  return element
+}
+
+/** @template {keyof HTMLElementTagNameMap} Tag @param {Tag} tag @param {Attributes} attributes @param {(Child | Child[])[]} children */
+export const html = (tag, attributes = {}, ...children) => fill(document.createElement(tag), attributes, children.flat())
+
+/** @template {keyof SVGElementTagNameMap} Tag @param {Tag} tag @param {Attributes} attributes @param {(Child | Child[])[]} children */
+export const svg = (tag, attributes = {}, ...children) =>
+  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children.flat())
+
+/** A message in place of content. @param {string} title @param {Child[]} explanation */
+export const notice = (title, ...explanation) =>
+  html("div", { class: "notice", role: "status" }, html("h2", {}, title), html("p", {}, explanation))

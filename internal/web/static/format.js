@@ -1,0 +1,35 @@
+const compactFormat = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 })
+const wholeFormat = new Intl.NumberFormat("en")
+const timeFormat = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" })
+
+/** @param {number} number */
+export const compact = (number) => compactFormat.format(number).replace("K", "k")
+
+/** @param {number} number */
+export const whole = (number) => wholeFormat.format(number)
+
+/** @param {number} number @param {string} noun */
+export const count = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" : "s"}`
+
+/** @param {number | string | undefined} at */
+export const time = (at) => (at ? timeFormat.format(new Date(at)) : "")
+
+/** @param {(string | false | undefined)[]} facts */
+export const line = (...facts) => facts.filter(Boolean).join(" · ")
+
+/** @param {string} path */
+export const folderName = (path) => path.split(/[/\\]/).findLast(Boolean) ?? "No project"
+
+export const ACTIONS = { keep: "Kept", truncate: "Truncated", drop: "Dropped" }
+
+/** @type {Record<string, string>} */
+const TRIGGERS = {
+  cold: "the cache was cold anyway",
+  saving: "the saving repaid the cache write",
+  window: "the window was nearly full",
+  manual: "you asked for it",
+  answers: "the endpoint answered",
+}
+
+/** @param {string} trigger */
+export const reason = (trigger) => TRIGGERS[trigger] ?? trigger

@@ -1,0 +1,25 @@
+import { html, notice } from "./dom.js"
+import { count, folderName, line, time } from "./format.js"
+import { link } from "./route.js"
+
+/** @param {Found[]} hits @param {import("./route.js").Route} route @param {Overview[]} conversations */
+export function resultsView(hits, route, conversations) {
+  if (!hits.length) return [notice("No match", route.literal ? "A literal search needs the exact text." : "Try other words.")]
+  const titles = new Map(conversations.map(({ session, title }) => [session, title]))
+  return [
+    html("h1", {}, route.q),
+    html("p", { class: "facts" }, `${count(hits.length, "result")} shown, the ${route.literal ? "last stored" : "best"} first`),
+    html("div", { class: "list results" }, hits.map(({ id, kind, tool, subject, session, project, time: at, terms, lines }, index) =>
+      html("a", { href: link({ ...route, session, id }), "data-id": id, tabindex: index ? -1 : 0 },
+        html("span", { class: "subject" }, html("strong", {}, tool || kind), " ", subject),
+        html("pre", {}, highlight(lines.join("\n"), terms)),
+        html("span", { class: "facts" }, line(folderName(project), time(at), titles.get(session)))))),
+  ]
+}
+
+/** @param {string} text @param {string[]} terms */
+function highlight(text, terms) {
+  if (!terms.length) return [text]
+  const patterns = terms.toSorted((a, b) => b.length - a.length).map((term) => term.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&"))
+  return text.split(new RegExp(`(${patterns.join("|")})`, "iu")).map((piece, index) => (index % 2 ? html("mark", {}, piece) : piece))
+}

@@ -1,0 +1,62 @@
+// What the Go handlers in this folder send to the page.
+
+interface Overview {
+  session: string
+  title: string
+  project: string
+  model: string
+  used: number
+  records: number
+}
+
+interface ModelRequest {
+  time: number
+  tokensBefore: number
+  tokensAfter: number
+  trigger?: string
+  cacheBroken?: boolean
+}
+
+interface Decision {
+  action: "keep" | "truncate" | "drop"
+  score: number
+  answer?: { call: number; result: number }
+  trigger?: string
+  time: number
+}
+
+interface Row {
+  id: string
+  kind: string
+  tool?: string
+  subject: string
+  time?: number
+  tokens: number
+  failed?: boolean
+  decision?: Decision
+}
+
+interface ConversationView extends Overview {
+  requests?: ModelRequest[]
+  rows?: Row[]
+}
+
+interface RecordView extends Row {
+  input?: string
+  segments: { text: string; inStub?: boolean }[]
+  omitted?: number
+  files?: { mime: string; name?: string; uri: string }[]
+}
+
+interface Found {
+  id: string
+  kind: string
+  tool?: string
+  subject?: string
+  time?: string
+  session: string
+  title?: string
+  project: string
+  terms: string[]
+  lines: string[]
+}
