@@ -1,6 +1,7 @@
 package setup
 
 import (
+	"cmp"
 	"net/url"
 	"os"
 	"path"
@@ -155,6 +156,12 @@ func identify(spec, dir string) Plugin {
 		p.Kind = Ours
 	}
 	return p
+}
+
+// Package gives the name in the plugin's manifest where that is at hand, and else the last part of its spec.
+func (p Plugin) Package() string {
+	spec, _, _ := strings.Cut(filepath.ToSlash(p.Label()), "#")
+	return cmp.Or(packageName(p.Dir), path.Base(spec))
 }
 
 // IsLocal reports whether the entry names a folder, which OpenCode does not install.

@@ -1,0 +1,102 @@
+package setup
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tailscale/hujson"
+)
+
+// document is a configuration file being edited. It notes in its history what it will take to undo the edits.
+type document struct {
+	text    string
+	root    hujson.Value
+	history *history
+}
+
+func openDocument(text string, h *history) (*document, error) {
+	d := &document{history: h}
+	err := d.set(text)
+	if errors.Is(err, errBlank) {
+		h.Seed = "{}" + lineEnd(text)
+		if strings.TrimPrefix(text, bom) != "" && !strings.HasSuffix(text, "\n") {
+			h.Seed = lineEnd(text) + h.Seed
+		}
+		err = d.set(text + h.Seed)
+	}
+	return d, err
+}
+
+func (d *document) set(text string) (err error) {
+	d.text = text
+	d.root, err = parse(text)
+	return err
+}
+
+// add appends a value to the object at path or, with no key, to the array. It creates the containers that are missing.
+func (d *document) add(path []string, key, value string) error {
+	empty, kind := "{}", "an object"
+	if key == "" {
+		empty, kind = "[]", "a list"
+	}
+	place := strings.Join(path, ".")
+	container, found := find(d.root, path...)
+	if !found {
+		if err := d.add(path[:len(path)-1], path[len(path)-1], empty); err != nil {
+			return err
+		}
+		if !slices.Contains(d.history.Made, place) {
+			d.history.Made = append(d.history.Made, place)
+		}
+		container, _ = find(d.root, path...)
+	}
+	if byte(container.Value.Kind()) != empty[0] {
+		return fmt.Errorf("line %d: %q must be %s", lineOf(d.text, container.StartOffset), place, kind)
+	}
+	if blank := inside(d.text, container); found && isBlank(blank) {
+		if d.history.Empty == nil {
+			d.history.Empty = map[string]string{}
+		}
+		d.history.Empty[place] = blank
+	}
+	return d.set(appendItem(d.text, layoutOf(d.text, d.root), container, key, value))
+}
+
+func (d *document) replace(value hujson.Value, with string) error {
+	return d.set(splice(d.text, value.StartOffset, value.EndOffset, with))
+}
+
+// remove takes out the member at path, which exists.
+func (d *document) remove(path ...string) error {
+	parent, _ := find(d.root, path[:len(path)-1]...)
+	return d.set(removeItem(d.text, parent, indexOf(parent, path[len(path)-1])))
+}
+
+// restored gives the text with each container that is empty again put back as it was: absent, or with its old white space.
+func (d *document) restored() (string, error) {
+	places := slices.Concat(d.history.Made, slices.Collect(maps.Keys(d.history.Empty)))
+	slices.Sort(places)
+	for _, place := range slices.Backward(places) { // children first
+		path := strings.FieldsFunc(place, func(r rune) bool { return r == '.' })
+		container, found := find(d.root, path...)
+		if !found || !strings.Contains("[{", string(container.Value.Kind())) || !isBlank(inside(d.text, container)) {
+			continue
+		}
+		var err error
+		if len(path) > 0 && slices.Contains(d.history.Made, place) {
+			err = d.remove(path...)
+		} else {
+			err = d.set(splice(d.text, container.StartOffset+1, container.EndOffset-1, d.history.Empty[place]))
+		}
+		if err != nil {
+			return "", err
+		}
+	}
+	if len(items(d.root)) > 0 {
+		return d.text, nil
+	}
+	return strings.TrimSuffix(d.text, d.history.Seed), nil
+}

@@ -1,0 +1,145 @@
+package setup
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Installer carries out the steps of install and init. Each step says what it did, and is safe to run again.
+type Installer struct {
+	directory     string
+	binary        string
+	user, project *scope
+	chosen        *scope
+}
+
+// NewInstaller prepares to set up the project that holds directory. The plugin and the server go to scopeName, "user" or
+// "project", where they can. binary is the path of this program.
+func NewInstaller(directory, scopeName, binary string) (*Installer, error) {
+	directory, err := filepath.Abs(directory)
+	if err != nil {
+		return nil, err
+	}
+	in := &Installer{directory: directory, binary: resolved(binary)}
+	if in.user, err = userScope(); err != nil {
+		return nil, err
+	}
+	if in.project, err = projectScope(directory); err != nil {
+		return nil, err
+	}
+	if in.chosen = map[string]*scope{"user": in.user, "project": in.project}[scopeName]; in.chosen == nil {
+		return nil, fmt.Errorf("no scope %q: use user or project", scopeName)
+	}
+	return in, nil
+}
+
+// Root gives the folder that gets the project's files.
+func (in *Installer) Root() string { return in.project.root }
+
+// load refuses while a broken file may hold one of our entries, since mending it would then give two.
+func (in *Installer) load() (*Host, error) {
+	host, err := Load(in.directory)
+	if err != nil {
+		return nil, err
+	}
+	if i := slices.IndexFunc(host.Broken, func(b Broken) bool { return b.NamesUs }); i >= 0 {
+		return nil, host.Broken[i].Err
+	}
+	return host, nil
+}
+
+// Unreadable lists the configuration files that OpenCode will ignore.
+func (in *Installer) Unreadable() (problems []error) {
+	if host, err := Load(in.directory); err == nil {
+		for _, broken := range host.Broken {
+			problems = append(problems, broken.Err)
+		}
+	}
+	return problems
+}
+
+// destination keeps what only works on this machine out of the project.
+func (in *Installer) destination(personal bool) (s *scope, note string) {
+	if personal && in.chosen.shared {
+		return in.user, "; it names this machine's files or your login, so it went to your own configuration, which applies in every project"
+	}
+	return in.chosen, ""
+}
+
+// owner gives the scope that holds a configuration file, or nil.
+func (in *Installer) owner(source string) *scope {
+	switch {
+	case !slices.Contains(configFiles(filepath.Dir(source)), source):
+		return nil
+	case filepath.Dir(source) == in.user.root:
+		return in.user
+	case within(in.project.root, source):
+		return in.project
+	}
+	return nil
+}
+
+// CommandPath gives the place where the shim keeps a copy of the binary that it runs.
+func CommandPath() string { return filepath.Join(CacheDir(), Name, "bin", Executable()) }
+
+// lastingBinary gives a path to this program that outlives an update of the plugin.
+func (in *Installer) lastingBinary() string {
+	if within(resolved(CacheDir()), in.binary) && exists(CommandPath()) {
+		return CommandPath()
+	}
+	if found, err := exec.LookPath(Name); err == nil && resolved(found) == in.binary {
+		return found
+	}
+	return in.binary
+}
+
+func onPath() bool {
+	_, err := exec.LookPath(Name)
+	return err == nil
+}
+
+// ownPackage gives the checkout or unpacked release that this binary lies in.
+func (in *Installer) ownPackage() (string, error) {
+	for _, dir := range []string{filepath.Join(in.binary, "..", ".."), filepath.Join(in.binary, "..", "..", "..")} {
+		if IsPackage(dir) && !within(resolved(hostPackages()), dir) { // OpenCode moves its own copies
+			return dir, nil
+		}
+	}
+	return "", errors.New("this binary lies in no checkout or package, so the plugin's source is unknown; name it with --plugin (a git URL, a tarball or a folder)")
+}
+
+// normalSpec turns what the user typed into an entry that OpenCode loads.
+func normalSpec(spec string) (string, error) {
+	if isRegistryName(spec) {
+		return "", fmt.Errorf("--plugin %s: this project is not on npm, so that name would install someone else's code; give a git URL, a tarball or a folder", spec)
+	}
+	info, err := os.Stat(spec)
+	if err != nil {
+		if filepath.IsAbs(spec) || strings.IndexAny(spec, ".~-") == 0 {
+			return "", fmt.Errorf("--plugin: %w", err)
+		}
+		return spec, nil
+	}
+	path, err := filepath.Abs(spec)
+	switch {
+	case err != nil:
+		return "", err
+	case IsPackage(path):
+		return path, nil
+	case !info.IsDir() && strings.HasSuffix(path, ".tgz"):
+		return Name + "@file:" + path, nil
+	}
+	return "", fmt.Errorf("--plugin: %s is not a checkout, package or tarball of %s", path, Name)
+}
+
+// isPersonal reports a spec that holds a path of this machine or a credential.
+func isPersonal(spec string) bool {
+	source := strings.TrimPrefix(spec, Name+"@")
+	return filepath.IsAbs(source) || strings.HasPrefix(source, "~") || strings.HasPrefix(strings.TrimPrefix(source, "git+"), "file:") ||
+		strings.Contains(source, "@file:") || strings.Contains(source, "@git+file:") || Plugin{Spec: spec}.Label() != spec
+}

@@ -1,0 +1,177 @@
+package setup
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+const recordName = Name + ".installed.json"
+
+// scope is the user's configuration folder or a project, with the record of what was written there. A project's record
+// is one of its files, so that it reaches everyone who gets the others.
+type scope struct {
+	root       string
+	recordPath string
+	shared     bool
+	recorded   bool
+	record     record
+}
+
+// record names paths relative to the scope's root, with forward slashes.
+type record struct {
+	About   string              `json:"about"`
+	Folders []string            `json:"folders,omitempty"` // created
+	Files   map[string]*history `json:"files"`
+}
+
+// history is what was done to one file.
+type history struct {
+	Created bool              `json:"created,omitempty"`
+	Seed    string            `json:"seed,omitempty"`  // appended to a file that held no value
+	Made    []string          `json:"made,omitempty"`  // containers that were added
+	Empty   map[string]string `json:"empty,omitempty"` // the white space in those that were empty
+	Plugins []pluginChange    `json:"plugins,omitempty"`
+	Server  *serverEntry      `json:"server,omitempty"`
+}
+
+type pluginChange struct {
+	List     string `json:"list"`
+	Spec     string `json:"spec"`
+	Replaced string `json:"replaced,omitempty"` // the earlier spec, as it was written; empty if the entry is new
+}
+
+func userScope() (*scope, error) {
+	dir, err := userDir()
+	if err != nil {
+		return nil, err
+	}
+	s := &scope{root: dir, recordPath: filepath.Join(dir, recordName)}
+	return s, s.readRecord()
+}
+
+func projectScope(directory string) (*scope, error) {
+	root := workTree(directory)
+	s := &scope{root: root, recordPath: filepath.Join(root, ".opencode", recordName), shared: true}
+	return s, s.readRecord()
+}
+
+// workTree gives the checkout that holds dir, or else dir. Unlike project.Root it stays in a linked work tree, which has
+// files of its own. A repository of dotfiles in the home folder does not count.
+func workTree(dir string) string {
+	home, _ := os.UserHomeDir()
+	for _, at := range slices.Backward(ancestors(dir)) {
+		if at == home {
+			break
+		}
+		if exists(filepath.Join(at, ".git")) {
+			return at
+		}
+	}
+	return dir
+}
+
+func (s *scope) readRecord() error {
+	text, err := readText(s.recordPath)
+	if err != nil {
+		return err
+	}
+	s.recorded = text != ""
+	if text, err = plainJSON(text); err == nil {
+		err = json.Unmarshal([]byte(text), &s.record)
+	}
+	if s.record.Files == nil {
+		s.record.Files = map[string]*history{}
+	}
+	// A project's record comes from whoever committed it.
+	for name, h := range s.record.Files {
+		if h == nil || !filepath.IsLocal(name) {
+			err = fmt.Errorf("%q is not a file that setup writes", name)
+		}
+	}
+	if s.shared && slices.ContainsFunc(s.record.Folders, func(name string) bool { return !filepath.IsLocal(name) }) {
+		err = errors.New("it names a folder outside the project")
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w; mend it or delete it", s.recordPath, err)
+	}
+	return nil
+}
+
+func (s *scope) name(path string) string {
+	relative, _ := filepath.Rel(s.root, path)
+	return filepath.ToSlash(relative)
+}
+
+// show gives a path as a message names it.
+func (s *scope) show(path string) string {
+	if s.shared && within(s.root, path) {
+		return s.name(path)
+	}
+	return path
+}
+
+// configFile gives the file that takes a new entry: the one that `opencode mcp add` would pick.
+func (s *scope) configFile() string {
+	candidates := configFiles(s.root)
+	if s.shared {
+		candidates = append(candidates, configFiles(filepath.Join(s.root, ".opencode"))...)
+	}
+	return candidates[max(0, slices.IndexFunc(candidates, exists))]
+}
+
+// change rewrites a file and records it. It reports whether the file now differs.
+func (s *scope) change(path string, edit func(text string, h *history) (string, error)) (bool, error) {
+	before, err := readText(path)
+	if err != nil {
+		return false, err
+	}
+	h := *cmp.Or(s.record.Files[s.name(path)], &history{}) // a copy, kept only on success
+	h.Plugins = slices.Clone(h.Plugins)
+	after, err := edit(before, &h)
+	if err != nil {
+		return false, fmt.Errorf("%s: %w", s.show(path), err)
+	} else if after == before {
+		return false, nil
+	}
+	h.Created = h.Created || !exists(path)
+	for _, dir := range slices.Concat(ancestors(filepath.Dir(path)), ancestors(filepath.Dir(s.recordPath))) {
+		if !exists(dir) && !slices.Contains(s.record.Folders, s.name(dir)) {
+			s.record.Folders = append(s.record.Folders, s.name(dir))
+		}
+	}
+	if err := writeText(path, after, 0o666); err != nil {
+		return false, err
+	}
+	s.record.Files[s.name(path)] = &h
+	return true, s.writeRecord()
+}
+
+func (s *scope) changeConfig(path string, edit func(*document) error) error {
+	_, err := s.change(path, func(text string, h *history) (string, error) {
+		d, err := openDocument(text, h)
+		if err == nil {
+			err = edit(d)
+		}
+		return d.text, err
+	})
+	return err
+}
+
+func (s *scope) writeRecord() error {
+	s.record.About = "What " + Name + " wrote here. Its uninstall command reads this file."
+	return writeText(s.recordPath, layout{lineEnd: "\n", unit: "  "}.format(encode(s.record), "")+"\n", 0o666)
+}
+
+// putBack writes what is left of a file without our part, and deletes it if it is ours and that is nothing.
+func putBack(path, text string, created bool) error {
+	if created && strings.TrimPrefix(text, bom) == "" {
+		return os.Remove(resolved(path))
+	}
+	return writeText(path, text, 0o666)
+}

@@ -1,0 +1,180 @@
+package setup
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+)
+
+// Removal is what Uninstall did and what it left, a line each.
+type Removal struct {
+	Lines    []string
+	Failures []error
+}
+
+// Uninstall takes out what install and init wrote to scopeName: "user", "project", or "" for both.
+func Uninstall(directory, scopeName string) (*Removal, error) {
+	if !slices.Contains([]string{"", "user", "project"}, scopeName) {
+		return nil, fmt.Errorf("no scope %q: use user or project", scopeName)
+	}
+	directory, err := filepath.Abs(directory)
+	if err != nil {
+		return nil, err
+	}
+	r := &Removal{}
+	if scopeName != "user" {
+		r.clear(projectScope(directory))
+	}
+	if scopeName != "project" {
+		r.clear(userScope())
+	}
+	host, err := Load(directory)
+	if err != nil {
+		return nil, err
+	}
+	why := "setup did not write it, or it has changed since"
+	if scopeName != "" {
+		why = "it is in the other scope, " + why
+	}
+	for _, p := range host.Plugins {
+		if p.Kind == Ours {
+			r.say("left the plugin in %s: %s", p.Source, why)
+		}
+	}
+	for _, server := range host.Servers {
+		r.say("left the MCP server in %s: %s", server.Source, why)
+	}
+	return r, nil
+}
+
+func (r *Removal) say(format string, args ...any) {
+	r.Lines = append(r.Lines, fmt.Sprintf(format, args...))
+}
+
+// note reports one file, and whether we are done with it.
+func (r *Removal) note(name string, changed bool, err error) bool {
+	if reason := usersOwn(err); reason != nil {
+		r.say("left %s alone: %v", name, reason)
+	} else if err != nil {
+		r.Failures = append(r.Failures, fmt.Errorf("%s: %w", name, err))
+		return false
+	} else if changed {
+		r.say("took our part out of %s", name)
+	}
+	return true
+}
+
+func (r *Removal) clear(s *scope, err error) {
+	if err != nil {
+		r.Failures = append(r.Failures, err)
+		return
+	}
+	undo := map[string]func(text string, h *history) (string, error){}
+	for name, h := range s.record.Files {
+		if len(h.Plugins) > 0 || h.Server != nil {
+			undo[name] = withoutEntries
+		}
+	}
+	if s.shared { // markers make these ours, with or without a record
+		undo[commandFile], undo[skillFile] = withoutGenerated, withoutGenerated
+		undo[agentsFile] = func(text string, _ *history) (string, error) { return withoutAgentsBlock(text) }
+		r.clearHooks(s)
+	}
+
+	finished := true
+	for _, name := range slices.Sorted(maps.Keys(undo)) {
+		path := filepath.Join(s.root, name)
+		if !exists(path) {
+			continue
+		}
+		h := s.record.Files[name]
+		if h == nil {
+			h = &history{Created: true}
+		}
+		before, err := readText(path)
+		after := before
+		if err == nil {
+			after, err = undo[name](before, h)
+		}
+		if err == nil && after != before {
+			err = putBack(path, after, h.Created)
+		}
+		if err == nil && !exists(path) {
+			r.say("removed %s", s.show(path))
+			if !s.recorded {
+				s.record.Folders = append(s.record.Folders, parentsOf(name)...)
+			}
+		} else if !r.note(s.show(path), after != before, err) {
+			finished = false
+		}
+	}
+	if !finished {
+		return // the record stays for the next attempt
+	}
+	if err := os.Remove(s.recordPath); err != nil && !errors.Is(err, os.ErrNotExist) {
+		r.Failures = append(r.Failures, err)
+	}
+	var folders []string
+	for _, name := range s.record.Folders {
+		folders = append(folders, filepath.Join(s.root, name))
+	}
+	slices.Sort(folders)
+	for _, folder := range slices.Backward(folders) {
+		removeEmptyFolder(folder)
+	}
+}
+
+// clearHooks also looks in git's own folder, in case core.hooksPath was set after init.
+func (r *Removal) clearHooks(s *scope) {
+	if gitDir, hook, found := hookPaths(resolved(s.root)); found {
+		for _, path := range slices.Compact([]string{hook, resolved(filepath.Join(gitDir, "hooks", "post-commit"))}) {
+			changed, err := removeHook(path)
+			if changed && err == nil && !exists(path) {
+				r.say("removed %s", s.show(path))
+			} else {
+				r.note(s.show(path), changed, err)
+			}
+		}
+	}
+}
+
+func withoutGenerated(text string, _ *history) (string, error) {
+	_, err := generatedSum(text)
+	return "", err
+}
+
+func withoutEntries(text string, h *history) (string, error) {
+	d := &document{history: h}
+	if err := d.set(text); errors.Is(err, errBlank) {
+		return text, nil
+	} else if err != nil {
+		return "", err
+	}
+	for _, change := range h.Plugins {
+		if err := d.undoPlugin(change); err != nil {
+			return "", err
+		}
+	}
+	if _, ours := d.ownServer(); ours {
+		if err := d.remove("mcp", "servers", Name); err != nil {
+			return "", err
+		}
+	}
+	return d.restored()
+}
+
+func parentsOf(name string) (parents []string) {
+	for dir := filepath.Dir(name); dir != "."; dir = filepath.Dir(dir) {
+		parents = append(parents, dir)
+	}
+	return parents
+}
+
+func removeEmptyFolder(path string) {
+	if info, err := os.Lstat(path); err == nil && info.IsDir() {
+		_ = os.Remove(path) // fails, as it should, on one that holds something
+	}
+}

@@ -1,0 +1,174 @@
+// Checks init, install, uninstall and doctor against the real OpenCode.
+import assert from "node:assert/strict"
+import { chmodSync, cpSync, existsSync, globSync, readFileSync, rmSync } from "node:fs"
+import { join } from "node:path"
+import { test } from "node:test"
+import { pathToFileURL } from "node:url"
+import { startEndpoint } from "./harness/endpoint.mjs"
+import { call } from "./harness/model.mjs"
+import { createOpenCode } from "./harness/opencode.mjs"
+import { NAME, ROOT, run, temporaryFolder, until, writeFiles } from "./harness/sandbox.mjs"
+import { pathWithoutGo } from "./harness/toolchain.mjs"
+
+const BINARY = join(ROOT, "bin", NAME)
+const USER_CONFIG = ".config/opencode/opencode.json"
+
+const command = (host, ...args) => run(BINARY, args, { cwd: host.project, env: host.env })
+const git = (host, cwd, ...args) => run("git", ["-c", "user.name=test", "-c", "user.email=test@example.com", ...args], { cwd, env: host.env })
+const list = (server, what, directory) => server.api("GET", `/${what}?location[directory]=${encodeURIComponent(directory)}`)
+
+/** Resolves to the findings of one check, whether or not doctor finds a problem. */
+async function doctor(host, check, ...args) {
+  const { stdout } = await command(host, "doctor", "--json", ...args).catch((error) => error)
+  return JSON.parse(stdout).findings.filter((finding) => finding.check === check)
+}
+
+async function assertLoaded(server, directory) {
+  const named = async (what) => (await list(server, what, directory)).filter(({ id, name }) => (id ?? name) === NAME)
+  await until("the MCP server to connect", async () => (await named("mcp"))[0]?.status.status === "connected")
+  await until("the plugin to load", async () => (await named("plugin")).length > 0)
+  assert.deepEqual((await named("plugin")).map(({ state }) => state.status), ["active"])
+}
+
+test("after init alone, the model answers from a conversation that was held without the plugin", async (t) => {
+  const host = await createOpenCode(t, { plugins: [], env: { PATH: pathWithoutGo() } })
+  const before = readFileSync(join(host.home, USER_CONFIG), "utf8")
+  host.model.script([{ text: "The staging database listens on port 54329." }, { text: "You are welcome." }])
+  await host.prompt("Which port does the staging database use?")
+  await host.prompt("Thank you.")
+  await git(host, host.project, "commit", "--allow-empty", "--message", "Move staging to the quokka cluster")
+
+  const { stdout } = await command(host, "init")
+  assert.match(stdout, /plugin .* went to your own configuration/)
+  const server = await host.serve()
+  await assertLoaded(server, host.project)
+
+  const repeat = ({ results }) => ({ text: `I found: ${results.at(-1).text}` })
+  const session = await server.createSession()
+  host.model.script([call("recall", { query: "staging database", scope: "project" }), repeat])
+  await session.command("memory-recall", "the staging port")
+  assert.match(JSON.stringify(await session.messages()), /I found: [^"]*54329/)
+  const { text, body } = host.model.last()
+  assert.match(text, /Search this project's memory for: the staging port/)
+  assert.match(text, /The `project-memory` skill says more/)
+  assert.match(text, /before you investigate something that may already have been settled\./)
+  assert.doesNotMatch(text, /:generated/)
+  const ours = body.tools.map((tool) => tool.function.name).filter((name) => name === "recall" || name.startsWith(NAME))
+  assert.equal(ours.length, 2, ours.join())
+  assert.match(ours.find((name) => name !== "recall"), /note/)
+
+  await t.test("commits are imported by init and by the hook", async () => {
+    const finds = async (word) => (await command(host, "search", "--json", word)).stdout.includes(word)
+    assert.ok(await finds("quokka"))
+    await git(host, host.project, "commit", "--allow-empty", "--message", "Retire the wombat cluster")
+    await until("the hook's import", () => finds("wombat"))
+  })
+
+  await t.test("doctor finds no problem, and uninstall leaves no trace", async () => {
+    await command(host, "doctor")
+    await server.stop()
+    await command(host, "uninstall")
+    assert.equal(readFileSync(join(host.home, USER_CONFIG), "utf8"), before)
+    assert.equal((await git(host, host.project, "status", "--porcelain", "--ignored")).stdout, "")
+    assert.ok(existsSync(join(host.state, "archive.db")))
+  })
+})
+
+/** A git repository with the shim and the given files, and its spec. */
+async function publish(host, files) {
+  const repository = temporaryFolder()
+  for (const name of ["shim", "package.json"]) cpSync(join(ROOT, name), join(repository, name), { recursive: true })
+  writeFiles(repository, files)
+  for (const args of [["init"], ["add", "."], ["commit", "--message", "Publish"]]) await git(host, repository, ...args)
+  return `${NAME}@git+${pathToFileURL(repository)}`
+}
+
+test("OpenCode loads a configuration in any layout after install has edited it", async (t) => {
+  const host = await createOpenCode(t, { plugins: [], env: { PATH: `${join(ROOT, "bin")}:${pathWithoutGo()}` } })
+  const server = await host.serve()
+  const layouts = {
+    "no file": {},
+    "an empty file": { "opencode.json": "" },
+    "only a comment": { "opencode.jsonc": "// later" },
+    "one line": { "opencode.json": '{"plugins":[],"mcp":{"servers":{}}}' },
+    "BOM, CRLF, tabs and trailing commas": { "opencode.jsonc": '\uFEFF{\r\n\t"plugins": [\r\n\t\t// none\r\n\t],\r\n}\r\n' },
+    "OpenCode 1's keys": { ".opencode/opencode.json": '{\n  "plugin": [],\n  "mcp": {"old": {"type": "local", "command": ["old"], "enabled": false}}\n}' },
+    "the TypeScript plugin": { "opencode.json": `{"plugins": [{"package": "${NAME}", "options": {"provider": "local"}}]}` },
+  }
+  // A project's file takes only a portable source, so this one is a folder inside the project, given relative to it.
+  for (const [name, files] of Object.entries(layouts))
+    await t.test(name, async () => {
+      const project = temporaryFolder()
+      writeFiles(project, files)
+      for (const part of ["shim", "package.json", "bin"]) cpSync(join(ROOT, part), join(project, "vendor", part), { recursive: true })
+      await command({ ...host, project }, "install", "--scope", "project", "--plugin", "vendor")
+      assert.doesNotMatch(readFileSync(join(host.home, USER_CONFIG), "utf8"), new RegExp(NAME))
+      await assertLoaded(server, project)
+    })
+})
+
+test("the options come from the same source as OpenCode's", async (t) => {
+  const root = temporaryFolder()
+  const env = { XDG_CONFIG_HOME: join(root, "xdg"), OPENCODE_CONFIG: join(root, "explicit.json") }
+  const host = await createOpenCode(t, { plugins: [], env })
+  cpSync(join(host.home, USER_CONFIG), join(root, "xdg/opencode/opencode.json"))
+  const sources = [
+    join(root, "xdg/opencode/opencode.jsonc"),
+    env.OPENCODE_CONFIG,
+    join(host.project, "../opencode.jsonc"),
+    join(host.project, "opencode.json"),
+    join(host.project, "opencode.jsonc"),
+    join(host.project, "../.opencode/opencode.json"),
+    join(host.project, ".opencode/opencode.json"),
+  ]
+  // Both programs name an option that they do not know.
+  const naming = (option) => JSON.stringify({ plugins: [{ package: ROOT, options: { provider: "local", [option]: 1 } }] })
+  async function assertWinner(option) {
+    const unknown = (text) => [...new Set(text.match(/(?<=unknown option ")\w+/g))]
+    assert.deepEqual(unknown((await host.prompt("Hello.")).stderr), [option])
+    assert.deepEqual(unknown((await doctor(host, "options")).map(({ message }) => message).join()), [option])
+  }
+  for (const [i, path] of sources.entries()) {
+    writeFiles("/", { [path]: naming(`source${i}`) })
+    await assertWinner(`source${i}`)
+  }
+  host.env.OPENCODE_CONFIG_CONTENT = naming("{env:OPTION}")
+  host.env.OPTION = "content"
+  await assertWinner("content")
+
+  delete host.env.OPENCODE_CONFIG_CONTENT
+  rmSync(env.OPENCODE_CONFIG)
+  cpSync(join(root, "xdg/opencode/opencode.json"), join(root, "folder/opencode.json"))
+  writeFiles(root, { "folder/opencode.jsonc": naming("folder") })
+  Object.assign(host.env, { OPENCODE_CONFIG_DIR: join(root, "folder"), OPENCODE_DISABLE_PROJECT_CONFIG: "1" })
+  await assertWinner("folder")
+})
+
+test("doctor finds the log of the shim's failed build", async (t) => {
+  const PATH = pathWithoutGo()
+  writeFiles(PATH, { go: "#!/bin/sh\nexit 1\n" })
+  chmodSync(join(PATH, "go"), 0o755)
+  const host = await createOpenCode(t, { plugins: [], env: { PATH } })
+  const source = { "go.mod": "", "go.sum": "", "cmd/a/main.go": "é", "internal/a/b.go": "b", "internal/a-b/c.md": "c", "internal/a/.hidden": "" }
+  await command(host, "install", "--skip-mcp", "--plugin", await publish(host, source))
+  assert.match((await doctor(host, "plugin"))[0].message, /not in OpenCode's cache yet/)
+
+  await host.prompt("Hello.")
+  const marker = await until("the build to fail", () => globSync(`.cache/${NAME}/builds/*/*.failed`, { cwd: host.home })[0])
+  const [finding] = await doctor(host, "binary")
+  assert.equal(finding.status, "problem")
+  assert.ok(finding.fix.includes(join(host.home, marker.replace(/\.failed$/, ""))), finding.fix)
+})
+
+test("doctor asks the endpoint once, only with --probe, and creates no state", async (t) => {
+  const endpoint = await startEndpoint(t)
+  const host = await createOpenCode(t, { options: { provider: "custom", baseUrl: endpoint.url, model: "scripted" } })
+  const files = () => globSync(["**", ".*/**"], { cwd: host.home }).toSorted()
+  const before = files()
+  assert.match((await doctor(host, "host"))[0].message, /^OpenCode 2\.\d+\.\d+$/)
+  assert.equal(endpoint.requests.length, 0)
+  assert.equal((await doctor(host, "endpoint", "--probe"))[0].status, "ok")
+  assert.equal(endpoint.requests.length, 1)
+  assert.deepEqual(files(), before)
+  assert.ok(!existsSync(host.state))
+})
