@@ -1,7 +1,9 @@
 package main
 
 import (
-	"cmp"
+	"errors"
+	"io/fs"
+	"os"
 	"path/filepath"
 
 	"fast-opencode-compaction/internal/archive"
@@ -18,8 +20,12 @@ func openArchive() (*archive.Archive, error) {
 	return archive.Open(dir)
 }
 
-// projectOf names the project that holds dir, or the current project for "". The folder need not exist any more.
+// projectOf names the project that holds dir, or the current project for "".
 func projectOf(dir string) (string, error) {
-	dir, err := filepath.Abs(cmp.Or(dir, "."))
-	return project.Root(dir), err
+	dir, err := filepath.Abs(dir)
+	// A folder that is gone still names its project. A misspelt one must not stand for the repository around it.
+	if _, absent := os.Stat(dir); err != nil || errors.Is(absent, fs.ErrNotExist) {
+		return dir, err
+	}
+	return project.Root(dir), nil
 }

@@ -1,0 +1,192 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"text/tabwriter"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+	"github.com/spf13/cobra"
+
+	"fast-opencode-compaction/internal/archive"
+)
+
+func init() { commands = append(commands, newArchiveCommand) }
+
+func newArchiveCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "archive",
+		Short:   "Inspect, export or restore the archive",
+		Example: "  " + name + " archive inspect\n  " + name + " archive export backup.jsonl",
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(newArchiveInspectCommand(), newArchiveExportCommand(), newArchiveRestoreCommand())
+	return cmd
+}
+
+func newArchiveInspectCommand() *cobra.Command {
+	var options struct{ json bool }
+	cmd := &cobra.Command{
+		Use:   "inspect",
+		Short: "Count what the archive holds, and check that it is intact",
+		Long: `Count what the archive holds, and read all of it to check that it is intact.
+
+It is safe while the host runs. The exit status is 1 if the check finds damage.`,
+		Example:           "  " + name + " archive inspect\n  " + name + " archive inspect --json | jq .usedBytes",
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              func(cmd *cobra.Command, _ []string) error { return runArchiveInspect(cmd, options.json) },
+	}
+	cmd.Flags().BoolVar(&options.json, "json", false, "print JSON")
+	return cmd
+}
+
+func runArchiveInspect(cmd *cobra.Command, asJSON bool) error {
+	a, err := openArchive()
+	if err != nil {
+		return err
+	}
+	defer a.Close()
+	inspection, err := a.Inspect(cmd.Context())
+	switch {
+	case err != nil:
+	case asJSON:
+		encoder := json.NewEncoder(cmd.OutOrStdout())
+		encoder.SetIndent("", "  ")
+		err = encoder.Encode(inspection)
+	default:
+		err = printInspection(cmd.OutOrStdout(), inspection)
+	}
+	if err == nil && len(inspection.Problems) > 0 {
+		err = errors.New("the archive is damaged")
+	}
+	return err
+}
+
+func printInspection(out io.Writer, in archive.Inspection) error {
+	size := func(bytes int64) string { return humanize.Bytes(uint64(bytes)) }
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintf(table, "Archive\t%s (format %d)\n", in.Path, in.Format)
+	fmt.Fprintf(table, "Size\t%s in use, %s on disk\n", size(in.UsedBytes), size(in.FileBytes))
+	fmt.Fprintf(table, "Conversations\t%d (%d never evicted); %d forgotten\n", in.Conversations, in.Kept, in.Forgotten)
+	records := 0
+	for _, kind := range in.Records {
+		records += kind.Count
+	}
+	fmt.Fprintf(table, "Records\t%d (%d undone or edited, %d not yet indexed)\n", records, in.OffHistory, in.Unindexed)
+	for _, kind := range in.Records {
+		fmt.Fprintf(table, "  %s\t%d, %s\n", kind.Kind, kind.Count, size(kind.Bytes))
+	}
+	fmt.Fprintf(table, "Prunes\t%d\nViews\t%d\nSummaries\t%d (%d by a model)\n", in.Prunes, in.Views, in.Summaries, in.Written)
+	for _, day := range in.SummaryUsage {
+		fmt.Fprintf(table, "  %s\t%d calls (%d failed), %s sent, %s received\n", day.Day, day.Calls, day.Failed, size(int64(day.Sent)), size(int64(day.Received)))
+	}
+	if len(in.Problems) == 0 {
+		fmt.Fprintln(table, "Integrity\tok")
+	}
+	for _, problem := range in.Problems {
+		fmt.Fprintf(table, "Damage\t%s\n", problem)
+	}
+	return table.Flush()
+}
+
+func newArchiveExportCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "export FILE",
+		Short: "Write the whole archive to a new JSONL file",
+		Long: `Write the whole archive to a new JSONL file that only you can read, or with "-"
+to standard output. Its last line proves it whole.
+
+It is safe while the host runs. The export is exact, so it holds any secrets that
+the conversations do. An existing file is never replaced.`,
+		Example: "  " + name + " archive export backup.jsonl\n  " + name + " archive export - | gzip >backup.jsonl.gz",
+		Args:    cobra.ExactArgs(1),
+		RunE:    func(cmd *cobra.Command, args []string) error { return runArchiveExport(cmd, args[0]) },
+	}
+}
+
+func runArchiveExport(cmd *cobra.Command, path string) error {
+	a, err := openArchive()
+	if err != nil {
+		return err
+	}
+	defer a.Close()
+	if path == "-" {
+		_, err := a.Export(cmd.Context(), cmd.OutOrStdout())
+		return err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	moved, err := a.Export(cmd.Context(), file)
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return errors.Join(err, os.Remove(path))
+	}
+	_, err = fmt.Fprintf(cmd.OutOrStdout(), "Exported %s to %s.\n", describeMoved(moved), path)
+	return err
+}
+
+func newArchiveRestoreCommand() *cobra.Command {
+	var options struct{ keepExisting bool }
+	cmd := &cobra.Command{
+		Use:   "restore FILE",
+		Short: "Add an export to the archive",
+		Long: `Add what "archive export" wrote to the archive: all of it, or nothing. With "-",
+read standard input.
+
+A file that is cut short or changed is refused. So is one with a conversation that
+the archive already has, unless --keep-existing is given. Nothing is overwritten.`,
+		Example: "  " + name + " archive restore backup.jsonl\n  gunzip <backup.jsonl.gz | " + name + " archive restore -",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			switch err := runArchiveRestore(cmd, args[0], options.keepExisting); {
+			case errors.Is(err, archive.ErrExists):
+				return fmt.Errorf("restore %s: %w; nothing was changed; --keep-existing restores the others", args[0], err)
+			case err != nil:
+				return fmt.Errorf("restore %s: %w", args[0], err)
+			}
+			return nil
+		},
+	}
+	cmd.Flags().BoolVar(&options.keepExisting, "keep-existing", false, "skip the conversations that the archive already has")
+	return cmd
+}
+
+func runArchiveRestore(cmd *cobra.Command, path string, keepExisting bool) error {
+	in := cmd.InOrStdin()
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		// Restore checks too, but keeps other writers waiting until it knows. A pipe can be read only once.
+		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+			if err := archive.CheckExport(io.NewSectionReader(file, 0, info.Size())); err != nil {
+				return err
+			}
+		}
+		in = file
+	}
+	a, err := openArchive()
+	if err != nil {
+		return err
+	}
+	defer a.Close()
+	moved, err := a.Restore(cmd.Context(), in, keepExisting)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintf(cmd.OutOrStdout(), "Restored %s; %d already in the archive.\n", describeMoved(moved), moved.Skipped)
+	return err
+}
+
+func describeMoved(moved archive.Moved) string {
+	return english.Plural(moved.Conversations, "conversation", "") + " with " + english.Plural(moved.Records, "record", "")
+}

@@ -1,0 +1,114 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/dustin/go-humanize/english"
+	"github.com/spf13/cobra"
+
+	"fast-opencode-compaction/internal/archive"
+	"fast-opencode-compaction/internal/conversation"
+)
+
+func init() { commands = append(commands, newForgetCommand) }
+
+type forgetOptions struct {
+	project  string
+	all, yes bool
+}
+
+func newForgetCommand() *cobra.Command {
+	var options forgetOptions
+	cmd := &cobra.Command{
+		Use:   "forget {SESSION | --project FOLDER | --all}",
+		Short: "Remove a conversation, a project or everything from the archive",
+		Long: `Remove conversations from the archive for good; import does not bring them back.
+A project's notes and commits go with it. The host's own history is not touched,
+so a conversation that you continue there is stored again.
+
+On a terminal the command asks first. Elsewhere, --project and --all need --yes.`,
+		Example:           "  " + name + " forget ses_4f2a9c\n  " + name + " forget --project .\n  " + name + " forget --all --yes",
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              func(cmd *cobra.Command, args []string) error { return runForget(cmd, options, args) },
+	}
+	cmd.Flags().StringVar(&options.project, "project", "", "forget the project in this `folder`")
+	cmd.Flags().BoolVar(&options.all, "all", false, "forget every project")
+	cmd.Flags().BoolVarP(&options.yes, "yes", "y", false, "do not ask")
+	cmd.MarkFlagsMutuallyExclusive("project", "all")
+	cobra.CheckErr(cmd.MarkFlagDirname("project"))
+	return cmd
+}
+
+// scope refuses an empty name, as an unset shell variable gives: to the archive that would mean everything.
+func (o forgetOptions) scope(args []string) (scope archive.Scope, err error) {
+	wide := o.all || o.project != ""
+	switch {
+	case wide == (len(args) == 1), !wide && args[0] == "":
+		err = errors.New("name one thing to forget: a session id, --project FOLDER or --all")
+	case !wide:
+		scope.Session = args[0]
+	case !o.all:
+		scope.Project, err = projectOf(o.project)
+	}
+	return scope, err
+}
+
+func runForget(cmd *cobra.Command, options forgetOptions, args []string) error {
+	scope, err := options.scope(args)
+	if err != nil {
+		return err
+	}
+	a, err := openArchive()
+	if err != nil {
+		return err
+	}
+	defer a.Close()
+	doomed, err := a.Overviews(scope)
+	if err != nil {
+		return err
+	}
+	if len(doomed) == 0 {
+		_, err := fmt.Fprintf(cmd.OutOrStdout(), "Nothing to forget: the archive has nothing of %s.\n", printable(cmp.Or(scope.Session, scope.Project, "any project")))
+		return err
+	}
+
+	what := printable(describeForgotten(scope, doomed))
+	switch {
+	case options.yes:
+	case isTerminalStream(cmd.InOrStdin()):
+		cmd.PrintErrf("Forget %s? This cannot be undone. [y/N] ", what)
+		var answer string
+		_, _ = fmt.Fscanln(cmd.InOrStdin(), &answer) // no answer is a no
+		if !strings.EqualFold(answer, "y") && !strings.EqualFold(answer, "yes") {
+			return errors.New("nothing was forgotten")
+		}
+	case scope.Session == "":
+		return fmt.Errorf("this would forget %s; pass --yes to go ahead", what)
+	}
+	if _, err := a.Forget(cmd.Context(), scope); err != nil {
+		return err
+	}
+	_, err = fmt.Fprintf(cmd.OutOrStdout(), "Forgot %s.\n", what)
+	return err
+}
+
+func describeForgotten(scope archive.Scope, doomed []archive.Overview) string {
+	records, kept := 0, 0
+	for _, c := range doomed {
+		if records += c.Records; c.Kept {
+			kept++
+		}
+	}
+	size := english.Plural(records, "record", "")
+	if scope.Session != "" {
+		return fmt.Sprintf("%s, %q (%s)", scope.Session, conversation.Line(cmp.Or(doomed[0].Title, doomed[0].Opening), 60), size)
+	}
+	if kept > 0 {
+		size += "; " + english.Plural(kept, "conversation", "") + " may exist nowhere else"
+	}
+	return fmt.Sprintf("%s of %s (%s)", english.Plural(len(doomed), "conversation", ""), cmp.Or(scope.Project, "every project"), size)
+}

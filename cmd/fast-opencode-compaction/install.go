@@ -1,0 +1,78 @@
+package main
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"fast-opencode-compaction/internal/setup"
+)
+
+func init() { commands = append(commands, newInstallCommand) }
+
+// installOptions is what install and init share.
+type installOptions struct {
+	scope     string
+	plugin    string
+	installer *setup.Installer // set by open, before any step runs
+}
+
+func newInstallCommand() *cobra.Command {
+	var options installOptions
+	steps := options.steps()
+	cmd := &cobra.Command{
+		Use:   "install",
+		Short: "Add the plugin and the MCP server to OpenCode's configuration",
+		Long: `Add the plugin and the MCP server to OpenCode's configuration, unless either
+scope has them already. Comments and layout stay as they are.
+
+The plugin is the one that --plugin names, or else the checkout or package that
+this binary lies in. A path of this machine never goes into a project's file.`,
+		Example:           "  " + name + " install\n  " + name + " install --scope project --plugin GIT_URL",
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := options.open(cmd); err != nil {
+				return err
+			}
+			return setup.Run(cmd.OutOrStdout(), steps)
+		},
+	}
+	options.addFlags(cmd, "user", steps)
+	return cmd
+}
+
+func (o *installOptions) steps() []setup.Step {
+	return []setup.Step{
+		{Name: "plugin", Title: "add the plugin to OpenCode", Run: func() (string, error) { return o.installer.Plugin(o.plugin) }},
+		{Name: "mcp", Title: "add the MCP server to OpenCode", Run: func() (string, error) { return o.installer.Server() }},
+	}
+}
+
+func (o *installOptions) addFlags(cmd *cobra.Command, scope string, steps []setup.Step) {
+	addScopeFlag(cmd, &o.scope, scope, "whose configuration gets the plugin and the server: user or project")
+	cmd.Flags().StringVar(&o.plugin, "plugin", "", "the plugin's source: a git URL, a tarball or a folder")
+	for i := range steps {
+		cmd.Flags().BoolVar(&steps[i].Skip, "skip-"+steps[i].Name, false, "do not "+steps[i].Title)
+	}
+}
+
+func addScopeFlag(cmd *cobra.Command, scope *string, value, usage string) {
+	cmd.Flags().StringVar(scope, "scope", value, usage)
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("scope", cobra.FixedCompletions([]string{"user", "project"}, cobra.ShellCompDirectiveNoFileComp)))
+}
+
+func (o *installOptions) open(cmd *cobra.Command) error {
+	binary, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	if o.installer, err = setup.NewInstaller(".", o.scope, binary); err != nil {
+		return err
+	}
+	for _, problem := range o.installer.Unreadable() {
+		fmt.Fprintf(cmd.ErrOrStderr(), "%s: OpenCode ignores %v\n", name, problem)
+	}
+	return nil
+}

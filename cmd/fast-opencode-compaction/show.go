@@ -1,0 +1,91 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"fast-opencode-compaction/internal/archive"
+	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/memory"
+	"fast-opencode-compaction/internal/recall"
+)
+
+func init() { commands = append(commands, newShowCommand) }
+
+type showOptions struct{ raw, json bool }
+
+func newShowCommand() *cobra.Command {
+	var options showOptions
+	cmd := &cobra.Command{
+		Use:   "show ID",
+		Short: "Print an original whole, or a summary's two halves",
+		Long: `Print what an id from a marker, a summary or a search stands for, from any project.
+
+A pipe or a file gets the stored bytes. On a terminal, control characters are spelt out.`,
+		Example:           "  " + name + " show 3k9f0c2m7q\n  " + name + " show --raw 3k9f0c2m7q >output.txt",
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              func(cmd *cobra.Command, args []string) error { return runShow(cmd.OutOrStdout(), options, args[0]) },
+	}
+	cmd.Flags().BoolVar(&options.raw, "raw", false, "print the text or result alone, with no heading or input")
+	cmd.Flags().BoolVar(&options.json, "json", false, "print every field, attachments included")
+	cmd.MarkFlagsMutuallyExclusive("raw", "json")
+	return cmd
+}
+
+func runShow(out io.Writer, options showOptions, id string) error {
+	ref, err := conversation.ParseRef(strings.TrimPrefix(id, "id="))
+	if err != nil {
+		return err
+	}
+	a, err := openArchive()
+	if err != nil {
+		return err
+	}
+	defer a.Close()
+
+	hit, ok, err := a.Get(archive.Scope{}, ref)
+	if err != nil {
+		return err
+	}
+	if ok {
+		return options.print(out, recordText(hit.Record), hit.Text, struct {
+			conversation.Record
+			Session string `json:"session"`
+			Project string `json:"project"`
+		}{hit.Record, hit.Session, hit.Project})
+	}
+	summary, ok, err := memory.Zoom(a, archive.Scope{}, ref)
+	if err != nil {
+		return err
+	}
+	if !ok {
+		return fmt.Errorf("nothing in the archive has the id %s", ref)
+	}
+	return options.print(out, recall.Halves(summary), summary.Text, summary)
+}
+
+func recordText(record conversation.Record) string {
+	heading := recall.Heading(record)
+	for _, file := range record.Files {
+		heading += "; attached " + conversation.Line(file.Mime+" "+file.Name, 80) + " (see --json)"
+	}
+	return heading + "\n" + recall.Body(record)
+}
+
+func (o showOptions) print(out io.Writer, text, raw string, fields any) error {
+	if o.json {
+		return printStoredJSON(out, fields)
+	}
+	if o.raw {
+		text = raw
+	}
+	if isTerminalStream(out) {
+		text = strings.TrimSuffix(printable(text), "\n") + "\n"
+	}
+	_, err := io.WriteString(out, text)
+	return err
+}
