@@ -47,6 +47,8 @@ export interface Request {
   overhead: number
   agent?: string
   ephemeral?: boolean
+  file?: string
+  leaf?: string
 }
 
 export interface Patch {

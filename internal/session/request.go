@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/importer/transcript"
 	"fast-opencode-compaction/internal/prune"
 )
 
@@ -31,6 +32,8 @@ type Request struct {
 	Revision  string      `json:"revision"` // of the reply whose request shares the first Keep messages
 	Keep      int         `json:"keep"`
 	Ephemeral bool        `json:"ephemeral"` // the host stores nothing of it, so neither do we
+	File      string      `json:"file"`      // where the host keeps the conversation, if in a file of its own
+	Leaf      string      `json:"leaf"`      // the entry of that file at which this branch ends
 }
 
 // Reply is the pruned request, as changes to the whole one.
@@ -53,7 +56,7 @@ func (s *Service) Request(r Request, messages []conversation.Message, reply func
 		return
 	}
 	live.revision = "" // should this request panic, the next is sent whole
-	live.ephemeral = r.Ephemeral
+	live.ephemeral, live.stored = r.Ephemeral, transcript.Location{Session: r.Session, File: r.File, Leaf: r.Leaf}
 
 	first := live.planner == nil
 	rewound, reframed := s.follow(live, r, messages, started.Add(viewWait))

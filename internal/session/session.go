@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/importer/transcript"
 	"fast-opencode-compaction/internal/judge"
 	"fast-opencode-compaction/internal/prune"
 	"fast-opencode-compaction/internal/telemetry"
@@ -40,6 +41,7 @@ type session struct {
 	forced    bool             // the user asked for a prune before the conversation was here
 	unsent    prune.Trigger    // of a prune between requests
 	ephemeral bool
+	stored    transcript.Location // of the last request
 	asking
 	remembering
 
