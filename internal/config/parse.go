@@ -66,6 +66,9 @@ func Parse(raw []byte, getenv func(string) string) (Options, []string) {
 	return options, messages
 }
 
+// Names lists every option.
+func Names() []string { return slices.Sorted(maps.Keys(new(Options).fields())) }
+
 // directs reports an option that says where requests go. Its default could be a service that the user meant to avoid.
 func directs(name string) bool { return name == "provider" || name == "baseUrl" }
 

@@ -58,13 +58,24 @@ type Event struct {
 type Usage struct{ Input, CacheRead, CacheWrite int }
 
 // Decode reads a JSON array of the host's messages.
-func Decode(host Host, array gjson.Result) []Message {
-	var messages []Message
+func Decode(host Host, array gjson.Result) []Message { return DecodeAll(host, Split(array)) }
+
+// Split gives the JSON of each item of an array.
+func Split(array gjson.Result) (items []string) {
 	if array.IsArray() {
-		array.ForEach(func(_, message gjson.Result) bool {
-			messages = append(messages, host.Decode(message.Raw))
+		array.ForEach(func(_, item gjson.Result) bool {
+			items = append(items, item.Raw)
 			return true
 		})
+	}
+	return items
+}
+
+// DecodeAll reads the host's messages.
+func DecodeAll(host Host, raw []string) []Message {
+	messages := make([]Message, len(raw))
+	for i := range raw {
+		messages[i] = host.Decode(raw[i])
 	}
 	return messages
 }

@@ -34,11 +34,13 @@ type plan struct {
 	saved     int
 }
 
-// Propose gives nil on most steps. Otherwise the caller passes the result of Decide to Add.
+// Due reports whether a prune may be worth it now, which on most steps it is not. It asks no judge.
+func (p *Planner) Due(m Moment) bool {
+	return len(p.conv.Steps) >= 2 && p.trigger(m, p.removable()) != ""
+}
+
+// Propose has the built-in judge look at a prune that is Due. The caller passes the result of Decide to Add.
 func (p *Planner) Propose(m Moment) *Proposal {
-	if len(p.conv.Steps) < 2 || p.trigger(m, p.removable()) == "" {
-		return nil
-	}
 	proposal := &Proposal{planner: p, moment: m, candidates: p.candidates(m)}
 	proposal.assessments = p.judge.Assess(p.conv, proposal.candidates)
 	proposal.local = proposal.fit(func(cutoff float64, _ bool) plan { return proposal.choose(cutoff, nil) })

@@ -20,8 +20,8 @@ const (
 type Setup struct {
 	Options config.Options
 	Model   prune.Model
-	Judge   prune.Judge                                                                                      // nil for the built-in one
-	Ask     func(c *conversation.Conversation, calls []*conversation.Call) map[conversation.Ref]prune.Answer // nil for no endpoint
+	Judge   prune.Judge // nil for the built-in one
+	Ask     Ask         // nil for no endpoint
 }
 
 // Side is the requests with or without pruning.
@@ -59,7 +59,7 @@ func Run(messages []conversation.Message, setup Setup) Score {
 	if setup.Judge == nil {
 		setup.Judge = judge.New()
 	}
-	score := Score{Conversations: 1}
+	var score Score
 	hindsight := judge.NewHindsight(messages)
 	c := conversation.New()
 	planner := prune.NewPlanner(setup.Options, setup.Judge, c, nil)
@@ -75,7 +75,8 @@ func Run(messages []conversation.Message, setup Setup) Score {
 			now += stepMs
 		}
 		moment, sent := planner.Moment(meter, now, setup.Model, Overhead), planner.Request().Edits
-		if proposal := planner.Propose(moment); proposal != nil {
+		if planner.Due(moment) {
+			proposal := planner.Propose(moment)
 			var answers map[conversation.Ref]prune.Answer
 			if calls := proposal.Questions(); setup.Ask != nil && len(calls) > 0 {
 				answers = setup.Ask(c, calls)
@@ -91,6 +92,7 @@ func Run(messages []conversation.Message, setup Setup) Score {
 		score.Add(Score{Steps: 1, Edits: one(miss.Edit), Unpruned: Side{Bill: unpruned, Tokens: before, Peak: before},
 			Pruned: Side{pruned, after, after, one(edited && !moment.Cold), one(miss.Blind), one(miss.BlindEdit)}})
 	}
+	score.Conversations = min(1, score.Steps)
 	return score
 }
 

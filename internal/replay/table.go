@@ -6,7 +6,19 @@ import (
 	"text/tabwriter"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 )
+
+// Report gives the table with what a reader needs to know about it.
+func (s Score) Report() string {
+	return fmt.Sprintf(`%s, %s
+
+%s
+Pruning would have changed the input bill by %+.0f%%. These are estimates:
+- The bill is in uncached input tokens, with cache reads at 0.1, writes at 1.25, and a cache that lasts five minutes.
+- A blind step used a name or a line that only pruned text held. It stands for a recall or a re-run, which the bill leaves out.
+`, english.Plural(s.Conversations, "conversation", ""), english.Plural(s.Steps, "model step", ""), s.Table(), 100*(s.Pruned.Bill/s.Unpruned.Bill-1))
+}
 
 // Table sets the pruned requests beside the unpruned ones.
 func (s Score) Table() string {

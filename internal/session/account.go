@@ -58,15 +58,9 @@ func (live *session) noteRefetches() {
 	live.state.Tally = now
 }
 
-// noteRemovals counts the calls that a prune has just dropped or truncated.
-func (live *session) noteRemovals(before prune.Request) {
-	for call, action := range live.planner.Request().Actions {
-		switch was, pruned := before.Actions[call]; {
-		case action == prune.Drop && was != prune.Drop:
-			live.fresh.Dropped++
-		case !pruned:
-			live.fresh.Truncated++
-		}
-	}
+// noteRemovals counts the calls that a prune has just dropped or truncated for the first time.
+func (live *session) noteRemovals() {
+	dropped, truncated := live.planner.Firsts()
+	live.fresh.Dropped, live.fresh.Truncated = live.fresh.Dropped+dropped, live.fresh.Truncated+truncated
 	live.state.Tally = live.planner.Tally()
 }

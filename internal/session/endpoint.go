@@ -1,6 +1,7 @@
 package session
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -86,9 +87,7 @@ func (live *session) absorb() {
 	if live.answers == nil {
 		live.answers = map[conversation.Ref]prune.Answer{}
 	}
-	for key, answer := range outcome.Answers {
-		live.answers[key] = prune.Answer(answer)
-	}
+	maps.Copy(live.answers, outcome.Answers)
 	live.state.Requests += outcome.Requests
 	live.spent.Requests += outcome.Requests
 	live.spent.Cost += outcome.Cost

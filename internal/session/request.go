@@ -118,13 +118,11 @@ func (s *Service) plan(live *session, moment prune.Moment, deadline time.Time) p
 	if live.forced {
 		live.forced, moment.Forced, moment.Calls = false, prune.Manual, 0
 	}
-	proposal := live.planner.Propose(moment)
-	if proposal == nil {
+	if !live.planner.Due(moment) {
 		return ""
 	}
-	if proposal.Trigger != "" {
-		s.save(live, moment.Now, nil) // the originals, while the endpoint thinks
-	}
+	s.save(live, moment.Now, nil) // the originals, while the judges think
+	proposal := live.planner.Propose(moment)
 	if !late && !s.ask(live, proposal, moment) {
 		return ""
 	}
@@ -136,7 +134,7 @@ func (s *Service) plan(live *session, moment prune.Moment, deadline time.Time) p
 		return ""
 	}
 	live.answers = nil
-	live.noteRemovals(before)
+	live.noteRemovals()
 	select {
 	case <-s.save(live, moment.Now, nil):
 	case <-time.After(time.Until(deadline)):

@@ -12,6 +12,7 @@ import (
 	"fast-opencode-compaction/internal/config"
 	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/project"
+	"fast-opencode-compaction/internal/redact"
 	"fast-opencode-compaction/internal/systemone"
 	"fast-opencode-compaction/internal/telemetry"
 )
@@ -85,6 +86,7 @@ func (s *Service) warn(cause, message string) {
 	if _, told := s.told.LoadOrStore(cause, true); told {
 		return
 	}
+	message = redact.Text(message) // it may quote a conversation, as a panic does
 	s.log.Warn().Str("cause", cause).Msg(message)
 	s.Notify(Notice{Message: message})
 	telemetry.NoteError(s.StateDir, cause, message)

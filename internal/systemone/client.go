@@ -15,10 +15,8 @@ import (
 
 	"fast-opencode-compaction/internal/config"
 	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/prune"
 )
-
-// Answer holds the endpoint's two scores for a call, each from 0 to 1.
-type Answer struct{ Call, Result float64 }
 
 // Inquiry is a snapshot of a conversation. It must not change while Ask runs.
 type Inquiry struct {
@@ -31,7 +29,7 @@ type Inquiry struct {
 
 // Outcome is what came of an Inquiry.
 type Outcome struct {
-	Answers  map[conversation.Ref]Answer // by Call.Key; partial on failure
+	Answers  map[conversation.Ref]prune.Answer // by Call.Key; partial on failure
 	Requests int                         // successful ones
 	Stage    string                      // how the history was made to fit
 	Error    string                      // the kind of failure; empty if none

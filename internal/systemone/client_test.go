@@ -16,6 +16,7 @@ import (
 
 	"fast-opencode-compaction/internal/config"
 	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/prune"
 )
 
 func TestAsk_Faults(t *testing.T) {
@@ -107,7 +108,7 @@ func TestAsk_HalfTheAnswers(t *testing.T) {
 	}, nil))
 	q := reads(4)
 	outcome := g.Ask(t.Context(), q)
-	assert.Equal(t, map[conversation.Ref]Answer{q.Calls[0].Key: {0.1, 0.2}}, outcome.Answers)
+	assert.Equal(t, map[conversation.Ref]prune.Answer{q.Calls[0].Key: {Call: 0.1, Result: 0.2}}, outcome.Answers)
 	assert.Equal(t, "answers", outcome.Error)
 	assert.Contains(t, g.notices, "answers")
 	assert.True(t, g.Ready(noon))

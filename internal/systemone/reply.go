@@ -9,6 +9,7 @@ import (
 
 	"fast-opencode-compaction/internal/config"
 	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/prune"
 )
 
 const (
@@ -17,7 +18,7 @@ const (
 )
 
 type reply struct {
-	answers map[conversation.Ref]Answer
+	answers map[conversation.Ref]prune.Answer
 	model   string
 	tokens  int
 	cost    float64
@@ -32,7 +33,7 @@ func (r *round) decode(b batch, body []byte) (reply, *failure) {
 		return reply{}, badAnswers("it was empty or not JSON")
 	}
 	document := gjson.ParseBytes(body)
-	result := reply{answers: map[conversation.Ref]Answer{}, model: r.credentials.quote(document.Get("model").Str)}
+	result := reply{answers: map[conversation.Ref]prune.Answer{}, model: r.credentials.quote(document.Get("model").Str)}
 	result.tokens, result.cost = r.bill(document, b.tokens)
 
 	scores := map[string]float64{}
@@ -45,7 +46,7 @@ func (r *round) decode(b batch, body []byte) (reply, *failure) {
 		call, hasCall := scores[callPrefix+candidate.id()]
 		output, hasOutput := scores[resultPrefix+candidate.id()]
 		if hasCall && hasOutput {
-			result.answers[candidate.call.Key] = Answer{call, output}
+			result.answers[candidate.call.Key] = prune.Answer{Call: call, Result: output}
 		}
 	}
 	if len(result.answers) == 0 {

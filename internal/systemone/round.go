@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/prune"
 )
 
 const parallelRequests = 4
@@ -32,7 +33,7 @@ type round struct {
 func newRound(c *Client, q Inquiry) *round {
 	return &round{
 		Client: c, Inquiry: q, started: time.Now(),
-		outcome: Outcome{Answers: map[conversation.Ref]Answer{}, Model: c.opts.Model},
+		outcome: Outcome{Answers: map[conversation.Ref]prune.Answer{}, Model: c.opts.Model},
 		asked:   map[conversation.Ref]bool{},
 	}
 }

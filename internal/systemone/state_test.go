@@ -13,6 +13,7 @@ import (
 
 	"fast-opencode-compaction/internal/config"
 	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/prune"
 	"fast-opencode-compaction/internal/redact"
 )
 
@@ -49,7 +50,7 @@ func TestAsk_Request(t *testing.T) {
 	q.Candidates = q.Calls[1:]
 
 	outcome := g.Ask(t.Context(), q)
-	assert.Equal(t, map[conversation.Ref]Answer{q.Calls[1].Key: {Call: 1, Result: 0}}, outcome.Answers)
+	assert.Equal(t, map[conversation.Ref]prune.Answer{q.Calls[1].Key: {Call: 1, Result: 0}}, outcome.Answers)
 	assert.Equal(t, []any{1, "full", "", "jev-1.14.0"}, []any{outcome.Requests, outcome.Stage, outcome.Error, outcome.Model})
 	assert.Empty(t, g.notices)
 

@@ -49,7 +49,7 @@ func (r *recording) label() {
 		if r.messages[index-1].Role == conversation.User {
 			chance = 1 // where most prunes happen
 		}
-		if c.Tokens >= fromTokens && random.Float64() < chance {
+		if len(c.Steps) >= 2 && c.Tokens >= fromTokens && random.Float64() < chance {
 			planner.Update(false)
 			planner.Propose(prune.Moment{Forced: prune.Manual})
 		}
