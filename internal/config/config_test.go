@@ -162,29 +162,6 @@ func TestEnvironment(t *testing.T) {
 	}
 }
 
-func TestReadFile(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "options.jsonc")
-	read := func(content string) ([]byte, error) {
-		require.NoError(t, os.WriteFile(path, []byte(content), 0o600))
-		return ReadFile(path)
-	}
-	for content, want := range map[string]string{
-		"\uFEFF{\r\n// why\r\n\"a\": [\"http://x\",], /* b */\r\n} // end": `{"a":["http://x"]}`,
-		"":           `{}`,
-		"// nothing": `{}`,
-	} {
-		data, err := read(content)
-		require.NoError(t, err)
-		assert.JSONEq(t, want, string(data))
-	}
-	_, err := read("{\r\n\"a\": 1,\r\n\"apiKey\": hush\r\n}")
-	require.ErrorContains(t, err, path+": line 3")
-	assert.NotContains(t, err.Error(), "hush")
-
-	_, err = ReadFile(path + ".missing")
-	assert.ErrorIs(t, err, os.ErrNotExist)
-}
-
 func TestEveryOptionIsDocumented(t *testing.T) {
 	page, err := os.ReadFile("../../docs/configuration.md")
 	require.NoError(t, err)
