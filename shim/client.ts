@@ -29,8 +29,8 @@ export class Client {
   }
 
   /** Waits a moment for the sidecar, so that its tools are in the first request. */
-  async start(): Promise<void> {
-    await within(START_MS, this.#supervisor.sidecar()?.catch(() => {}))
+  async start(ms = START_MS): Promise<void> {
+    await within(ms, this.#supervisor.sidecar()?.catch(() => {}))
   }
 
   /** Gives the messages to send, unless they should go as they are, and any summary that answers a compaction. */

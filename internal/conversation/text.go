@@ -1,7 +1,9 @@
 package conversation
 
 import (
+	"fmt"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
@@ -38,6 +40,19 @@ func Clip(text string, n int) string {
 // Line gives the start of text as one line of at most n bytes.
 func Line(text string, n int) string {
 	return Clip(strings.Join(strings.Fields(Head(text, 4*n)), " "), n)
+}
+
+// Printable spells out the characters with which stored text could drive a terminal. The result is still valid inside JSON.
+func Printable(text string) string {
+	var out strings.Builder
+	for _, r := range strings.ReplaceAll(text, "\r\n", "\n") {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' || unicode.Is(unicode.Bidi_Control, r) {
+			fmt.Fprintf(&out, `\u%04x`, r)
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
 }
 
 // EachValue visits every string, number and boolean in a JSON document, decoded, with the key that holds it.

@@ -1,7 +1,8 @@
-// Package pi translates Pi's messages to a conversation.
+// Package pi translates Pi's messages to a conversation, and edits back.
 package pi
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -10,8 +11,11 @@ import (
 	"fast-opencode-compaction/internal/conversation"
 )
 
-// Host reads Pi's messages.
+// Host implements conversation.Host.
 type Host struct{}
+
+// blocksForm is a result whose content is a list. Pi also lets an extension's tool give a string, or nothing.
+const blocksForm = "blocks"
 
 // MessageID names a message by the only identity that both a context event and the session file give it.
 func MessageID(role string, timestamp int64) string {
@@ -48,6 +52,13 @@ func decode(role string, timestamp int64, value gjson.Result) conversation.Messa
 		message.Parts = decodeContent(value.Get("content"))
 	case "assistant":
 		message.Role, message.Parts = conversation.Assistant, decodeContent(value.Get("content"))
+		if reason := value.Get("stopReason").Str; reason == "error" || reason == "aborted" {
+			// Pi keeps a broken reply but never sends it, so it is no step, and no proof that the results before it were read.
+			message.Role = conversation.System
+			message.Parts = slices.DeleteFunc(message.Parts, func(part conversation.Part) bool { return part.Kind != conversation.Text })
+		}
+	case "system": // the prompt and the tools, which the request counts as overhead
+		message.Role = conversation.System
 	case "toolResult":
 		// The results of one step can share a millisecond. Their records are named after the step, as in OpenCode.
 		message.ID, message.Role, message.Parts = "", conversation.Tool, []conversation.Part{decodeResult(value)}
@@ -98,8 +109,12 @@ func decodeResult(value gjson.Result) conversation.Part {
 	result := conversation.Part{
 		Kind: conversation.ToolResult, CallID: value.Get("toolCallId").Str, Tool: value.Get("toolName").Str, Failed: value.Get("isError").Bool(),
 	}
+	content := value.Get("content")
+	if content.IsArray() {
+		result.Form = blocksForm
+	}
 	var texts []string
-	for _, part := range decodeContent(value.Get("content")) {
+	for _, part := range decodeContent(content) {
 		switch part.Kind {
 		case conversation.Text:
 			texts = append(texts, part.Text)

@@ -3,11 +3,22 @@ package session
 import (
 	"cmp"
 	"fmt"
+	"regexp"
+	"strconv"
 	"strings"
 	"time"
 
 	"fast-opencode-compaction/internal/prune"
+	"fast-opencode-compaction/internal/recall"
 )
+
+const memoryUsage = `/memory status: what pruning has saved in this conversation
+/memory search QUERY: search this project's conversations, notes and commits
+/memory zoom ID: an original, or a summary's two halves; with no id, the view that the model has
+A long answer ends with an offset=N to add for its next page.`
+
+// memoryArguments matches any text, as a verb, a subject and an offset.
+var memoryArguments = regexp.MustCompile(`(?s)^(\S*)\s*(.*?)(?:\s+offset=(\d{1,9}))?$`)
 
 // PruneNow prunes a conversation whatever the saving, and says what happened.
 func (s *Service) PruneNow(id string, now int64) string {
@@ -63,6 +74,40 @@ func (s *Service) Status(id string) string {
 		lines = append(lines, "dryRun: nothing is changed")
 	}
 	return strings.Join(lines, "\n")
+}
+
+// Memory answers the memory command, with what the model's recall tool would give.
+func (s *Service) Memory(id, arguments string) (string, error) {
+	words := memoryArguments.FindStringSubmatch(strings.TrimSpace(arguments))
+	verb, subject := words[1], words[2]
+	var request recall.Request
+	request.Offset, _ = strconv.Atoi(words[3]) // 0 when there is none
+	switch {
+	case verb == "" || verb == "status":
+		return s.Status(id), nil
+	case verb == "search" && subject != "":
+		request.Query, request.Scope = subject, recall.ProjectScope
+	case verb == "zoom" && subject != "":
+		request.ID = subject
+	case verb == "zoom":
+		return s.viewInForce(id), nil
+	default:
+		return memoryUsage, nil
+	}
+	reply, err := s.Recall(id, request)
+	for _, file := range reply.Files {
+		reply.Text += "\n[attachment: " + file.Mime + "]"
+	}
+	return strings.TrimSpace(reply.Text), err
+}
+
+func (s *Service) viewInForce(id string) string {
+	live, release := s.acquire(id)
+	defer release()
+	if live.frame.at == 0 {
+		return "No view of earlier history has been sent yet. Give an id from /memory search."
+	}
+	return live.frame.edits[0].Insert
 }
 
 func prunedMessage(before, after int) string {

@@ -9,6 +9,7 @@ import (
 	"fast-opencode-compaction/internal/config"
 	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/opencode"
+	"fast-opencode-compaction/internal/pi"
 	"fast-opencode-compaction/internal/prune"
 	"fast-opencode-compaction/internal/recall"
 	"fast-opencode-compaction/internal/session"
@@ -39,11 +40,22 @@ func (s *server) configure(call incoming) (any, error) {
 	if err := call.decode(&params); err != nil {
 		return nil, err
 	}
-	if params.Host != "opencode" {
+	var (
+		host     conversation.Host
+		options  config.Options
+		messages []string
+		commands = []command{statusCommand, pruneCommand}
+	)
+	switch params.Host {
+	case "opencode":
+		host = opencode.Host{}
+		options, messages = config.Parse(params.Options, os.Getenv)
+	case "pi":
+		host, commands = pi.Host{}, append(commands, memoryCommand) // its answers are too long for OpenCode's toasts
+		options, messages = config.Load(pi.OptionFiles(params.Directory, params.Trusted), os.Getenv)
+	default:
 		return nil, fmt.Errorf("unknown host %q", params.Host)
 	}
-	host := opencode.Host{}
-	options, messages := config.Parse(params.Options, os.Getenv)
 	if !options.Enabled {
 		return setup{}, nil
 	}
@@ -57,11 +69,7 @@ func (s *server) configure(call incoming) (any, error) {
 	}
 	s.service = session.New(session.Config{Options: options, Host: host, HostName: params.Host, Directory: params.Directory, StateDir: dir, Notify: notify, Generate: s.generate})
 
-	result := setup{Enabled: true, Tools: []tool{}, Events: host.Events(),
-		Commands: []command{
-			{statusCommand, "Show what pruning has saved in this conversation"},
-			{pruneCommand, "Prune old tool calls now"},
-		},
+	result := setup{Enabled: true, Tools: []tool{}, Events: host.Events(), Commands: commands,
 		Limits: limits{
 			RequestSize: MaxRequestBytes, Depth: MaxDepth,
 			Conversations: session.MaxConversations, HeldSize: 4 * session.MaxTokens, IdleMs: session.IdleAfter.Milliseconds(),
@@ -99,25 +107,6 @@ func (s *server) tool(call incoming) (any, error) {
 		return nil, fmt.Errorf("input of %s: %w", params.Name, err)
 	}
 	return s.service.Recall(params.Session, request)
-}
-
-const (
-	statusCommand = "prune-status"
-	pruneCommand  = "prune-now"
-)
-
-func (s *server) command(call incoming) (any, error) {
-	var params commandParams
-	if err := call.decode(&params); err != nil {
-		return nil, err
-	}
-	switch params.Name {
-	case statusCommand:
-		return commandResult{s.service.Status(params.Session)}, nil
-	case pruneCommand:
-		return commandResult{s.service.PruneNow(params.Session, params.Now)}, nil
-	}
-	return nil, fmt.Errorf("unknown command %q", params.Name)
 }
 
 func (s *server) event(call incoming) error {

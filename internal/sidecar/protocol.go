@@ -78,7 +78,8 @@ func (in incoming) decode(params any) error {
 type configureParams struct {
 	Host      string          `json:"host"`
 	Directory string          `json:"directory"`
-	Options   json.RawMessage `json:"options"`
+	Options   json.RawMessage `json:"options"` // from OpenCode; Pi's are in files
+	Trusted   bool            `json:"trusted"` // whether Pi trusts the directory
 }
 
 // setup is all that the shim registers with its host.

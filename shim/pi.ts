@@ -1,0 +1,106 @@
+// The Pi extension. It forwards hooks, tools, commands and events to the sidecar, and applies the edits that come back.
+import type { ContextEvent, ExtensionAPI, ExtensionContext, SessionBeforeCompactEvent } from "@earendil-works/pi-coding-agent"
+import { Client } from "./client.ts"
+import { type Generate, NAME, type Notice, type Request, type Setup } from "./protocol.ts"
+import { DEADLINE_MS } from "./sidecar.ts"
+
+type Message = ContextEvent["messages"][number]
+
+export default function extension(pi: ExtensionAPI): void {
+  // Pi also loads extensions to list or install them, so nothing starts before a session does.
+  let client: Client | undefined
+  const ended = new AbortController()
+
+  pi.on("session_start", async (_event, ctx) => {
+    client ??= new Client({
+      configuration: { host: "pi", directory: ctx.cwd, trusted: ctx.isProjectTrusted() },
+      handlers: { generate: (params: Generate) => generate(pi, ctx, params, ended.signal) },
+      register: (setup) => register(pi, client!, setup),
+      show: (notice) => ended.signal.aborted || show(ctx, notice), // a context throws once its session is over
+    })
+    await client.start(DEADLINE_MS) // Pi sends a command that it does not know yet to the model
+  })
+  pi.on("session_shutdown", () => (ended.abort(), client?.close()))
+
+  pi.on("before_agent_start", ({ systemPromptOptions }) => {
+    if (client?.system) systemPromptOptions.sections[NAME] = client.system
+  })
+  // After an edit in `context`, Pi would fold each later change of prompt or tools into the first message, and lose the cache.
+  pi.on("context_with_system", async ({ messages }, ctx) => {
+    const pruned = await client?.prune(describe("step", ctx, messages), messages)
+    return pruned?.messages && { messages: pruned.messages }
+  })
+  pi.on("session_before_compact", async ({ preparation, customInstructions }, ctx) => {
+    const { messages } = ctx.sessionManager.buildSessionProjection()
+    const pruned = await client?.prune(describe("compaction", ctx, messages), messages)
+    const { firstKeptEntryId, tokensBefore } = preparation
+    if (pruned?.summary && !customInstructions) return { compaction: { summary: pruned.summary, firstKeptEntryId, tokensBefore } }
+    if (pruned?.messages) summariseAsSent(preparation, messages, pruned.messages)
+    return undefined
+  })
+
+  pi.on("message_end", ({ type, message }, ctx) => {
+    if (message.role === "assistant") void client?.event(type, { ...locate(ctx), usage: message.usage })
+  })
+  pi.on("agent_settled", ({ type }, ctx) => client?.event(type, locate(ctx)))
+}
+
+function locate({ sessionManager: manager }: ExtensionContext) {
+  return { session: manager.getSessionId(), file: manager.getSessionFile(), leaf: manager.getLeafId() ?? undefined }
+}
+
+function describe(hook: Request["hook"], ctx: ExtensionContext, messages: Message[]): Request {
+  const place = locate(ctx)
+  const { provider = "", id = "", contextWindow, cost } = ctx.model ?? {}
+  const prices = { input: cost?.input, cacheRead: cost?.cacheRead, cacheWrite: cost?.cacheWrite }
+  const overhead = JSON.stringify(messages.filter(({ role }) => role === "system")).length
+  return { ...place, ephemeral: !place.file, hook, model: { provider, id, window: contextWindow, prices }, overhead }
+}
+
+/** Has Pi's model sum up the pruned history. The whole of it, which Pi would send, can be several windows long. */
+function summariseAsSent(preparation: SessionBeforeCompactEvent["preparation"], whole: Message[], pruned: Message[]): void {
+  const name = ({ role, timestamp }: Message) => `${role} ${timestamp}`
+  const names = (messages: Message[]) => new Set(messages.map(name))
+  const [own, history, turn] = [names(whole), names(preparation.messagesToSummarize), names(preparation.turnPrefixMessages)]
+  preparation.messagesToSummarize = pruned.filter((message) => history.has(name(message)) || !own.has(name(message)))
+  preparation.turnPrefixMessages = pruned.filter((message) => turn.has(name(message)))
+}
+
+function register(pi: ExtensionAPI, client: Client, { tools, commands }: Setup): void {
+  for (const { name, description, input } of tools)
+    pi.registerTool({
+      name,
+      label: name,
+      description,
+      parameters: input,
+      async execute(_id, params, _signal, _onUpdate, ctx) {
+        const { text, files = [] } = await client.tool(locate(ctx).session, name, params)
+        const images = files.map(({ mime, uri }) => ({ type: "image" as const, mimeType: mime, data: uri.slice(uri.indexOf(",") + 1) }))
+        return { content: [{ type: "text", text }, ...images], details: undefined }
+      },
+    })
+  for (const { name, description } of commands)
+    pi.registerCommand(name, {
+      description,
+      async handler(text, ctx) {
+        const answer = await client.command(locate(ctx).session, name, text)
+        if (ctx.hasUI) ctx.ui.notify(answer, "info")
+        else console.error(answer) // Pi keeps standard output for the model's reply
+      },
+    })
+}
+
+function show(ctx: ExtensionContext, { message, quiet }: Notice): void {
+  if (ctx.hasUI) ctx.ui.notify(quiet ? message : `${NAME}: ${message}`, quiet ? "info" : "warning")
+  else if (!quiet) console.error(`${NAME}: ${message}`)
+}
+
+async function generate(pi: ExtensionAPI, { modelRegistry }: ExtensionContext, { provider, model, prompt }: Generate, signal: AbortSignal) {
+  const found = modelRegistry.find(provider, model)
+  if (!found) throw new Error("Pi has no such model; see pi --list-models")
+  const messages = [{ role: "user" as const, content: prompt, timestamp: Date.now() }]
+  const reply = await modelRegistry.streamSimple(found, { messages }, { signal, cacheRetention: "none" }).result()
+  if (reply.stopReason === "error" || reply.stopReason === "aborted") throw new Error(reply.errorMessage ?? reply.stopReason)
+  pi.appendUsage({ kind: NAME, provider, model, usage: reply.usage }) // so that Pi's totals show the cost
+  return { text: reply.content.map((block) => (block.type === "text" ? block.text : "")).join("") }
+}
