@@ -12,9 +12,12 @@ import (
 // Batch is a stretch of a conversation's records, in order.
 type Batch struct {
 	Records []conversation.Record
-	After   *conversation.Record      // the stored record that it follows; nil for a batch from the start or from a checkpoint
-	Live    bool                      // it is what a model was sent, which an import never replaces
-	Kinds   []conversation.RecordKind // the kinds that it lists in full; nil for all
+	After   *conversation.Record // the stored record that it follows; nil for a batch from the start or from a checkpoint
+	Live    bool                 // it is what a model was sent, which an import never replaces
+	Partial bool                 // it may have holes, so it displaces nothing
+
+	// Omit, if set, picks records that are not to be stored. Those that are there already stay.
+	Omit func(conversation.Record) bool
 }
 
 // Merged counts what a batch changed.
@@ -30,6 +33,13 @@ type row struct {
 	source  string
 	kind    conversation.RecordKind
 	live    bool
+	matched bool // by a record of the batch
+}
+
+// incoming is a record of the batch, with the stored row that stands for it, if any.
+type incoming struct {
+	*conversation.Record
+	at int // the row's index, or -1
 }
 
 // Merge brings a conversation's history in line with a batch. The live hook and the importers each see only part of a
@@ -47,67 +57,76 @@ func (tx *Tx) Merge(id ID, batch Batch) (Merged, error) {
 			return Merged{}, err
 		}
 	}
-	stored, err := collect(tx.sql, func(r *row) []any { return []any{&r.id, &r.seq, (*int64)(&r.ref), &r.source, &r.kind, &r.live} },
+	var err error
+	m.stored, err = collect(tx.sql, func(r *row) []any { return []any{&r.id, &r.seq, (*int64)(&r.ref), &r.source, &r.kind, &r.live} },
 		"SELECT id, seq, ref, source, kind, live FROM records WHERE conversation = ? AND seq > ? ORDER BY seq", id, m.seq)
 	if err != nil {
 		return Merged{}, err
 	}
 
+	records := match(m.stored, batch)
 	nextRow, nextRecord := 0, 0
-	for i, match := range matches(stored, batch) {
-		if match < nextRow {
-			continue
-		}
-		m.gap(stored[nextRow:match], batch.Records[nextRecord:i])
-		if r, record := stored[match], batch.Records[i]; r.ref == record.Ref && (r.source == record.Source || !batch.Live) || r.live && !batch.Live {
-			m.keep(r)
-		} else {
-			m.displace(r)
-			m.insert(record)
-			m.Updated++
-		}
-		nextRow, nextRecord = match+1, i+1
+	for _, i := range anchors(records) {
+		m.gap(m.stored[nextRow:records[i].at], records[nextRecord:i])
+		m.place(records[i])
+		nextRow, nextRecord = records[i].at+1, i+1
 	}
-	m.gap(stored[nextRow:], batch.Records[nextRecord:])
+	m.gap(m.stored[nextRow:], records[nextRecord:])
 	return m.Merged, m.err
 }
 
-// matches gives, for each record, the index of its stored row or -1.
-func matches(stored []row, batch Batch) []int {
-	bySource := make(map[string]int, len(stored))
+// match pairs the batch's records with stored rows.
+func match(stored []row, batch Batch) []incoming {
+	records := make([]incoming, len(batch.Records))
+	for i := range records {
+		records[i] = incoming{&batch.Records[i], -1}
+	}
+	matchBy(stored, records, func(source string, _ conversation.Ref) string { return source })
+	if !batch.Live { // what a fork inherited has its parent's sources
+		matchBy(stored, records, func(_ string, ref conversation.Ref) conversation.Ref { return ref })
+	}
+	return records
+}
+
+// matchBy pairs what is still unpaired and has the same key, in order.
+func matchBy[K comparable](stored []row, records []incoming, key func(source string, ref conversation.Ref) K) {
+	rows := map[K][]int{}
 	for i, r := range stored {
-		bySource[r.source] = i
-	}
-	found := make([]int, len(batch.Records))
-	for i, record := range batch.Records {
-		index, ok := bySource[record.Source]
-		if found[i] = -1; ok {
-			found[i] = index
-			delete(bySource, record.Source)
+		if !r.matched {
+			k := key(r.source, r.ref)
+			rows[k] = append(rows[k], i)
 		}
 	}
-	if batch.Live {
-		return found
-	}
-	// What a fork inherited has its parent's sources, so a whole history matches by content too.
-	byRef := map[conversation.Ref][]int{}
-	for i, r := range stored {
-		if _, unmatched := bySource[r.source]; unmatched {
-			byRef[r.ref] = append(byRef[r.ref], i)
+	for i, record := range records {
+		if k := key(record.Source, record.Ref); record.at < 0 && len(rows[k]) > 0 {
+			records[i].at, rows[k] = rows[k][0], rows[k][1:]
+			stored[records[i].at].matched = true
 		}
 	}
-	limits := make([]int, len(found))
-	for i, limit := len(found)-1, len(stored); i >= 0; i-- {
-		if limits[i] = limit; found[i] >= 0 {
-			limit = found[i]
+}
+
+// anchors gives the most records that are stored in the batch's order. Context is never one: a host repeats it with no id,
+// so it can match a row from long before.
+func anchors(records []incoming) []int {
+	var ends []int // ends[n] is the record that ends a rising run of n+1 on the earliest row
+	previous := make([]int, len(records))
+	for i, record := range records {
+		if record.at < 0 || record.Kind == conversation.ContextRecord {
+			continue
 		}
-	}
-	for i, record := range batch.Records {
-		if rows := byRef[record.Ref]; found[i] < 0 && len(rows) > 0 && rows[0] < limits[i] {
-			found[i], byRef[record.Ref] = rows[0], rows[1:]
+		n, _ := slices.BinarySearchFunc(ends, record.at, func(end, at int) int { return records[end].at - at })
+		if n > 0 {
+			previous[i] = ends[n-1]
 		}
+		if n == len(ends) {
+			ends = append(ends, i)
+		}
+		ends[n] = i
 	}
-	return found
+	for n := len(ends) - 1; n > 0; n-- {
+		ends[n-1] = previous[ends[n]]
+	}
+	return ends
 }
 
 // merger writes the new order. After an error it does nothing.
@@ -116,34 +135,89 @@ type merger struct {
 	tx           *Tx
 	conversation ID
 	batch        Batch
+	stored       []row
 	seq          int64
 	err          error
 }
 
-// gap merges the stored rows and the records that lie between two matches.
-func (m *merger) gap(stored []row, records []conversation.Record) {
-	compacted := len(records) > 0 && records[0].Kind == conversation.CheckpointRecord
-	split := len(stored)
-	if !m.batch.Live { // an import has no checkpoints, and what it adds came before them
-		if at := slices.IndexFunc(stored, func(r row) bool { return r.kind == conversation.CheckpointRecord }); at >= 0 {
-			split = at
-		}
-	}
-	settle := func(rows []row) {
+// gap merges the rows and the records that lie between two anchors.
+func (m *merger) gap(rows []row, records []incoming) {
+	isNew := func(record incoming) bool { return record.at < 0 && !m.omits(record) }
+	if !slices.ContainsFunc(records, isNew) && sameOrder(rows, records, m.stored) {
 		for _, r := range rows {
-			if len(records) > 0 && !compacted && (m.batch.Kinds == nil || slices.Contains(m.batch.Kinds, r.kind)) {
-				m.displace(r)
+			if r.matched {
+				next := slices.IndexFunc(records, func(record incoming) bool { return record.at >= 0 })
+				m.place(records[next])
+				records = records[next+1:]
 			} else {
 				m.keep(r)
 			}
 		}
+		return
 	}
-	settle(stored[:split])
+
+	compacted := slices.ContainsFunc(records, func(record incoming) bool { return record.Kind == conversation.CheckpointRecord })
+	replaced := !m.batch.Partial && !compacted && slices.ContainsFunc(records, isNew)
+	// An import has no checkpoints, and what it adds came before them.
+	unseen := func(r row) bool { return !m.batch.Live && r.kind == conversation.CheckpointRecord }
+	split := slices.IndexFunc(rows, unseen)
+	if split < 0 {
+		split = len(rows)
+	}
+	settle := func(rows []row) {
+		for _, r := range rows {
+			switch {
+			case r.matched: // its record places it
+			case replaced && !unseen(r):
+				m.displace(r)
+			default:
+				m.keep(r)
+			}
+		}
+	}
+	settle(rows[:split])
 	for _, record := range records {
-		m.insert(record)
-		m.Added++
+		m.place(record)
 	}
-	settle(stored[split:])
+	settle(rows[split:])
+}
+
+// sameOrder reports whether the matched among rows and among records are each other's, in the same order.
+func sameOrder(rows []row, records []incoming, stored []row) bool {
+	var have, want []int64
+	for _, r := range rows {
+		if r.matched {
+			have = append(have, r.id)
+		}
+	}
+	for _, record := range records {
+		if record.at >= 0 {
+			want = append(want, stored[record.at].id)
+		}
+	}
+	return slices.Equal(have, want)
+}
+
+func (m *merger) omits(record incoming) bool {
+	return m.batch.Omit != nil && m.batch.Omit(*record.Record)
+}
+
+// place gives a record the next place in the history.
+func (m *merger) place(record incoming) {
+	if record.at < 0 {
+		if !m.omits(record) {
+			m.insert(*record.Record)
+			m.Added++
+		}
+		return
+	}
+	if r := m.stored[record.at]; r.ref == record.Ref || r.live && !m.batch.Live || m.omits(record) {
+		m.keep(r)
+	} else {
+		m.displace(r)
+		m.insert(*record.Record)
+		m.Updated++
+	}
 }
 
 func (m *merger) exec(query string, args ...any) {

@@ -145,7 +145,7 @@ func (s *Service) drawInMemory(w *writer, snap snapshot, spec memory.Spec, durab
 		return archive.View{}, err
 	}
 	if disk, err := s.storage.disk(); err == nil && durable {
-		older := archive.Batch{Kinds: []conversation.RecordKind{}} // it adds, and displaces nothing
+		older := archive.Batch{Partial: true}
 		s.storage.failed(disk, disk.History(spec.Session, 0, func(hit archive.Hit) bool {
 			if hit.Kind != conversation.CheckpointRecord {
 				older.Records = append(older.Records, hit.Record)

@@ -1,0 +1,101 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"fast-opencode-compaction/internal/archive"
+	"fast-opencode-compaction/internal/importer"
+	"fast-opencode-compaction/internal/importer/transcript"
+	"fast-opencode-compaction/internal/setup"
+)
+
+func init() { commands = append(commands, newHookCommand) }
+
+type hookOptions struct {
+	event, session string
+	full           bool
+}
+
+func newHookCommand() *cobra.Command {
+	var options hookOptions
+	logged := func(cmd *cobra.Command, err error) error {
+		if err != nil {
+			cmd.PrintErrf("%s: hook: %s\n", name, printable(err.Error()))
+			noteFailure("hook", err)
+		}
+		return nil
+	}
+	cmd := &cobra.Command{
+		Use:   "hook --event idle|deleted --session ID",
+		Short: "Capture or remove one OpenCode conversation, for a script of your own",
+		Long: `On idle, import one conversation from OpenCode's database. On deleted, remove it
+from the archive; with the keepDeleted option, capture it and keep it instead.
+The plugin does both by itself.
+
+The exit status is always 0. A failure goes to standard error, and doctor shows
+the last one.`,
+		Example:           "  " + name + " hook --event idle --session ses_4f2a9c",
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return logged(cmd, runHook(cmd.Context(), options, args))
+		},
+	}
+	cmd.SetFlagErrorFunc(logged)
+	cmd.Flags().StringVar(&options.event, "event", "", "what happened: idle or deleted")
+	cmd.Flags().StringVar(&options.session, "session", "", "the conversation's `id`")
+	addFullTranscriptFlag(cmd, &options.full)
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("event", cobra.FixedCompletions([]string{"idle", "deleted"}, cobra.ShellCompDirectiveNoFileComp)))
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("session", cobra.NoFileCompletions))
+	return cmd
+}
+
+func runHook(ctx context.Context, options hookOptions, args []string) error {
+	switch {
+	case len(args) > 0:
+		return fmt.Errorf("unexpected argument %q", args[0])
+	case options.event != "idle" && options.event != "deleted":
+		return fmt.Errorf("--event %q: use idle or deleted", options.event)
+	case options.session == "":
+		return errors.New("--session is missing")
+	}
+	a, err := openArchive()
+	if err != nil {
+		return err
+	}
+	defer a.Close()
+	stored, _, err := a.Conversation(options.session)
+	if err != nil {
+		return err
+	}
+	t, unread := transcript.Read(transcript.Location{Session: options.session}, "")
+	if t != nil {
+		stored.Directory = t.Directory
+	}
+	// The conversation's own project says what becomes of it, wherever the script runs.
+	settings, err := setup.Options(stored.Directory)
+	if err != nil {
+		return err
+	}
+
+	deleted := options.event == "deleted"
+	if deleted && !settings.KeepDeleted {
+		_, err := a.Forget(ctx, archive.Scope{Session: options.session})
+		return err
+	}
+	if t != nil && settings.Enabled && settings.Archive {
+		if err = importer.One(ctx, a, t, detailOf(options.full)); errors.Is(err, importer.ErrForgotten) {
+			err = nil
+		}
+	}
+	if deleted {
+		err = errors.Join(err, a.Keep(ctx, options.session))
+	}
+	if unread != nil && !(deleted && errors.Is(unread, transcript.ErrNotFound)) {
+		err = errors.Join(err, fmt.Errorf("%s: %w", options.session, unread))
+	}
+	return err
+}

@@ -1,0 +1,168 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize/english"
+	"github.com/spf13/cobra"
+
+	"fast-opencode-compaction/internal/archive"
+	"fast-opencode-compaction/internal/config"
+	"fast-opencode-compaction/internal/importer"
+)
+
+func init() { commands = append(commands, newImportCommand) }
+
+type importOptions struct {
+	source, project    string
+	since, until       string
+	full, dryRun       bool
+	temporary, trivial bool
+}
+
+func newImportCommand() *cobra.Command {
+	var options importOptions
+	cmd := &cobra.Command{
+		Use:   "import",
+		Short: "Bring past conversations into the archive",
+		Long: `Import the conversations that OpenCode has stored, of every project, or those in
+--source: OpenCode's databases, storage folders and exports, and Pi's and Claude
+Code's sessions. The source is only read, and its host may be running.
+
+A second run takes only what has changed. What cannot be read is named, the rest
+goes on, and the exit status is then 1.`,
+		Example: "  " + name + " import --project .\n  " + name + " import --source ~/.claude/projects --since 30d --dry-run\n  " +
+			name + " import --source session.json --full-transcript --include-trivial",
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if cmd.Flags().Changed("source") && options.source == "" || cmd.Flags().Changed("project") && options.project == "" {
+				return errors.New("--source and --project cannot be empty") // an unset shell variable must not mean everything
+			}
+			report, err := runImport(cmd, options)
+			if err != nil {
+				return err
+			}
+			if _, err := fmt.Fprintln(cmd.OutOrStdout(), describeImport(report, options.dryRun)); err != nil || report.Failed == 0 {
+				return err
+			}
+			return errors.New(describeFailures(report))
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&options.source, "source", "", "read this file or folder, not OpenCode's own data")
+	flags.StringVar(&options.project, "project", "", "only the project in this `folder`, and those under it")
+	flags.StringVar(&options.since, "since", "", "only conversations begun from this `time`: a date, an RFC 3339 time, or an age such as 7d")
+	flags.StringVar(&options.until, "until", "", "only conversations begun up to this `time`; a date includes its day")
+	addFullTranscriptFlag(cmd, &options.full)
+	flags.BoolVar(&options.temporary, "include-temp-cwd", false, "also conversations held in a temporary folder")
+	flags.BoolVar(&options.trivial, "include-trivial", false, "also conversations with fewer than two messages from the user")
+	flags.BoolVar(&options.dryRun, "dry-run", false, "count what would be imported, and store nothing")
+	cobra.CheckErr(cmd.MarkFlagDirname("project"))
+	for _, flag := range []string{"since", "until"} {
+		cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.NoFileCompletions))
+	}
+	cmd.AddCommand(newImportGitCommand())
+	return cmd
+}
+
+func addFullTranscriptFlag(cmd *cobra.Command, full *bool) {
+	cmd.Flags().BoolVar(full, "full-transcript", false, "store reasoning, tool calls and their results too")
+}
+
+func detailOf(full bool) importer.Detail {
+	if full {
+		return importer.Full
+	}
+	return importer.Dialogue
+}
+
+func (o importOptions) filter() (f importer.Filter, err error) {
+	f.Temporary, f.Trivial = o.temporary, o.trivial
+	if f.Since, _, err = parsePeriod("--since", o.since); err != nil {
+		return f, err
+	}
+	if _, f.Until, err = parsePeriod("--until", o.until); err != nil {
+		return f, err
+	}
+	if f.Until != 0 && f.Since > f.Until {
+		return f, errors.New("--since is later than --until")
+	}
+	if o.project != "" {
+		f.Project, err = projectOf(o.project)
+	}
+	return f, err
+}
+
+func runImport(cmd *cobra.Command, options importOptions) (importer.Report, error) {
+	filter, err := options.filter()
+	if err != nil {
+		return importer.Report{}, err
+	}
+	open := openArchive
+	if options.dryRun && !archiveExists() {
+		open = archive.OpenMemory
+	}
+	a, err := open()
+	if err != nil {
+		return importer.Report{}, err
+	}
+	defer a.Close()
+	progress := newProgress(cmd.ErrOrStderr())
+	defer progress.clear()
+	report, err := importer.Run(cmd.Context(), a, importer.Options{
+		Source: options.source, Filter: filter, Detail: detailOf(options.full), DryRun: options.dryRun,
+		Progress: progress.counter("Importing"),
+		Failed: func(err error) {
+			progress.clear()
+			cmd.PrintErrf("%s: %s\n", name, printable(err.Error()))
+		},
+	})
+	if err != nil || options.dryRun {
+		return report, err
+	}
+	return report, importer.Index(cmd.Context(), a, progress.indexing)
+}
+
+func archiveExists() bool {
+	dir, _ := config.StateDir() // opening says what is wrong
+	_, err := os.Stat(filepath.Join(dir, archive.FileName))
+	return dir == "" || !errors.Is(err, fs.ErrNotExist)
+}
+
+// includedBy names the flag that takes what a reason skips.
+var includedBy = map[importer.Reason]string{importer.Temporary: "--include-temp-cwd", importer.Trivial: "--include-trivial"}
+
+func describeImport(report importer.Report, dryRun bool) string {
+	if report.New+report.Changed+report.Unchanged+len(report.Skipped) == 0 {
+		return "Found no conversation to import."
+	}
+	verb := "Imported"
+	if dryRun {
+		verb = "Would import"
+	}
+	lines := []string{fmt.Sprintf("%s %s (%d new, %d changed): %s added, %d updated.", verb, english.Plural(report.New+report.Changed, "conversation", ""),
+		report.New, report.Changed, english.Plural(report.Records.Added, "record", ""), report.Records.Updated)}
+	if report.Unchanged > 0 {
+		lines = append(lines, fmt.Sprintf("Up to date: %d.", report.Unchanged))
+	}
+	for _, reason := range slices.Sorted(maps.Keys(report.Skipped)) {
+		hint := ""
+		if flag := includedBy[reason]; flag != "" {
+			hint = " (see import " + flag + ")"
+		}
+		lines = append(lines, fmt.Sprintf("Skipped: %d %s%s.", report.Skipped[reason], reason, hint))
+	}
+	return strings.Join(lines, "\n")
+}
+
+func describeFailures(report importer.Report) string {
+	return english.Plural(report.Failed, "file or session", "files or sessions") + " could not be read whole"
+}

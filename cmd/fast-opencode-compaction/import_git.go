@@ -1,0 +1,96 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/dustin/go-humanize/english"
+	"github.com/spf13/cobra"
+
+	"fast-opencode-compaction/internal/archive"
+	"fast-opencode-compaction/internal/config"
+	"fast-opencode-compaction/internal/importer"
+	"fast-opencode-compaction/internal/importer/git"
+	"fast-opencode-compaction/internal/telemetry"
+)
+
+type importGitOptions struct {
+	project   string
+	maxCount  int
+	forgotten bool
+}
+
+func newImportGitCommand() *cobra.Command {
+	var options importGitOptions
+	cmd := &cobra.Command{
+		Use:   "git",
+		Short: "Bring this project's commits into the archive",
+		Long: `Import the commits of the local branches, the tags and each work tree's HEAD:
+message, author, date and changed paths, but no diff. A later run adds what is
+new, and takes commits that are no longer reachable out of search.
+
+From then on the plugin catches up whenever a conversation starts.`,
+		Example:           "  " + name + " import git\n  " + name + " import git --project ~/src/shop --max-count 0",
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if options.maxCount < 0 {
+				return errors.New("--max-count cannot be negative")
+			}
+			outcome, err := runImportGit(cmd, options)
+			if err == nil {
+				_, err = fmt.Fprintln(cmd.OutOrStdout(), outcome)
+			} else if !errors.Is(err, git.ErrNoRepository) {
+				noteFailure("import git", err) // the post-commit hook shows nothing
+			}
+			return err
+		},
+	}
+	cmd.Flags().StringVar(&options.project, "project", "", "the project in this `folder`, not the current one")
+	cmd.Flags().IntVar(&options.maxCount, "max-count", importer.DefaultMaxCommits, "go back at most this many commits; 0 for all")
+	cmd.Flags().BoolVar(&options.forgotten, "include-forgotten", false, "import the commits again after forget has removed them")
+	cobra.CheckErr(cmd.MarkFlagDirname("project"))
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("max-count", cobra.NoFileCompletions))
+	return cmd
+}
+
+func runImportGit(cmd *cobra.Command, options importGitOptions) (string, error) {
+	project, err := projectOf(options.project)
+	if err != nil {
+		return "", err
+	}
+	a, err := openArchive()
+	if err != nil {
+		return "", err
+	}
+	defer a.Close()
+	if options.forgotten {
+		if err := a.Update(cmd.Context(), func(tx *archive.Tx) error { return tx.Unforget(importer.GitSession(project)) }); err != nil {
+			return "", err
+		}
+	}
+	progress := newProgress(cmd.ErrOrStderr())
+	defer progress.clear()
+	report, err := importer.Git(cmd.Context(), a, importer.GitOptions{Project: project, MaxCount: options.maxCount, Progress: progress.counter("Importing commits")})
+	if errors.Is(err, importer.ErrForgotten) {
+		return "Skipped: this project's commits were forgotten (see import git --include-forgotten).", nil
+	} else if err != nil {
+		return "", err
+	}
+
+	outcome := "Imported " + english.Plural(report.Added, "commit", "") + "."
+	if report.Unreachable > 0 {
+		outcome += fmt.Sprintf("\nNo longer reachable: %d.", report.Unreachable)
+	}
+	if report.TooOld > 0 {
+		outcome += fmt.Sprintf("\nSkipped: %d before the newest %d (see import git --max-count).", report.TooOld, options.maxCount)
+	}
+	return outcome, importer.Index(cmd.Context(), a, progress.indexing)
+}
+
+// noteFailure leaves a failure where doctor and stats find it.
+func noteFailure(source string, err error) {
+	if dir, unknown := config.StateDir(); unknown == nil {
+		telemetry.NoteError(dir, source, err.Error())
+	}
+}

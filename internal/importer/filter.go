@@ -1,0 +1,56 @@
+package importer
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+
+	"fast-opencode-compaction/internal/archive"
+)
+
+// leastPrompts is how many messages from the user make a conversation more than trivial.
+const leastPrompts = 2
+
+// Filter says which conversations an import takes.
+type Filter struct {
+	Project      string // "" for all
+	Since, Until int64  // bounds on a conversation's start, in Unix milliseconds; 0 for none
+	Temporary    bool   // also those held in a temporary folder
+	Trivial      bool   // also those in which the user wrote less than twice
+}
+
+// Reason says why a conversation was skipped, in words that follow a count.
+type Reason string
+
+// The reasons for skipping a conversation.
+const (
+	OtherProject Reason = "of other projects"
+	OutOfRange   Reason = "outside the dates"
+	Temporary    Reason = "from a temporary folder"
+	Trivial      Reason = "with fewer than two messages from the user"
+	Empty        Reason = "empty"
+	Forgotten    Reason = "forgotten"
+	Older        Reason = "older than the copy that was imported"
+)
+
+func (f Filter) exclude(c archive.Conversation) Reason {
+	switch {
+	case f.Project != "" && !within(f.Project, c.Project) && !within(f.Project, c.Directory):
+		return OtherProject
+	case c.Created < f.Since, f.Until != 0 && c.Created > f.Until:
+		return OutOfRange
+	case !f.Temporary && isTemporary(c.Project) && !isTemporary(f.Project): // to name such a project is to want it
+		return Temporary
+	}
+	return ""
+}
+
+func isTemporary(dir string) bool {
+	folders := []string{os.TempDir(), "/tmp", "/var/tmp", "/var/folders", "/private/tmp", "/private/var/tmp", "/private/var/folders"}
+	return slices.ContainsFunc(folders, func(folder string) bool { return within(folder, dir) })
+}
+
+func within(folder, path string) bool {
+	relative, err := filepath.Rel(folder, path)
+	return err == nil && filepath.IsLocal(relative)
+}

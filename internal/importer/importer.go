@@ -1,0 +1,244 @@
+// Package importer brings stored conversations and git commits into the archive. docs/import.md describes what it takes.
+package importer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"fast-opencode-compaction/internal/archive"
+	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/importer/transcript"
+	"fast-opencode-compaction/internal/project"
+)
+
+// Options say what an import takes.
+type Options struct {
+	Source string // a file or a folder; "" for OpenCode's own data
+	Filter
+	Detail Detail
+	DryRun bool
+
+	Failed   func(error)           // hears of each item that could not be read whole; may be nil
+	Progress func(done, total int) // in items; may be nil
+}
+
+// Report counts conversations, except where it says otherwise.
+type Report struct {
+	New, Changed, Unchanged int
+	Records                 archive.Merged
+	Skipped                 map[Reason]int
+	Failed                  int // items
+}
+
+// Run imports a source, one conversation to a transaction. What cannot be read is counted; an error is the archive's, or
+// says that there is no such source. The search indexes are left to [Index].
+func Run(ctx context.Context, a *archive.Archive, options Options) (Report, error) {
+	source, err := transcript.Open(options.Source)
+	if err != nil {
+		return Report{}, err
+	}
+	defer source.Close()
+	r, err := start(a, options)
+	if err != nil {
+		return Report{}, err
+	}
+	for done, item := range source.Items {
+		if options.Progress != nil {
+			options.Progress(done, len(source.Items))
+		}
+		if err := r.item(ctx, item); err != nil {
+			return r.Report, err
+		}
+	}
+	return r.Report, nil
+}
+
+// One imports a conversation that has been read already, whatever it is like, and leaves it open to eviction.
+func One(ctx context.Context, a *archive.Archive, t *transcript.Transcript, detail Detail) error {
+	stored, _, err := a.Conversation(t.Session)
+	if err != nil {
+		return err
+	}
+	t.Project = cmp.Or(stored.Project, project.Root(t.Directory))
+	batch := Batch(t, detail)
+	return a.Update(ctx, func(tx *archive.Tx) error {
+		_, err := Store(tx, t.Conversation, batch)
+		return err
+	})
+}
+
+type run struct {
+	Options
+	Report
+	archive   *archive.Archive
+	forgotten map[string]bool
+	stored    map[string]archive.Conversation // by session
+	read      map[string]string               // the session that holds each source's stamp
+	projects  map[string]string               // by directory
+	pace      pace
+}
+
+func start(a *archive.Archive, options Options) (*run, error) {
+	r := &run{
+		Options: options, Report: Report{Skipped: map[Reason]int{}}, archive: a,
+		stored: map[string]archive.Conversation{}, read: map[string]string{}, projects: map[string]string{},
+	}
+	conversations, err := a.Conversations("")
+	if err != nil {
+		return nil, err
+	}
+	for _, c := range conversations {
+		r.note(c)
+	}
+	r.forgotten, err = a.Forgotten()
+	return r, err
+}
+
+func (r *run) note(c archive.Conversation) {
+	delete(r.read, parseStamp(r.stored[c.Session].Stamp).source)
+	if r.stored[c.Session] = c; parseStamp(c.Stamp).source != "" {
+		r.read[parseStamp(c.Stamp).source] = c.Session
+	}
+}
+
+// stamp is what an import last saw of a conversation.
+type stamp struct {
+	used   int64
+	detail Detail
+	source string // the item's own stamp, or "" if the item has to be read again
+}
+
+func (s stamp) String() string { return fmt.Sprint(s.used, " ", s.detail, " ", s.source) }
+
+func parseStamp(text string) (s stamp) {
+	_, _ = fmt.Sscan(text, &s.used, &s.detail, &s.source) // what is missing stays zero
+	return s
+}
+
+func (r *run) item(ctx context.Context, item transcript.Item) error {
+	if r.settled(item) {
+		return nil
+	}
+	transcripts, damage := item.Read()
+	if slices.ContainsFunc(transcripts, func(t *transcript.Transcript) bool { return t.Session == "" }) {
+		transcripts, damage = nil, fmt.Errorf("%s: it names no session", item.Origin)
+	}
+	if damage != nil {
+		if r.Report.Failed++; r.Options.Failed != nil {
+			r.Options.Failed(damage)
+		}
+	} else if len(transcripts) == 0 {
+		r.Skipped[Empty]++
+	}
+	// A stamp says that nothing in the item is left to take.
+	whole := damage == nil
+	for _, t := range transcripts {
+		if reason := r.reject(t); reason != "" {
+			r.Skipped[reason]++
+			whole = false
+			continue
+		}
+		if !whole {
+			t.Stamp = ""
+		}
+		if err := r.store(ctx, t, damage != nil); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+// settled counts an item that need not be read, and reports whether it is one.
+func (r *run) settled(item transcript.Item) bool {
+	about := item.Conversation
+	session, known := r.read[item.Stamp]
+	if known = known && parseStamp(r.stored[session].Stamp).detail >= r.Detail; known {
+		about = r.stored[session]
+	}
+	if about.Session == "" {
+		return false
+	}
+	switch reason := r.exclude(&about); {
+	case reason != "":
+		r.Skipped[reason]++
+	case known:
+		r.Unchanged++
+	case !r.Trivial && item.FewerPrompts(leastPrompts):
+		r.Skipped[Trivial]++
+	default:
+		return false
+	}
+	return true
+}
+
+// exclude gives a conversation its project, and says why its description rules it out, if it does.
+func (r *run) exclude(c *archive.Conversation) Reason {
+	if _, found := r.projects[c.Directory]; !found {
+		r.projects[c.Directory] = project.Root(c.Directory)
+	}
+	// A work tree that has been removed no longer says whose it was, but the archive may know.
+	c.Project = cmp.Or(r.stored[c.Session].Project, r.projects[c.Directory], r.Project)
+	if reason := r.Filter.exclude(*c); reason != "" || !r.forgotten[c.Session] {
+		return reason
+	}
+	return Forgotten
+}
+
+func (r *run) reject(t *transcript.Transcript) Reason {
+	switch reason := r.exclude(&t.Conversation); {
+	case reason != "":
+		return reason
+	case len(t.Messages) == 0:
+		return Empty
+	case !r.Trivial && t.Prompts() < leastPrompts:
+		return Trivial
+	case t.Used < parseStamp(r.stored[t.Session].Stamp).used:
+		return Older
+	}
+	return ""
+}
+
+var errDryRun = errors.New("dry run")
+
+func (r *run) store(ctx context.Context, t *transcript.Transcript, damaged bool) error {
+	t.Kept, t.Stamp = true, stamp{t.Used, r.Detail, t.Stamp}.String()
+	batch := Batch(t, r.Detail)
+	batch.Partial = damaged
+	if damaged { // a message that has lost a part must not replace the whole one
+		stored, err := r.archive.Sources(t.Session)
+		if err != nil {
+			return err
+		}
+		omit := batch.Omit
+		batch.Omit = func(record conversation.Record) bool { return stored[record.Source] || omit != nil && omit(record) }
+	}
+
+	var merged archive.Merged
+	r.pace.rest()
+	err := r.archive.Update(ctx, func(tx *archive.Tx) (err error) {
+		if merged, err = Store(tx, t.Conversation, batch); err == nil && r.DryRun {
+			return errDryRun
+		}
+		return err
+	})
+	switch _, known := r.stored[t.Session]; {
+	case errors.Is(err, ErrForgotten):
+		r.Skipped[Forgotten]++
+		return nil
+	case err != nil && !errors.Is(err, errDryRun):
+		return err
+	case !known:
+		r.New++
+	case merged != archive.Merged{}:
+		r.Changed++
+	default:
+		r.Unchanged++
+	}
+	r.Records.Added += merged.Added
+	r.Records.Updated += merged.Updated
+	r.note(t.Conversation)
+	return nil
+}
