@@ -88,7 +88,8 @@ func TestForgetLeavesNoTraceOnDisk(t *testing.T) {
 }
 
 func TestEvictTakesTheLongestUnusedAndNoMore(t *testing.T) {
-	a, prose := archivetest.Open(t, t.TempDir()), archivetest.NewProse()
+	dir := t.TempDir()
+	a, prose := archivetest.Open(t, dir), archivetest.NewProse()
 	for _, used := range []int{5, 1, 8, 3, 2, 7, 4, 6} {
 		archivetest.Add(t, a, archive.Conversation{Session: strconv.Itoa(used), Used: int64(used), Kept: used == 1}, prose.Calls(50, 4000)...)
 	}
@@ -105,6 +106,9 @@ func TestEvictTakesTheLongestUnusedAndNoMore(t *testing.T) {
 	assert.Equal(t, 1, evict(size-1))
 	assert.Equal(t, []string{"8", "7", "6", "5", "4", "2", "1"}, sessionsLeft(t, a))
 	assert.Equal(t, 5, evict(0))
+	file, err := os.Stat(filepath.Join(dir, archive.FileName))
+	require.NoError(t, err)
+	assert.Less(t, file.Size(), size/2, "the file shrinks, and its indexes with it")
 	assert.Equal(t, []string{"2", "1"}, sessionsLeft(t, a), "what is spared or kept stays")
 	forgotten, err := a.Forgotten()
 	require.NoError(t, err)

@@ -8,6 +8,8 @@ import (
 	"fast-opencode-compaction/internal/conversation"
 )
 
+var indexes = []string{"words", "trigrams"}
+
 // IdleBatch is how many bytes one indexing transaction takes on while a request may be waiting for its turn to write.
 const IdleBatch = 64 << 10
 
@@ -20,25 +22,23 @@ const overlong = "\uf8f0\uf8f1\uf8f2"
 // Index brings the search indexes up to date, in transactions of about batch bytes. Writing does not do this, as it takes
 // twenty times as long; a literal search reads the records that are not yet indexed, and a ranked one calls Index first.
 func (a *Archive) Index(ctx context.Context, batch int) error {
-	for {
-		var behind bool
-		if err := a.reader.QueryRow("SELECT EXISTS (SELECT 1 FROM records, indexed WHERE id > upto)").Scan(&behind); err != nil || !behind {
-			return err
-		}
-		err := a.Update(ctx, func(tx *Tx) error {
-			texts, err := tx.indexTexts(batch, "id > (SELECT upto FROM indexed) ORDER BY id")
-			if err != nil || len(texts) == 0 {
-				return err
-			}
-			if err := tx.writeIndexes(texts, false); err != nil {
-				return err
-			}
-			return tx.exec("UPDATE indexed SET upto = ?", texts[len(texts)-1].id)
-		})
-		if err != nil {
-			return err
-		}
+	const unindexed = "SELECT EXISTS (SELECT 1 FROM records, indexed WHERE id > upto)"
+	if behind, err := only(column[bool](a.reader, unindexed)); err != nil || !behind {
+		return err
 	}
+	return a.inSteps(ctx, func(tx *Tx) (bool, error) {
+		texts, err := tx.indexTexts(batch, "id > (SELECT upto FROM indexed) ORDER BY id")
+		if err != nil || len(texts) == 0 {
+			return false, err
+		}
+		if err := tx.writeIndexes(texts, false); err != nil {
+			return false, err
+		}
+		if err := tx.exec("UPDATE indexed SET upto = ?", texts[len(texts)-1].id); err != nil {
+			return false, err
+		}
+		return only(column[bool](tx.sql, unindexed))
+	})
 }
 
 type indexText struct {
@@ -67,7 +67,7 @@ func (tx *Tx) indexTexts(batch int, where string, args ...any) ([]indexText, err
 
 // writeIndexes fills one index and then the other, because a statement on any other table makes FTS5 flush.
 func (tx *Tx) writeIndexes(texts []indexText, remove bool) error {
-	for _, table := range []string{"words", "trigrams"} {
+	for _, table := range indexes {
 		query := "INSERT INTO " + table + " (rowid, text) VALUES (?, ?)"
 		if remove {
 			query = "INSERT INTO " + table + " (" + table + ", rowid, text) VALUES ('delete', ?, ?)"
@@ -79,4 +79,21 @@ func (tx *Tx) writeIndexes(texts []indexText, remove bool) error {
 		}
 	}
 	return nil
+}
+
+// rewriteIndex merges an index into one segment, which is when FTS5 lets go of what was deleted from it.
+// Its secure-delete option would do that at once, but makes deleting eighty times as slow.
+func (a *Archive) rewriteIndex(ctx context.Context, table string) error {
+	const stepPages = 64
+	pages := -stepPages // a negative count starts a merge of all segments, and a positive one goes on with it
+	return a.inSteps(ctx, func(tx *Tx) (bool, error) {
+		before, err := only(column[int64](tx.sql, "SELECT total_changes()"))
+		if err == nil {
+			err = tx.exec("INSERT INTO "+table+" ("+table+", rank) VALUES ('merge', ?)", pages)
+		}
+		if pages = stepPages; err != nil {
+			return false, err
+		}
+		return only(column[bool](tx.sql, "SELECT total_changes() - ? > 1", before))
+	})
 }

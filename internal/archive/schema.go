@@ -40,9 +40,8 @@ CREATE INDEX records_in_order ON records (conversation, seq);
 
 CREATE VIRTUAL TABLE words USING fts5 (text, content = '', tokenize = 'porter unicode61 remove_diacritics 2');
 CREATE VIRTUAL TABLE trigrams USING fts5 (text, content = '', tokenize = 'trigram', detail = none, columnsize = 0);
-INSERT INTO words (words, rank) VALUES ('secure-delete', 1);
-CREATE TABLE indexed (upto INTEGER NOT NULL);
-INSERT INTO indexed VALUES (0);
+CREATE TABLE indexed (upto INTEGER NOT NULL, unpurged INTEGER NOT NULL);
+INSERT INTO indexed VALUES (0, 0);
 
 CREATE TABLE prunes (
 	id           INTEGER PRIMARY KEY,

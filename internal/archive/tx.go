@@ -3,6 +3,7 @@ package archive
 import (
 	"context"
 	"database/sql"
+	"time"
 )
 
 // Tx is a write transaction.
@@ -32,6 +33,22 @@ func (a *Archive) Update(ctx context.Context, do func(*Tx) error) error {
 		return err
 	}
 	return tx.Commit()
+}
+
+// inSteps does long work in short transactions, until a step reports no more. SQLite has no queue: a writer in another
+// process polls, at worst every 100 ms, and without a pause between the steps it would never find the lock free.
+func (a *Archive) inSteps(ctx context.Context, step func(*Tx) (more bool, err error)) error {
+	for {
+		started, more := time.Now(), false
+		err := a.Update(ctx, func(tx *Tx) (err error) {
+			more, err = step(tx)
+			return err
+		})
+		if err != nil || !more {
+			return err
+		}
+		time.Sleep(min(time.Since(started)/4, 100*time.Millisecond))
+	}
 }
 
 // snapshot runs reads that must all see the same state.
