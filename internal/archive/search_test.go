@@ -117,7 +117,8 @@ func TestRankPutsTheBestFirst(t *testing.T) {
 	for query, want := range best {
 		assert.Equal(t, []string{want}, foundTexts(t, a.Rank, archive.Query{Text: query, Limit: 1}), query)
 	}
-	assert.Empty(t, foundTexts(t, a.Rank, archive.Query{Text: "zebra"}))
+	assert.Empty(t, foundTexts(t, a.Rank, archive.Query{Text: "why the zebra?"}))
+	assert.Len(t, foundTexts(t, a.Rank, archive.Query{Text: "why did we"}), 50, "a query of fillers alone")
 }
 
 func TestRankReachesOldRecordsBehindCommonWords(t *testing.T) {

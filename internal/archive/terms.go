@@ -9,11 +9,27 @@ import (
 // maxTerms bounds the work of a query that is a pasted page.
 const maxTerms = 48
 
+// fillers are the words of a question that say nothing of its subject. Alone they would match nearly any record.
+var fillers = strings.Fields(`a about an and are as at be by can did do does for from had has have how i in is it me my of on or our
+	that the this to us was we were what when where which who why with you`)
+
+// fields splits a query at its spaces, and leaves out the fillers unless it has nothing else.
+func fields(text string) []string {
+	all := strings.Fields(text)
+	telling := slices.DeleteFunc(slices.Clone(all), func(field string) bool {
+		return slices.Contains(fillers, strings.ToLower(strings.TrimRight(field, "?!.,")))
+	})
+	if len(telling) == 0 {
+		return all
+	}
+	return telling
+}
+
 // wordTerms gives the words of a query. A path or a name such as user_id is a term as a whole too, so that it ranks above
 // the same words apart.
 func wordTerms(text string) []string {
 	var terms []string
-	for field := range strings.FieldsSeq(strings.ReplaceAll(text, "\x00", " ")) {
+	for _, field := range fields(strings.ReplaceAll(text, "\x00", " ")) {
 		words := strings.FieldsFunc(field, separates)
 		if len(words) > 1 {
 			terms = append(terms, strings.TrimFunc(field, separates))
@@ -26,7 +42,7 @@ func wordTerms(text string) []string {
 // substringTerms gives the parts of a query between its spaces. Where a script puts none between words, every three
 // characters are a term too, since that is what the trigram index can find.
 func substringTerms(text string) []string {
-	terms := strings.Fields(text)
+	terms := fields(text)
 	for _, word := range strings.FieldsFunc(text, separates) {
 		if !strings.ContainsFunc(word, unspaced) {
 			continue
