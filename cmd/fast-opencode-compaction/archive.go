@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"fast-opencode-compaction/internal/archive"
+	"fast-opencode-compaction/internal/config"
 )
 
 func init() { commands = append(commands, newArchiveCommand) }
@@ -56,9 +56,7 @@ func runArchiveInspect(cmd *cobra.Command, asJSON bool) error {
 	switch {
 	case err != nil:
 	case asJSON:
-		encoder := json.NewEncoder(cmd.OutOrStdout())
-		encoder.SetIndent("", "  ")
-		err = encoder.Encode(inspection)
+		err = printStoredJSON(cmd.OutOrStdout(), inspection)
 	default:
 		err = printInspection(cmd.OutOrStdout(), inspection)
 	}
@@ -166,12 +164,6 @@ func runArchiveRestore(cmd *cobra.Command, path string, keepExisting bool) error
 			return err
 		}
 		defer file.Close()
-		// Restore checks too, but keeps other writers waiting until it knows. A pipe can be read only once.
-		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
-			if err := archive.CheckExport(io.NewSectionReader(file, 0, info.Size())); err != nil {
-				return err
-			}
-		}
 		in = file
 	}
 	a, err := openArchive()
@@ -179,12 +171,45 @@ func runArchiveRestore(cmd *cobra.Command, path string, keepExisting bool) error
 		return err
 	}
 	defer a.Close()
-	moved, err := a.Restore(cmd.Context(), in, keepExisting)
+	export, release, err := rereadable(in)
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(cmd.OutOrStdout(), "Restored %s; %d already in the archive.\n", describeMoved(moved), moved.Skipped)
-	return err
+	defer release()
+	moved, err := a.Restore(cmd.Context(), export, keepExisting)
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(cmd.OutOrStdout(), "Restored %s; %d already in the archive.\n", describeMoved(moved), moved.Skipped)
+	if err := a.Index(cmd.Context(), 16*archive.IdleBatch); err != nil {
+		cmd.PrintErrf("It is not indexed yet (%v). The next search tries again.\n", err)
+	}
+	return nil
+}
+
+// rereadable gives a regular file as it is. It copies anything else into the state folder, which is private.
+func rereadable(in io.Reader) (_ io.ReadSeeker, release func(), err error) {
+	if file, ok := in.(*os.File); ok {
+		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+			return file, func() {}, nil
+		}
+	}
+	dir, err := config.StateDir()
+	if err != nil {
+		return nil, nil, err
+	}
+	copied, err := os.CreateTemp(dir, "restore-*.jsonl")
+	if err != nil {
+		return nil, nil, err
+	}
+	os.Remove(copied.Name()) // except on Windows this works at once, and then not even a kill leaves the copy behind
+	release = func() { copied.Close(); os.Remove(copied.Name()) }
+	size, err := io.Copy(copied, in)
+	if err != nil {
+		release()
+		return nil, nil, err
+	}
+	return io.NewSectionReader(copied, 0, size), release, nil
 }
 
 func describeMoved(moved archive.Moved) string {

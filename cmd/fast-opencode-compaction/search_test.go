@@ -16,7 +16,7 @@ import (
 )
 
 // The scripts start in the project shop, beside the project blog.
-func TestSearchShowForgetScripts(t *testing.T) {
+func TestArchiveScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{Dir: filepath.Join("testdata", "search"), Setup: func(env *testscript.Env) error {
 		t := env.T().(testing.TB)
 		state, shop := filepath.Join(env.WorkDir, "state"), filepath.Join(env.WorkDir, "shop")

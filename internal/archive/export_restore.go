@@ -11,15 +11,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"math"
+	"slices"
 	"strings"
 )
 
 // ErrExists means that an export holds a conversation which the archive has too.
 var ErrExists = errors.New("is already in the archive")
-
-// CheckExport reports whether in is an export that this release can read, whole and unchanged.
-func CheckExport(in io.Reader) error { return readExport(in, func([]byte) error { return nil }) }
 
 // readExport visits each row's line. Only a nil result says that those were what Export wrote.
 func readExport(in io.Reader, visit func(line []byte) error) error {
@@ -48,7 +47,7 @@ func readExport(in io.Reader, visit func(line []byte) error) error {
 			if err = json.Unmarshal(line, &first); first.Version > len(migrations) {
 				err = fmt.Errorf("format %d: %w", first.Version, ErrNewer)
 			}
-		case bytes.HasPrefix(line, []byte(closing)):
+		case bytes.HasPrefix(line, []byte(closing)) && json.Valid(line):
 			if closed = true; string(line) != closing+hex.EncodeToString(sum.Sum(nil))+`"}` {
 				return errors.New("it has been changed: its checksum does not match")
 			}
@@ -69,12 +68,19 @@ func readExport(in io.Reader, visit func(line []byte) error) error {
 
 // Restore adds an export to the archive, all of it or nothing. A conversation that is there already gives ErrExists, or with
 // keepExisting stays as it is.
-func (a *Archive) Restore(ctx context.Context, in io.Reader, keepExisting bool) (Moved, error) {
+func (a *Archive) Restore(ctx context.Context, in io.ReadSeeker, keepExisting bool) (Moved, error) {
+	// The first pass finds a damaged file before any other writer has to wait.
+	if err := readExport(in, func([]byte) error { return nil }); err != nil {
+		return Moved{}, err
+	}
+	if _, err := in.Seek(0, io.SeekStart); err != nil {
+		return Moved{}, err
+	}
 	r := restorer{keepExisting: keepExisting, columns: map[string][]string{}, ids: map[any]ID{}}
 	err := a.Update(ctx, func(tx *Tx) (err error) {
 		r.tx = tx
 		for _, table := range exported {
-			if r.columns[table.name], err = column[string](tx.sql, "SELECT name FROM pragma_table_info(?) WHERE name != 'id'", table.name); err != nil {
+			if r.columns[table.name], err = column[string](tx.sql, "SELECT name FROM pragma_table_info(?) WHERE name != 'id' ORDER BY name", table.name); err != nil {
 				return err
 			}
 		}
@@ -99,7 +105,7 @@ func (r *restorer) restore(text []byte) (err error) {
 		return err
 	}
 	columns, row := r.columns[line.Table], line.Row
-	if len(columns) == 0 || len(row) != len(columns) {
+	if len(columns) == 0 || !slices.Equal(slices.Sorted(maps.Keys(row)), columns) {
 		return errors.New("it is not a row of any table")
 	}
 	for name, value := range row {
