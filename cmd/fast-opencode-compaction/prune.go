@@ -6,11 +6,9 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/tidwall/gjson"
 
 	"fast-opencode-compaction/internal/config"
 	"fast-opencode-compaction/internal/conversation"
@@ -51,16 +49,16 @@ It asks an endpoint only if --set names a provider.`,
 			if err != nil {
 				return err
 			}
-			messages := conversation.DecodeAll(opencode.Host{}, request.messages)
+			messages := conversation.DecodeAll(opencode.Host{}, request.Messages)
 			if len(messages) == 0 || !options.Enabled {
-				return request.write(cmd.OutOrStdout(), nil)
+				return writeRequest(cmd.OutOrStdout(), request, nil)
 			}
-			id = cmp.Or(id, request.session, "prune-"+conversation.New(messages[0]).Messages[0].Key.String())
+			id = cmp.Or(id, request.Session, "prune-"+conversation.New(messages[0]).Messages[0].Key.String())
 
 			service := startService(cmd, options, dir)
 			defer service.Close()
 			step := session.Request{Session: id, Hook: session.StepHook, Now: time.Now().UnixMilli(), Model: given.model()}
-			service.Request(step, messages, func(reply session.Reply) { err = request.write(cmd.OutOrStdout(), reply.Patches) })
+			service.Request(step, messages, func(reply session.Reply) { err = writeRequest(cmd.OutOrStdout(), request, reply.Patches) })
 			return err
 		},
 	}
@@ -80,45 +78,21 @@ func startService(cmd *cobra.Command, options config.Options, stateDir string) *
 		}})
 }
 
-// wholeRequest is a request in JSON, cut around its messages.
-type wholeRequest struct {
-	before, after string
-	messages      []string
-	session       string
-}
-
-func readRequest(in io.Reader) (wholeRequest, error) {
-	var buffer strings.Builder
-	if _, err := io.Copy(&buffer, io.LimitReader(in, sidecar.MaxRequestBytes+1)); err != nil {
-		return wholeRequest{}, err
+func readRequest(in io.Reader) (opencode.Request, error) {
+	data, err := io.ReadAll(io.LimitReader(in, sidecar.MaxRequestBytes+1))
+	if err == nil && len(data) > sidecar.MaxRequestBytes {
+		err = fmt.Errorf("the request is larger than %d MB", sidecar.MaxRequestBytes>>20)
 	}
-	text := strings.TrimLeft(buffer.String(), "\uFEFF \t\r\n")
-	if buffer.Len() > sidecar.MaxRequestBytes {
-		return wholeRequest{}, fmt.Errorf("the request is larger than %d MB", sidecar.MaxRequestBytes>>20)
-	}
-	if !gjson.Valid(text) {
-		return wholeRequest{}, errors.New("standard input is not JSON")
-	}
-	var request wholeRequest
-	gjson.Parse(text).ForEach(func(key, value gjson.Result) bool {
-		if key.Str == "sessionID" {
-			request.session = value.Str
-		} else if key.Str == "messages" && value.IsArray() {
-			request.before, request.after, request.messages = text[:value.Index], text[value.Index+len(value.Raw):], conversation.Split(value)
-		}
-		return true
-	})
-	if request.before == "" {
-		return request, errors.New(`the request has no "messages" array`)
-	}
-	return request, nil
-}
-
-func (r wholeRequest) write(out io.Writer, patches []conversation.Patch) error {
-	messages, err := conversation.Apply(r.messages, patches)
 	if err != nil {
-		return err
+		return opencode.Request{}, err
 	}
-	_, err = io.WriteString(out, r.before+"["+strings.Join(messages, ",")+"]"+r.after)
+	return opencode.ParseRequest(data, sidecar.MaxDepth)
+}
+
+func writeRequest(out io.Writer, request opencode.Request, patches []conversation.Patch) error {
+	text, err := request.Patched(patches)
+	if err == nil {
+		_, err = io.WriteString(out, text)
+	}
 	return err
 }

@@ -1,6 +1,9 @@
 package conversation
 
-import "github.com/tidwall/gjson"
+import (
+	"github.com/sourcegraph/conc/iter"
+	"github.com/tidwall/gjson"
+)
 
 // Edit is one change to the outgoing request. A host adapter writes it in the host's own terms.
 type Edit struct {
@@ -52,32 +55,27 @@ type Event struct {
 	Idle    bool
 	Deleted bool
 	Usage   *Usage
+	Warmed  int64 // when the host refreshed the prompt cache, in Unix milliseconds
 }
 
 // Usage is what the provider counted for one step.
 type Usage struct{ Input, CacheRead, CacheWrite int }
 
 // Decode reads a JSON array of the host's messages.
-func Decode(host Host, array gjson.Result) []Message { return DecodeAll(host, Split(array)) }
-
-// Split gives the JSON of each item of an array.
-func Split(array gjson.Result) (items []string) {
+func Decode(host Host, array gjson.Result) []Message {
+	var items []string
 	if array.IsArray() {
 		array.ForEach(func(_, item gjson.Result) bool {
 			items = append(items, item.Raw)
 			return true
 		})
 	}
-	return items
+	return DecodeAll(host, items)
 }
 
-// DecodeAll reads the host's messages.
+// DecodeAll reads the host's messages, on every core.
 func DecodeAll(host Host, raw []string) []Message {
-	messages := make([]Message, len(raw))
-	for i := range raw {
-		messages[i] = host.Decode(raw[i])
-	}
-	return messages
+	return iter.Map(raw, func(message *string) Message { return host.Decode(*message) })
 }
 
 // Patches writes edits in the host's terms.

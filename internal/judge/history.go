@@ -2,6 +2,7 @@ package judge
 
 import (
 	"math"
+	"slices"
 	"strings"
 
 	"fast-opencode-compaction/internal/conversation"
@@ -68,6 +69,9 @@ func (h *history) follow(c *conversation.Conversation) {
 }
 
 func (h *history) grow() {
+	if len(h.spellings) > cap(h.facts) {
+		h.facts = slices.Grow(h.facts, 2*len(h.spellings)-len(h.facts)) // append's smaller steps copy too much
+	}
 	for len(h.facts) < len(h.spellings) {
 		h.facts = append(h.facts, past{first: never, shown: never, used: never, edited: never, said: never, lastCall: never})
 	}
