@@ -4,6 +4,7 @@ import (
 	"database/sql"
 	"encoding/json"
 	"errors"
+	"math"
 	"slices"
 
 	"fast-opencode-compaction/internal/conversation"
@@ -105,13 +106,19 @@ func matchBy[K comparable](stored []row, records []incoming, key func(source str
 	}
 }
 
-// anchors gives the most records that are stored in the batch's order. Context is never one: a host repeats it with no id,
-// so it can match a row from long before.
+// anchors gives the most records that are stored in the batch's order. Context that follows a checkpoint is one only if its
+// row does too: a host repeats it with no id, so it can match a row from long before.
 func anchors(records []incoming) []int {
 	var ends []int // ends[n] is the record that ends a rising run of n+1 on the earliest row
 	previous := make([]int, len(records))
+	checkpoint := 0 // its row
 	for i, record := range records {
-		if record.at < 0 || record.Kind == conversation.ContextRecord {
+		if record.Kind == conversation.CheckpointRecord {
+			if checkpoint = record.at; record.at < 0 {
+				checkpoint = math.MaxInt
+			}
+		}
+		if record.at < 0 || record.Kind == conversation.ContextRecord && record.at < checkpoint {
 			continue
 		}
 		n, _ := slices.BinarySearchFunc(ends, record.at, func(end, at int) int { return records[end].at - at })
@@ -143,19 +150,6 @@ type merger struct {
 // gap merges the rows and the records that lie between two anchors.
 func (m *merger) gap(rows []row, records []incoming) {
 	isNew := func(record incoming) bool { return record.at < 0 && !m.omits(record) }
-	if !slices.ContainsFunc(records, isNew) && sameOrder(rows, records, m.stored) {
-		for _, r := range rows {
-			if r.matched {
-				next := slices.IndexFunc(records, func(record incoming) bool { return record.at >= 0 })
-				m.place(records[next])
-				records = records[next+1:]
-			} else {
-				m.keep(r)
-			}
-		}
-		return
-	}
-
 	compacted := slices.ContainsFunc(records, func(record incoming) bool { return record.Kind == conversation.CheckpointRecord })
 	replaced := !m.batch.Partial && !compacted && slices.ContainsFunc(records, isNew)
 	// An import has no checkpoints, and what it adds came before them.
@@ -180,22 +174,6 @@ func (m *merger) gap(rows []row, records []incoming) {
 		m.place(record)
 	}
 	settle(rows[split:])
-}
-
-// sameOrder reports whether the matched among rows and among records are each other's, in the same order.
-func sameOrder(rows []row, records []incoming, stored []row) bool {
-	var have, want []int64
-	for _, r := range rows {
-		if r.matched {
-			have = append(have, r.id)
-		}
-	}
-	for _, record := range records {
-		if record.at >= 0 {
-			want = append(want, stored[record.at].id)
-		}
-	}
-	return slices.Equal(have, want)
 }
 
 func (m *merger) omits(record incoming) bool {

@@ -3,6 +3,7 @@ package session
 import (
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/setup"
 	"fast-opencode-compaction/internal/telemetry"
 )
 
@@ -12,6 +13,14 @@ func (s *Service) Event(event conversation.Event) {
 	case event.Session == "":
 	case event.Deleted:
 		s.deleted(event.Session)
+	case event.Idle && s.isLive(event.Session):
+		live, release := s.acquire(event.Session)
+		defer release()
+		s.capture(live)
+	case event.Warmed > 0 && s.isLive(event.Session):
+		live, release := s.acquire(event.Session)
+		defer release()
+		live.state.Time = max(live.state.Time, event.Warmed)
 	case event.Usage != nil && s.isLive(event.Session):
 		live, release := s.acquire(event.Session)
 		defer release()
@@ -25,11 +34,21 @@ func (s *Service) deleted(id string) {
 	delete(s.sessions, id)
 	s.mu.Unlock()
 	for _, a := range s.storage.all() {
-		if s.Options.KeepDeleted {
+		if stored, found, _ := a.Conversation(id); found && s.keepsDeleted(stored.Directory) {
 			s.storage.failed(a, a.Keep(s.ctx, id))
 		} else {
 			_, err := a.Forget(s.ctx, archive.Scope{Session: id})
 			s.storage.failed(a, err)
 		}
 	}
+}
+
+// keepsDeleted goes by the options of the conversation's own directory, since the event reaches every directory's plugin.
+// Where they cannot be read, nothing is destroyed.
+func (s *Service) keepsDeleted(directory string) bool {
+	if directory == "" || directory == s.Directory {
+		return s.Options.KeepDeleted
+	}
+	theirs, err := setup.Options(directory)
+	return theirs.KeepDeleted || err != nil
 }

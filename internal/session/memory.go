@@ -19,6 +19,7 @@ type remembering struct {
 	frame   frame                      // in force
 	wanted  *drawing                   // the newest view that was asked for
 	takenIn *string                    // the name of the checkpoint up to which the stored history has been read
+	missed  bool                       // that history could not be read or stored; only the writer's jobs touch this
 }
 
 // drawing is a view, or the promise of one.
@@ -57,9 +58,12 @@ func (live *session) showFrom(start, keep int) (rewound bool) {
 // the last stays if it can. A step that needs no new view does no I/O.
 func (s *Service) remember(live *session, r Request, k cut, deadline time.Time) (fresh bool) {
 	c := live.whole()
-	if _, name := lastCheckpoint(c); live.takenIn == nil || *live.takenIn != name {
+	if checkpoint, name := lastCheckpoint(c); live.takenIn == nil || *live.takenIn != name {
+		if live.takenIn == nil {
+			s.catchUpOnCommits(live)
+		}
 		live.takenIn = &name
-		//TAKEIN
+		s.takeIn(live, checkpoint)
 	}
 	budget := viewBudget(k.style, r.Model)
 	fits := func(view archive.View) bool { return len(view.Text) <= budget || r.Model.Window == 0 }
