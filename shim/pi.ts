@@ -43,6 +43,7 @@ export default function extension(pi: ExtensionAPI): void {
     if (message.role === "assistant") void client?.event(type, { ...locate(ctx), usage: message.usage })
   })
   pi.on("agent_settled", ({ type }, ctx) => client?.event(type, locate(ctx)))
+  pi.on("cache_warming_decision", ({ type, action }, ctx) => void client?.event(type, { ...locate(ctx), action, now: Date.now() }))
 }
 
 function locate({ sessionManager: manager }: ExtensionContext) {
