@@ -20,10 +20,10 @@ import (
 // mcpClient is the SDK's own client, talking to the command in a process of its own.
 type mcpClient struct {
 	*sdk.ClientSession
-	t *testing.T
+	t testing.TB
 }
 
-func startMCP(t *testing.T, state, dir string, flags ...string) mcpClient {
+func startMCP(t testing.TB, state, dir string, flags ...string) mcpClient {
 	server := exec.Command(name, append([]string{"mcp"}, flags...)...) // TestMain puts it on the PATH
 	server.Dir, server.Env = dir, append(os.Environ(), "FAST_OPENCODE_COMPACTION_STATE_DIR="+state)
 	session, err := sdk.NewClient(&sdk.Implementation{Name: "test"}, nil).Connect(t.Context(), &sdk.CommandTransport{Command: server}, nil)

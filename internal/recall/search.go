@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/conversation"
 )
@@ -64,12 +66,13 @@ func literal(ctx context.Context, a *archive.Archive, q archive.Query) ([]archiv
 }
 
 func exactThenRanked(ctx context.Context, a *archive.Archive, q archive.Query) ([]archive.Hit, error) {
-	ranked, err := a.Rank(ctx, q)
-	if err != nil {
-		return nil, err
-	}
-	q.Limit = fewMatches + 1
-	exact, err := a.Find(ctx, q)
+	var exact, ranked []archive.Hit
+	var both errgroup.Group
+	few := q
+	few.Limit = fewMatches + 1
+	both.Go(func() (err error) { exact, err = a.Find(ctx, few); return err })
+	both.Go(func() (err error) { ranked, err = a.Rank(ctx, q); return err })
+	err := both.Wait()
 	if len(exact) > fewMatches {
 		return ranked, err
 	}

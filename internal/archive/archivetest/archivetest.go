@@ -93,3 +93,27 @@ func (p Prose) Calls(count, bytes int) []conversation.Record {
 	}
 	return calls
 }
+
+// Words gives the words of those ranks as a query.
+func Words(ranks ...int) string {
+	words := make([]string, len(ranks))
+	for i, rank := range ranks {
+		words[i] = Word(rank)
+	}
+	return strings.Join(words, " ")
+}
+
+// Fill stores and indexes messages of 400 bytes, in conversations of 500 that the projects take in turn. Nearly all of them
+// hold word 0, a quarter word 30, 3% word 300 and 0.3% word 3000. Each conversation opens in Chinese.
+func Fill(t testing.TB, a *archive.Archive, messages int, projects ...string) {
+	prose := NewProse()
+	for session := range messages / 500 {
+		texts := []string{"第" + strconv.Itoa(session) + "次数据库迁移失败"}
+		for len(texts) < 500 {
+			texts = append(texts, prose.Text(400))
+		}
+		Add(t, a, archive.Conversation{Session: strconv.Itoa(session), Project: projects[session%len(projects)]}, Said(texts...)...)
+	}
+	require.NoError(t, a.Index(t.Context(), 8<<20))
+	require.NoError(t, a.Checkpoint(t.Context()))
+}
