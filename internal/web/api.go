@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"strings"
 
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/conversation"
@@ -57,12 +58,16 @@ func conversations(a *archive.Archive, _ *http.Request) ([]overview, error) {
 }
 
 func search(a *archive.Archive, r *http.Request) ([]recall.Found, error) {
+	scope, text := archive.Scope{Session: r.FormValue("session")}, conversation.Head(r.FormValue("q"), recall.QueryBytes)
+	if ref, err := conversation.ParseRef(strings.TrimPrefix(strings.TrimSpace(text), "id=")); err == nil { // pasted from a marker
+		if hit, ok, err := a.Get(scope, ref); ok {
+			return recall.Describe([]archive.Hit{hit}), err
+		}
+	}
 	find := a.Rank
 	if r.FormValue("literal") != "" {
 		find = a.Find
 	}
-	hits, err := find(r.Context(), archive.Query{
-		Scope: archive.Scope{Session: r.FormValue("session")}, Text: conversation.Head(r.FormValue("q"), recall.QueryBytes), Limit: searchHits,
-	})
+	hits, err := find(r.Context(), archive.Query{Scope: scope, Text: text, Limit: searchHits})
 	return recall.Describe(hits), err
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"net/http"
 
+	"github.com/tidwall/gjson"
+
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/prune"
@@ -12,10 +14,28 @@ import (
 // recordView is an original, with what its stub keeps.
 type recordView struct {
 	row
-	Input    string              `json:"input,omitempty"`
+	Input    []field             `json:"input,omitempty"`
 	Segments []segment           `json:"segments"`
 	Omitted  int                 `json:"omitted,omitempty"` // bytes past what a browser can show
 	Files    []conversation.File `json:"files,omitempty"`
+}
+
+// field is one of a call's arguments.
+type field struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
+}
+
+// fields unescapes a call's input, so that code in it reads as code. What is not a JSON object is one field with no name.
+func fields(input string) (list []field) {
+	if object := gjson.Parse(input); object.IsObject() && gjson.Valid(input) {
+		for name, value := range object.ForEach {
+			list = append(list, field{name.Str, cmp.Or(value.Str, value.Raw)})
+		}
+	} else if input != "" {
+		list = []field{{Value: input}}
+	}
+	return list
 }
 
 // segment is a stretch of text. The page cannot cut by byte offsets itself, as its strings are UTF-16.
@@ -34,13 +54,16 @@ func original(a *archive.Archive, r *http.Request) (recordView, error) {
 		return recordView{}, cmp.Or(err, errAbsent)
 	}
 	decided, err := decisions(a, hit.Session)
+	if r.FormValue("rerun") != "" {
+		delete(decided, ref)
+	}
 	input, text := conversation.Head(hit.Input, shownBytes), conversation.Head(hit.Text, shownBytes)
 	var shows []prune.Span
 	if d := decided[ref]; d != nil && d.Action == prune.Truncate {
 		shows = d.shows
 	}
 	return recordView{
-		row: rowOf(hit.Record, decided[ref]), Input: input, Segments: segments(text, shows), Files: hit.Files,
+		row: rowOf(hit.Record, decided[ref]), Input: fields(input), Segments: segments(text, shows), Files: hit.Files,
 		Omitted: len(hit.Input) - len(input) + len(hit.Text) - len(text),
 	}, err
 }

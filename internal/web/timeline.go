@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"net/http"
 
+	"github.com/tidwall/gjson"
+
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/prune"
@@ -13,6 +15,7 @@ import (
 // conversationView is one conversation's chart and table.
 type conversationView struct {
 	overview
+	Saved    float64           `json:"saved,omitempty"` // dollars, as the sidecar last estimated them; 0 for a model without prices
 	Requests []archive.Request `json:"requests,omitempty"`
 	Rows     []row             `json:"rows,omitempty"`
 }
@@ -26,6 +29,7 @@ type row struct {
 	Time     int64                   `json:"time,omitempty"`
 	Tokens   int                     `json:"tokens"`
 	Failed   bool                    `json:"failed,omitempty"`
+	Rerun    bool                    `json:"rerun,omitempty"`    // it has the id of a call that was judged before it was made
 	Decision *decision               `json:"decision,omitempty"` // nil for a call that no prune has judged
 }
 
@@ -68,7 +72,7 @@ func timeline(a *archive.Archive, r *http.Request) (view conversationView, err e
 	if err != nil || session == "" || len(found) == 0 {
 		return view, cmp.Or(err, errAbsent)
 	}
-	view.overview = overviewOf(found[0])
+	view.overview, view.Saved = overviewOf(found[0]), gjson.Get(found[0].State, "saved").Float()
 	if view.Requests, err = a.Requests(session); err != nil {
 		return view, err
 	}
@@ -81,11 +85,11 @@ func timeline(a *archive.Archive, r *http.Request) (view conversationView, err e
 		if hit.Kind == conversation.ReasoningRecord || hit.Kind == conversation.ContextRecord {
 			return true
 		}
-		d := decided[hit.Ref]
-		if d != nil && seen[hit.Ref] && hit.Time > d.Time { // a re-run has the id of the call that was pruned
-			d = nil
+		next := rowOf(hit.Record, decided[hit.Ref])
+		if next.Decision != nil && seen[hit.Ref] && hit.Time > next.Decision.Time {
+			next.Decision, next.Rerun = nil, true
 		}
-		seen[hit.Ref], view.Rows = true, append(view.Rows, rowOf(hit.Record, d))
+		seen[hit.Ref], view.Rows = true, append(view.Rows, next)
 		return true
 	})
 	return view, err

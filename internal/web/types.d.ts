@@ -33,16 +33,18 @@ interface Row {
   time?: number
   tokens: number
   failed?: boolean
+  rerun?: boolean
   decision?: Decision
 }
 
 interface ConversationView extends Overview {
+  saved?: number
   requests?: ModelRequest[]
   rows?: Row[]
 }
 
 interface RecordView extends Row {
-  input?: string
+  input?: { name: string; value: string }[]
   segments: { text: string; inStub?: boolean }[]
   omitted?: number
   files?: { mime: string; name?: string; uri: string }[]

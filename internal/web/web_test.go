@@ -122,6 +122,10 @@ func TestCallsShowTheirNewestDecision(t *testing.T) {
 	record := get(t, address+"record?session=s&id="+cut.Hash().String())
 	assert.Equal(t, `["头部","尾"]`, gjson.Get(record, "segments.#(inStub==true)#.text").Raw)
 	assert.Equal(t, `["","头部"," middle ","尾",""]`, gjson.Get(record, "segments.#.text").Raw)
+	assert.JSONEq(t, `[{"name":"path","value":"a.go"}]`, gjson.Get(record, "input").Raw)
+	assert.True(t, gjson.Get(view, "rows.3.rerun").Bool())
+	assert.NotContains(t, get(t, address+"record?rerun=1&id="+dropped.Hash().String()), "decision")
+	assert.Equal(t, `["a.go"]`, gjson.Get(get(t, address+"search?q="+cut.Hash().String()), "#.subject").Raw)
 	assert.EqualValues(t, 7, gjson.Get(get(t, address+"record?id="+gjson.Get(view, "rows.4.id").Str), "omitted").Int())
 
 	assert.Equal(t, `["the bug","Fix"]`, gjson.Get(get(t, address+"search?q=bugs+fixed"), "0.lines").Raw)

@@ -1,5 +1,5 @@
 import { conversationView } from "./conversation.js"
-import { html, notice } from "./dom.js"
+import { focusItem, html, notice } from "./dom.js"
 import { count, folderName, line, time } from "./format.js"
 import { originalView } from "./original.js"
 import { resultsView } from "./results.js"
@@ -8,6 +8,8 @@ import { currentRoute, link, parameters } from "./route.js"
 const [nav, main, aside, form] = /** @type {[HTMLElement, HTMLElement, HTMLElement, HTMLFormElement]} */ (
   ["conversations", "main", "original", "search"].map((id) => document.getElementById(id)))
 const [query, literal, here] = /** @type {[HTMLInputElement, HTMLInputElement, HTMLInputElement]} */ ([...form.elements])
+
+const PRODUCT = document.title
 
 /** @type {Overview[]} */
 let conversations = []
@@ -21,15 +23,17 @@ async function load(region, source, view) {
   if (sources.get(region) === source) return
   sources.set(region, source)
   region.ariaBusy = "true"
-  let content
+  let [content, failed] = [/** @type {Node[]} */ ([]), false]
   try {
     const response = await fetch(`api/${source}`).catch(() => Promise.reject(new Error("The command that serves this page has stopped.")))
     if (!response.ok) throw new Error(await response.text())
     content = view(await response.json())
   } catch (error) {
+    failed = true
     content = [notice("Cannot show this", /** @type {Error} */ (error).message)]
   }
   if (sources.get(region) !== source) return
+  if (failed) sources.delete(region) // so that asking again tries again
   region.replaceChildren(...content)
   region.ariaBusy = "false"
   region.scrollTop = 0
@@ -49,10 +53,11 @@ function navigationView(all) {
 /** @param {HTMLElement} region @param {string | undefined} id */
 function markCurrent(region, id) {
   for (const item of region.querySelectorAll("[aria-current]")) item.removeAttribute("aria-current")
-  const items = [...region.querySelectorAll(`[data-id="${CSS.escape(id ?? "")}"]`)]
+  const items = /** @type {HTMLElement[]} */ ([...region.querySelectorAll(`[data-id="${CSS.escape(id ?? "")}"]`)])
   const current = items.find((item) => item === document.activeElement) ?? items[0] // equal calls share an id
   current?.setAttribute("aria-current", "true")
   current?.scrollIntoView({ block: "nearest" })
+  return current
 }
 
 const openSession = () => currentRoute().session ?? conversations[0]?.session
@@ -65,15 +70,17 @@ async function render() {
   aside.hidden = !route.id
   if (!route.id) sources.delete(aside)
   const wanted = parameters({ q: route.q, literal: route.literal, session: route.here && session })
-  await Promise.all([
-    route.q
-      ? load(main, `search?${wanted}`, (/** @type {Found[]} */ hits) => resultsView(hits, route, conversations))
-      : load(main, `conversation?${parameters({ session })}`, conversationView),
-    route.id && load(aside, `record?${parameters({ session, id: route.id })}`,
-      (/** @type {RecordView} */ record) => [originalView(record, link({ ...route, id: "" }))]),
-  ])
-  markCurrent(nav, openSession())
-  markCurrent(main, currentRoute().id)
+  await (route.q
+    ? load(main, `search?${wanted}`, (/** @type {Found[]} */ hits) => resultsView(hits, route, conversations))
+    : load(main, `conversation?${parameters({ session })}`, conversationView))
+  if (link(route) !== link(currentRoute())) return // a later render has taken over
+  document.title = line(main.querySelector("h1")?.textContent, PRODUCT)
+  markCurrent(nav, session)
+  const terms = JSON.parse(markCurrent(main, route.id)?.dataset.terms ?? "[]")
+  if (!route.id) return
+  // The query means nothing to the server here, but the original's marks and links depend on it.
+  await load(aside, `record?${parameters({ ...route, session })}`, (/** @type {RecordView} */ record) => [originalView(record, route, terms)])
+  aside.querySelector("mark")?.scrollIntoView({ block: "center" })
 }
 
 /** @param {Event} event */
@@ -90,22 +97,26 @@ function moveInList(event) {
   const to = items[{ ArrowDown: at + 1, j: at + 1, ArrowUp: at - 1, k: at - 1, Home: 0, End: items.length - 1 }[event.key] ?? -1]
   if (!to) return
   event.preventDefault()
-  for (const item of items) if (item.tabIndex === 0) item.tabIndex = -1
-  to.tabIndex = 0
-  to.focus()
+  focusItem(to)
   if (main.contains(to) && !aside.hidden) location.replace(to.href)
 }
 
 /** @param {KeyboardEvent} event */
 function onKey(event) {
-  if (event.altKey || event.ctrlKey || event.metaKey || event.target === query) return
-  if (event.key === "/") {
+  const typing = event.target === query
+  if (event.altKey || event.ctrlKey || event.metaKey || (typing && event.key !== "ArrowDown")) return
+  if (typing || (event.key === "j" && !(/** @type {HTMLElement} */ (event.target).closest(".list")))) {
+    event.preventDefault()
+    const stop = /** @type {HTMLElement | null} */ (main.querySelector('.list [tabindex="0"]'))
+    stop?.focus()
+  } else if (event.key === "/") {
     event.preventDefault()
     query.focus()
     query.select()
   } else if (event.key === "Escape" && !aside.hidden) {
-    /** @type {HTMLElement | null} */ (main.querySelector("[aria-current]"))?.focus()
-    location.hash = link({ ...currentRoute(), id: "" })
+    const current = /** @type {HTMLElement | null} */ (main.querySelector("[aria-current]"))
+    if (current) focusItem(current)
+    location.hash = link({ ...currentRoute(), id: "", rerun: "" })
   } else {
     moveInList(event)
   }

@@ -4,8 +4,9 @@ import { compact, line, reason, time, whole } from "./format.js"
 const HEIGHT = 190
 const MARGIN = { top: 10, right: 12, bottom: 32, left: 44 }
 
-/** The size of each request, with and without pruning. @param {ModelRequest[]} requests */
-export function chart(requests) {
+/** The size of each request, with and without pruning.
+ * @param {ModelRequest[]} requests @param {(time: number) => void} choose Called on a click or Enter. */
+export function chart(requests, choose) {
   const last = requests.length - 1
   const plot = svg("svg", {
     height: HEIGHT, tabindex: 0, role: "slider", "aria-label": "Request", "aria-valuemin": 1, "aria-valuemax": requests.length,
@@ -27,7 +28,9 @@ export function chart(requests) {
 
   plot.addEventListener("pointermove", (event) =>
     select(Math.round(((event.clientX - plot.getBoundingClientRect().left - MARGIN.left) / width) * last)))
+  plot.addEventListener("click", () => choose(requests[at]?.time ?? 0))
   plot.addEventListener("keydown", (event) => {
+    if (event.key === "Enter") return event.preventDefault(), choose(requests[at]?.time ?? 0)
     const prunes = requests.flatMap((request, index) => (request.trigger ? [index] : []))
     const next = {
       ArrowLeft: at - 1, ArrowRight: at + 1, Home: 0, End: last,
@@ -69,6 +72,7 @@ function draw(requests, x) {
   /** @param {number} tokens */
   const y = (tokens) => floor - tokens * scale
   const [left, right] = [x(0), x(requests.length - 1)]
+  const radius = requests.filter(({ trigger }) => trigger).length * 30 > right - left ? 2 : 4
 
   const series = /** @type {const} */ ([["before", "tokensBefore"], ["after", "tokensAfter"]]).flatMap(([name, field]) => {
     const points = requests.map((request, index) => `${x(index).toFixed(1)},${y(request[field]).toFixed(1)}`).join("L")
@@ -82,12 +86,12 @@ function draw(requests, x) {
       svg("line", { class: "grid", x1: MARGIN.left, x2: "100%", y1: y(size), y2: y(size) }),
       svg("text", { x: MARGIN.left - 8, y: y(size) + 4, "text-anchor": "end" }, compact(size)),
     ]),
-    ...ticks(requests.length, 8).filter((number) => number > 0 && number <= requests.length)
+    ...ticks(requests.length, Math.min(8, 1 + (right - left) / 70)).filter((number) => number > 0 && number <= requests.length)
       .map((number) => svg("text", { x: x(number - 1), y: HEIGHT - 4, "text-anchor": "middle" }, whole(number))),
     ...series,
     ...requests.flatMap(({ trigger, cacheBroken, tokensAfter }, index) => [
       ...(cacheBroken ? [svg("path", { class: "break", d: `M${x(index)},${floor + 3}l4.5,8h-9z` })] : []),
-      ...(trigger ? [svg("circle", { class: "prune", cx: x(index), cy: y(tokensAfter), r: 4 })] : []),
+      ...(trigger ? [svg("circle", { class: "prune", cx: x(index), cy: y(tokensAfter), r: radius })] : []),
     ]),
   ]
 }

@@ -1,30 +1,40 @@
 import { chart } from "./chart.js"
-import { html, notice } from "./dom.js"
-import { ACTIONS, compact, count, line, time, whole } from "./format.js"
+import { focusItem, html, notice } from "./dom.js"
+import { ACTIONS, compact, count, dollars, folderName, line, percent, time, whole } from "./format.js"
 import { link } from "./route.js"
 
 // Laying out thousands of rows at once is slow, so the browser skips the groups that are out of sight.
 const GROUP_ROWS = 50
 
 /** @param {ConversationView} view */
-export function conversationView({ session, title, project, model, used, requests = [], rows = [] }) {
+export function conversationView({ session, title, project, model, used, saved, requests = [], rows = [] }) {
+  const history = rows.length
+    ? table(session, rows)
+    : notice("No content is stored", "With ", html("code", {}, "archive: false"), " only sizes and decisions are kept.")
+  /** @param {number} at */
+  function showMoment(at) {
+    const shown = [...history.querySelectorAll("a")]
+    const row = shown.findLast(({ dataset }) => Number(dataset.time) <= at) ?? shown[0]
+    if (row) focusItem(row).scrollIntoView({ block: "center" })
+  }
   return [
     html("h1", { title }, title),
-    html("p", { class: "facts" }, line(project, model, time(used), session)),
+    html("p", { class: "facts", title: project }, line(folderName(project), model, time(used), session)),
     ...(requests.length
-      ? [totals(requests), chart(requests)]
+      ? [totals(requests, saved), chart(requests, showMoment)]
       : [html("p", { class: "facts" }, "The plugin handled no request here, so there is no chart.")]),
-    rows.length ? table(session, rows) : notice("No content is stored", "With ", html("code", {}, "archive: false"), " only sizes and decisions are kept."),
+    history,
   ]
 }
 
-/** @param {ModelRequest[]} requests */
-function totals(requests) {
+/** @param {ModelRequest[]} requests @param {number | undefined} saved */
+function totals(requests, saved) {
   /** @param {(request: ModelRequest) => number} of */
   const sum = (of) => requests.reduce((total, request) => total + of(request), 0)
   const [before, after] = [sum((request) => request.tokensBefore), sum((request) => request.tokensAfter)]
   const newest = /** @type {ModelRequest} */ (requests.at(-1))
   const figures = [
+    ...(saved ? [["Money saved", dollars(saved), "net, estimated"]] : []),
     ["Tokens saved", `${Math.round(100 * (1 - after / before)) || 0}%`, `${compact(before - after)} of ${compact(before)}, estimated`],
     ["Last request", compact(newest.tokensAfter), `${compact(newest.tokensBefore)} without pruning`],
     ["Prunes", whole(sum((request) => Number(Boolean(request.trigger)))), `in ${count(requests.length, "request")}`],
@@ -51,9 +61,12 @@ function table(session, rows) {
   /** @param {string} action */
   function show(action) {
     const shown = having(action)
+    const links = shown.map((row) => rowLink(session, row))
+    fillRows(links, shown)
     body.replaceChildren(...Array.from({ length: Math.ceil(shown.length / GROUP_ROWS) }, (_, group) =>
-      html("div", { class: "group" }, shown.slice(group * GROUP_ROWS, (group + 1) * GROUP_ROWS).map((row) => rowView(session, row)))))
-    body.querySelector("a")?.setAttribute("tabindex", "0")
+      html("div", { class: "group" }, links.slice(group * GROUP_ROWS, (group + 1) * GROUP_ROWS))))
+    if (!shown.length) body.append(html("p", { class: "facts none" }, "No call has this decision."))
+    links[0]?.setAttribute("tabindex", "0")
   }
   show("")
 
@@ -67,24 +80,29 @@ function table(session, rows) {
     html("div", { class: "bar" }, html("h2", {}, "History"), html("div", { class: "filters", role: "radiogroup", "aria-label": "Decision" }, filters)),
     html("div", { class: "row head" },
       html("span", {}, "Tool"), html("span", {}, "Subject"), html("span", { class: "number" }, "Tokens"),
-      html("span", { title: "The built-in judge's chance that the call is needed soon" }, "Need"), html("span", {}, "Decision")),
+      html("span", { class: "number", title: "The built-in judge's chance that the call is needed soon" }, "Need"), html("span", {}, "Decision")),
     body)
 }
 
 /** @param {string} session @param {Row} row */
-function rowView(session, row) {
-  const { id, kind, tool, subject, tokens, failed, decision } = row
-  return html("a", { class: `row ${kind}`, href: link({ session, id }), "data-id": id, tabindex: -1 },
-    html("span", { class: "kind" }, tool || kind),
-    html("span", { class: "subject" }, failed && html("span", { class: "failed" }, "failed "), subject),
-    html("span", { class: "number" }, whole(tokens)),
-    html("span", { class: "need" }, decision && [gauge(decision.score), decision.score.toFixed(2)]),
-    html("span", {}, badge(row)))
+const rowLink = (session, { id, kind, rerun, time: at = 0 }) =>
+  html("a", { class: `row ${kind}`, href: link({ session, id, rerun: rerun ? "1" : "" }), "data-id": id, "data-time": at, tabindex: -1 })
+
+/** Fills the rows in turns, so that the first screen does not wait for the last. @param {HTMLElement[]} links @param {Row[]} rows */
+function fillRows(links, rows, from = 0) {
+  const to = from ? from + 10 * GROUP_ROWS : GROUP_ROWS
+  for (const [index, row] of rows.slice(from, to).entries()) links[from + index]?.append(...cells(row))
+  if (to < rows.length) requestAnimationFrame(() => setTimeout(() => fillRows(links, rows, to)))
 }
 
-/** @param {number} share */
-function gauge(share) {
-  const element = html("span", { class: "gauge" })
-  element.style.setProperty("--share", `${100 * share}%`)
-  return element
+/** @param {Row} row */
+function cells(row) {
+  const { kind, tool, subject, tokens, failed, decision } = row
+  return [
+    html("span", { class: "kind" }, tool || (kind === "checkpoint" ? "compaction" : kind)),
+    html("span", { class: "subject" }, failed && html("span", { class: "failed" }, "failed "), subject),
+    html("span", { class: "number" }, whole(tokens)),
+    html("span", { class: "number" }, decision && percent(decision.score)),
+    html("span", {}, badge(row)),
+  ]
 }

@@ -20,3 +20,18 @@ export const svg = (tag, attributes = {}, ...children) =>
 /** A message in place of content. @param {string} title @param {Child[]} explanation */
 export const notice = (title, ...explanation) =>
   html("div", { class: "notice", role: "status" }, html("h2", {}, title), html("p", {}, explanation))
+
+/** Marks the terms in text. @param {string} text @param {string[]} terms */
+export function highlight(text, terms) {
+  if (!terms.length) return [text]
+  const patterns = terms.toSorted((a, b) => b.length - a.length).map((term) => term.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&"))
+  return text.split(new RegExp(`(${patterns.join("|")})`, "iu")).map((piece, index) => (index % 2 ? html("mark", {}, piece) : piece))
+}
+
+/** Focuses a list's item, and makes it the list's one stop for Tab. @param {HTMLElement} item */
+export function focusItem(item) {
+  item.closest(".list")?.querySelector('[tabindex="0"]')?.setAttribute("tabindex", "-1")
+  item.tabIndex = 0
+  item.focus()
+  return item
+}

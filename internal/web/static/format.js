@@ -1,5 +1,7 @@
 const compactFormat = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 })
 const wholeFormat = new Intl.NumberFormat("en")
+const percentFormat = new Intl.NumberFormat("en", { style: "percent", minimumFractionDigits: 1 })
+const dollarFormat = new Intl.NumberFormat("en", { style: "currency", currency: "USD" })
 const timeFormat = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" })
 
 /** @param {number} number */
@@ -7,6 +9,12 @@ export const compact = (number) => compactFormat.format(number).replace("K", "k"
 
 /** @param {number} number */
 export const whole = (number) => wholeFormat.format(number)
+
+/** @param {number} share */
+export const percent = (share) => percentFormat.format(share)
+
+/** @param {number} amount */
+export const dollars = (amount) => dollarFormat.format(amount)
 
 /** @param {number} number @param {string} noun */
 export const count = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" : "s"}`

@@ -1,24 +1,27 @@
 import { badge } from "./conversation.js"
-import { html } from "./dom.js"
-import { count, line, reason, time } from "./format.js"
+import { highlight, html } from "./dom.js"
+import { count, line, percent, reason, time } from "./format.js"
+import { link } from "./route.js"
 
 const EXPLANATIONS = {
-  keep: "The model still sees all of it.",
-  truncate: "The model sees the highlighted parts, and can recall the rest.",
-  drop: "The model sees one line that names the call, or a stub if its step had to stay, and can recall all of it.",
+  keep: "Pruning left it whole.",
+  truncate: "Pruning left a marker and the tinted parts. The model can recall the rest.",
+  drop: "Pruning left one line that names it, or a stub if its step had to stay. The model can recall all of it.",
 }
 
-/** @param {RecordView} record @param {string} closeLink */
-export function originalView(record, closeLink) {
-  const { id, kind, tool, subject, decision, input, segments, omitted, files = [] } = record
-  const text = segments.filter((segment) => segment.text).map((segment) => (segment.inStub ? html("mark", {}, segment.text) : segment.text))
+/** @param {RecordView} record @param {import("./route.js").Route} route @param {string[]} terms Those of the search that found it. */
+export function originalView(record, route, terms) {
+  const { id, kind, tool, subject, decision, input = [], segments, omitted, files = [] } = record
+  const text = segments.filter((segment) => segment.text).map((segment) => html("span", segment.inStub ? { class: "stub" } : {}, highlight(segment.text, terms)))
   return html("article", {},
     html("div", { class: "bar" },
       html("h2", {}, tool ? `${tool} ${subject}` : kind), badge(record),
-      html("a", { class: "close", href: closeLink, "aria-label": "Close", "aria-keyshortcuts": "Escape" }, "×")),
+      html("a", { class: "close", href: link({ ...route, id: "", rerun: "" }), "aria-label": "Close", "aria-keyshortcuts": "Escape" }, "×")),
     html("p", { class: "facts" }, line(`id ${id}`, time(record.time), `about ${count(record.tokens, "token")}`)),
+    route.q && html("a", { class: "jump", href: link({ session: route.session, id }) }, "Show in its conversation"),
     decision && decisionView(decision),
-    input ? [html("h3", {}, "Input"), html("pre", {}, input), html("h3", {}, record.failed ? "Result (failed)" : "Result")] : [],
+    input.flatMap(({ name, value }) => [html("h3", {}, name ? `Input: ${name}` : "Input"), html("pre", {}, highlight(value, terms))]),
+    kind === "tool" && html("h3", {}, record.failed ? "Result (failed)" : "Result"),
     html("pre", { class: decision?.action === "truncate" ? "text cut" : "text" }, text),
     Boolean(omitted) && html("p", { class: "facts" },
       `${count(omitted ?? 0, "more byte")} not shown. For all of it, run `, html("code", {}, `fast-opencode-compaction show ${id}`)),
@@ -30,7 +33,7 @@ export function originalView(record, closeLink) {
 /** @param {Decision} decision */
 function decisionView({ action, score, answer, trigger, time: at }) {
   const facts = {
-    Need: `${score.toFixed(2)}, by the built-in judge`,
+    Need: `${percent(score)} that it is needed soon, by the built-in judge`,
     Endpoint: answer && `${answer.call.toFixed(2)} that the call matters, ${answer.result.toFixed(2)} that the result does`,
     Decided: time(at) + (trigger ? `, as ${reason(trigger)}` : ""),
     Effect: EXPLANATIONS[action],

@@ -1,4 +1,4 @@
-import { html, notice } from "./dom.js"
+import { highlight, html, notice } from "./dom.js"
 import { count, folderName, line, time } from "./format.js"
 import { link } from "./route.js"
 
@@ -10,16 +10,9 @@ export function resultsView(hits, route, conversations) {
     html("h1", {}, route.q),
     html("p", { class: "facts" }, `${count(hits.length, "result")} shown, the ${route.literal ? "last stored" : "best"} first`),
     html("div", { class: "list results" }, hits.map(({ id, kind, tool, subject, session, project, time: at, terms, lines }, index) =>
-      html("a", { href: link({ ...route, session, id }), "data-id": id, tabindex: index ? -1 : 0 },
+      html("a", { href: link({ ...route, session, id }), "data-id": id, "data-terms": JSON.stringify(terms), tabindex: index ? -1 : 0 },
         html("span", { class: "subject" }, html("strong", {}, tool || kind), " ", subject),
         html("pre", {}, highlight(lines.join("\n"), terms)),
         html("span", { class: "facts" }, line(folderName(project), time(at), titles.get(session)))))),
   ]
-}
-
-/** @param {string} text @param {string[]} terms */
-function highlight(text, terms) {
-  if (!terms.length) return [text]
-  const patterns = terms.toSorted((a, b) => b.length - a.length).map((term) => term.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&"))
-  return text.split(new RegExp(`(${patterns.join("|")})`, "iu")).map((piece, index) => (index % 2 ? html("mark", {}, piece) : piece))
 }
