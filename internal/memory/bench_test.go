@@ -4,8 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
-	"runtime/debug"
+	"regexp"
 	"strconv"
 	"testing"
 	"time"
@@ -66,7 +65,6 @@ func BenchmarkMemory(b *testing.B) {
 
 			var view archive.View
 			b.Run("reopen-and-first-view", func(b *testing.B) {
-				debug.FreeOSMemory()
 				for i := 0; b.Loop(); i++ {
 					a, err := archive.Open(dir)
 					require.NoError(b, err)
@@ -75,13 +73,12 @@ func BenchmarkMemory(b *testing.B) {
 					a.Close()
 				}
 				require.Equal(b, size.count, view.Count)
-				var memory runtime.MemStats
-				runtime.ReadMemStats(&memory)
+				b.ReportMetric((storing + growing + indexing).Seconds(), "s-build")
 				b.ReportMetric(storing.Seconds(), "s-store")
 				b.ReportMetric(growing.Seconds(), "s-tree")
 				b.ReportMetric(indexing.Seconds(), "s-index")
 				b.ReportMetric(float64(file.Size())/1e6, "MB-disk")
-				b.ReportMetric(float64(memory.Sys)/1e6, "MB-go-peak")
+				reportPeakMemory(b)
 			})
 			a = archivetest.Open(b, dir)
 			b.Run("zoom", func(b *testing.B) {
@@ -110,4 +107,13 @@ func timed(b *testing.B, work func() error) time.Duration {
 	started := time.Now()
 	require.NoError(b, work())
 	return time.Since(started)
+}
+
+// reportPeakMemory asks Linux, since Go's own counters miss what SQLite allocates. The peak includes every build so far.
+func reportPeakMemory(b *testing.B) {
+	status, _ := os.ReadFile("/proc/self/status")
+	if peak := regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status); peak != nil {
+		kibibytes, _ := strconv.ParseFloat(string(peak[1]), 64)
+		b.ReportMetric(kibibytes*1024/1e6, "MB-peak-rss")
+	}
 }

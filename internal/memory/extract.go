@@ -2,6 +2,7 @@ package memory
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -31,6 +32,19 @@ const (
 	ran     = "ran"
 	read    = "read"
 	ambient = "context"
+
+	announced = "announced" // never written: the rank of a reply that only says what comes next
+)
+
+var (
+	announcement = regexp.MustCompile(`^(?:\w+[,.!]? )?(?i:let me|let's|i'll|i will) [^.!?]*(?:\.\w[^.!?]*)*[.:…]?$`)
+	deepFolders  = regexp.MustCompile(`(^|[\s"'=(])(?:/[^/\s]+){2,}(/[^/\s]+/[^/\s])`)
+	enclosingTag = regexp.MustCompile(`(?i)</(\s*(?:` + tag + `|stretch|summary|conversation-checkpoint))`) // ours and the host's
+	changeFolder = regexp.MustCompile(`^cd \S+ && `)
+
+	// A pipe hides a command's status, so its output is searched for these even when the host reports no failure.
+	alarms   = []string{"FAIL", "error:", "Error:", "ERROR", "error TS", "error[", "panic:", "fatal:", "Traceback"}
+	troubles = []string{"error", "Error", "fail", "Fail", "annot", "not found", "denied"}
 )
 
 // extract words one record.
@@ -54,36 +68,48 @@ func extract(leaf archive.Leaf) string {
 
 func describeCall(call conversation.Record) (label, text string) {
 	action := conversation.ActionOf(call.Tool, call.Input)
-	subject := call.Tool + " " + conversation.Line(action.Subject, subjectBytes)
+	label, outcome, room := ran, call.Text, outcomeBytes
 	switch {
 	case conversation.Unsuccessful(call.Failed, call.Text):
-		return failed, subject + arrow + conversation.Line(complaint(call.Text), outcomeBytes)
+		label, outcome = failed, cmp.Or(fromLineWith(call.Text, alarms), fromLineWith(call.Text, troubles), call.Text)
 	case len(action.Paths) > 0 && (action.Kind == conversation.EditTool || action.Kind == conversation.WriteTool):
 		return edited, strings.Join(action.Paths, listComma)
 	case len(action.Paths) > 0 && action.Kind == conversation.ReadTool:
 		return read, strings.Join(action.Paths, listComma)
 	case action.Kind == conversation.AgentTool || strings.EqualFold(call.Tool, "question"): // the result is a report, or the user's answer
-		return ran, subject + arrow + conversation.Line(call.Text, nodeBytes)
+		room = nodeBytes
+	case action.Kind == conversation.ShellTool:
+		outcome = cmp.Or(fromLineWith(call.Text, alarms), call.Text)
 	}
-	return ran, subject + arrow + cmp.Or(conversation.Line(call.Text, outcomeBytes), "no output")
+	subject := strings.TrimPrefix(action.Subject, changeFolder.FindString(action.Subject))
+	return label, call.Tool + " " + brief(subject, subjectBytes) + arrow + cmp.Or(brief(outcome, room), "no output")
 }
 
-// complaint gives a failure's output from the first line that seems to name the trouble.
-func complaint(output string) string {
-	at := 0
-	for line := range strings.Lines(conversation.Head(output, 16<<10)) {
-		lower := strings.ToLower(line)
-		if slices.ContainsFunc([]string{"error", "fail", "panic", "cannot", "not found", "denied"}, func(word string) bool { return strings.Contains(lower, word) }) {
-			return output[at:]
+// fromLineWith gives output from the first line that holds one of the signs, or "".
+func fromLineWith(output string, signs []string) string {
+	first := len(output)
+	for _, sign := range signs {
+		if at := strings.Index(output[:first], sign); at >= 0 {
+			first = at
 		}
-		at += len(line)
 	}
-	return output
+	if first == len(output) {
+		return ""
+	}
+	return output[strings.LastIndexByte(output[:first], '\n')+1:]
 }
 
-// inert keeps a text from closing a tag or starting an item, and from holding what a provider or a terminal would choke on.
+// brief gives the start of text as one line of at most n bytes, with long paths cut down to a folder and a name.
+func brief(text string, n int) string {
+	if text = conversation.Head(text, 4*n); strings.Count(text, "/") >= 4 {
+		text = deepFolders.ReplaceAllString(text, "$1…$2")
+	}
+	return conversation.Line(text, n)
+}
+
+// inert keeps a text from closing a tag around it or starting an item, and from holding what a provider would choke on.
 func inert(text string) string {
-	return strings.ReplaceAll(strings.Map(func(r rune) rune {
+	return enclosingTag.ReplaceAllString(strings.Map(func(r rune) rune {
 		switch {
 		case r == '¦':
 			return '|'
@@ -91,7 +117,7 @@ func inert(text string) string {
 			return ' '
 		}
 		return r
-	}, text), "</", `<\/`)
+	}, text), `<\/$1`)
 }
 
 func oneLine(text string, n int) string {
@@ -102,6 +128,7 @@ func isList(label string) bool { return label == edited || label == read }
 
 type item struct {
 	label, text string
+	rank        string
 	shown       string // as much of it as there is room for
 }
 
@@ -109,6 +136,9 @@ type item struct {
 func items(extract string) []item {
 	var all []item
 	add := func(it item) {
+		if it.rank = it.label; it.label == said && announcement.MatchString(it.text) {
+			it.rank = announced
+		}
 		if !slices.Contains(all, it) {
 			all = append(all, it)
 		}
@@ -127,15 +157,15 @@ func items(extract string) []item {
 	return all
 }
 
-// claims is the order in which items get room. Each claim lets the items of one label grow to a length, and takes at most a
+// claims is the order in which items get room. Each claim lets the items of one rank grow to a length, and takes at most a
 // share of the node. Paths are shown whole or not at all.
 var claims = []struct {
-	label         string
+	rank          string
 	bytes, shares int // shares are tenths
 }{
 	{user, namingBytes, 7}, {edited, nodeBytes, 6}, {user, namingBytes, 10}, {failed, 110, 3}, {edited, nodeBytes, 10}, {user, 240, 10},
-	{said, 160, 4}, {user, nodeBytes, 10}, {failed, 250, 10}, {read, nodeBytes, 2}, {ran, 80, 10}, {said, nodeBytes, 10},
-	{read, nodeBytes, 10}, {ran, nodeBytes, 10}, {ambient, nodeBytes, 10},
+	{said, 160, 4}, {user, nodeBytes, 10}, {failed, 250, 10}, {said, 300, 10}, {read, nodeBytes, 2}, {ran, 120, 10}, {said, nodeBytes, 10},
+	{read, nodeBytes, 10}, {ran, nodeBytes, 10}, {announced, nodeBytes, 10}, {ambient, nodeBytes, 10},
 }
 
 // condense fits an extract into size bytes.
@@ -148,10 +178,10 @@ func condense(extract string, size int) string {
 		allowance := min(room, (size+len(separator))*claim.shares/10)
 		for i := range all {
 			it := &all[len(all)-1-i] // later attempts and findings supersede earlier ones
-			if claim.label == user {
+			if claim.rank == user {
 				it = &all[i] // but later requests build on earlier ones
 			}
-			if it.label != claim.label {
+			if it.rank != claim.rank {
 				continue
 			}
 			frame := len(it.label + ": " + separator)

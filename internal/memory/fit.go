@@ -10,7 +10,7 @@ import (
 )
 
 // hiddenWeight is what each byte of the user's words and of edited paths that a summary leaves out adds to its claim to be split.
-var hiddenWeight = 0.125
+const hiddenWeight = 0.125
 
 // piece is a node in a view that is being drawn.
 type piece struct {

@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"flag"
 	"fmt"
 	"regexp"
 	"slices"
@@ -105,11 +106,16 @@ var (
 		record := conversation.Record{Kind: rapid.SampledFrom(kinds).Draw(t, "kind"), Text: anyText.Draw(t, "text")}
 		if record.Kind == conversation.ToolRecord {
 			record.Tool, record.Failed = rapid.SampledFrom([]string{"edit", "read", "shell"}).Draw(t, "tool"), rapid.Bool().Draw(t, "failed")
-			record.Input = fmt.Sprintf(`{"path":%q}`, anyText.Draw(t, "path"))
+			record.Input = fmt.Sprintf(`{"path":%q,"newString":%q}`, anyText.Draw(t, "path"), anyText.Draw(t, "new"))
 		}
 		return record
 	})
 )
+
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1") // the command line can still name another
+	m.Run()
+}
 
 func TestViewsTileTheHistoryKeepToTheirBudgetAndChangeTheirFrontOnlyAtABatch(outer *testing.T) {
 	rapid.Check(outer, func(t *rapid.T) {
@@ -176,6 +182,37 @@ func TestExtractsRankAndWordWhatHappened(t *testing.T) {
 	require.Len(t, roots, 1)
 	assert.Regexp(t, `^user: Use port 6543, not 5432\. ¦ edited: db/pool.go ¦ failed: edit src/main.go → oldString not found ¦ `+
 		`failed: shell go test → FAIL db Exited with code 1 ¦ ran: `, roots[0].Extract)
+}
+
+func TestACallsLineShowsItsOutcome(t *testing.T) {
+	for want, call := range map[string]conversation.Record{
+		"ran: shell go test ./... | cat → --- FAIL: TestPool ok z": archivetest.Call("shell", `{"command":"cd /src/shop && go test ./... | cat"}`,
+			strings.Repeat("ok a\n", 99)+"--- FAIL: TestPool\nok z"),
+		"ran: grep Pool …/shop/internal → …/db/pool.go:7: </td>": archivetest.Call("grep", `{"pattern":"Pool","path":"/home/a/src/shop/internal"}`,
+			"/home/a/src/shop/internal/db/pool.go:7: </td>"),
+		"ran: webfetch https://example.com/a/b/c/d → no output": archivetest.Call("webfetch", `{"url":"https://example.com/a/b/c/d"}`, ""),
+	} {
+		assert.Equal(t, want, extract(archive.Leaf{Record: call}))
+	}
+}
+
+func TestAFindingOutranksALaterAnnouncement(t *testing.T) {
+	const finding = "assistant: The pool leaks since Close is skipped on a timeout."
+	assert.Equal(t, finding, condense(finding+separator+"assistant: Now let me look at pool.go and pool_test.go:", 80))
+}
+
+func TestATurnsViewQuotesWhatItsLinesCutShort(t *testing.T) {
+	h := newHistory(t)
+	plan := "The plan:\n" + strings.Repeat("one more step, ", 60) + "and last the migration."
+	h.add(archivetest.Said("Hello.", plan)...)
+	h.add(archivetest.Call("edit", `{"path":"a.html","oldString":"<i>gone</i>","newString":"<b>\n  here</b>"}`, "ok"),
+		conversation.Record{Kind: conversation.ToolRecord, Tool: "write", Input: `{"path":"b.html","content":"refused"}`, Text: "denied", Failed: true},
+		conversation.Record{Kind: conversation.AssistantRecord, Text: "Shall I:\n1. go on?"})
+	h.add(archivetest.Said("Yes.")...)
+	view := h.view(Turn, 24_000)
+	assert.Equal(t, "The user wrote (recall id="+h.records[1].Ref.String()+"):\n\t"+strings.ReplaceAll(plan, "\n", "\n\t")+"\n"+
+		"Written to a.html (recall id="+h.records[2].Ref.String()+"):\n\t<b>\n\t  here</b>\n"+
+		"The assistant's last reply (recall id="+h.records[4].Ref.String()+"):\n\tShall I:\n\t1. go on?\n"+closing, view.Text[view.Front:])
 }
 
 func TestEqualStretchesKeepTheirOwnTimes(t *testing.T) {

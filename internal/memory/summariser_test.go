@@ -91,3 +91,20 @@ func TestAFailedSummaryStaysAnExtractAndIsTriedAFewTimesMore(t *testing.T) {
 	assert.Equal(t, tries, calls)
 	assert.Contains(t, h.view(Removed, LeastBudget).Text, "file0.go")
 }
+
+func TestASummaryThatACrashCutShortIsTakenUpAgain(t *testing.T) {
+	dir := t.TempDir()
+	h := grown(t, &history{t: t, a: archivetest.Open(t, dir), session: "s"}, 9)
+	_, _, err := Summariser{Usage: h.a, DailyCap: 100}.claim(t.Context(), h.a, h.session, noon)
+	require.NoError(t, err)
+	h.a.Close()
+
+	h.a = archivetest.Open(t, dir)
+	calls := 0
+	s := Summariser{Usage: h.a, DailyCap: 100, Generate: func(context.Context, string) (string, error) { calls++; return "Written.", nil }}
+	for want, wait := range []time.Duration{callTimeout, retryAfter + time.Second} {
+		s.Now = at(noon.Add(wait))
+		require.NoError(t, s.Run(t.Context(), h.a, h.session))
+		assert.Equal(t, want, calls)
+	}
+}

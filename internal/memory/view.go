@@ -3,7 +3,6 @@ package memory
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 
 	"fast-opencode-compaction/internal/archive"
@@ -32,8 +31,7 @@ const (
 	summaryOpening = "<" + tag + ` as="summary">` + "\n" + guide
 	closing        = "</" + tag + ">"
 
-	quoteShare     = 4 // a quarter of the budget
-	quotedRequests = 3
+	quoteShare = 4 // a quarter of the budget
 )
 
 // IsSummary reports whether a checkpoint holds a view in the Summary style.
@@ -105,11 +103,11 @@ func draw(tree archive.Tree, spec Spec) (view archive.View, err error) {
 			front, err = fit(tree, opening, roots, room/2)
 		}
 		if view.Front = len(front); err == nil {
-			quoted, err = lastReply(tree, view.Before, quoteRoom)
+			quoted, err = quotes(tree, view.Before, front, quoteRoom)
 		}
-	case Summary:
+	case Summary: // the turn under way has nothing else left of its task
 		if front, err = fit(tree, summaryOpening, roots, room/2); err == nil {
-			quoted, err = lastRequests(tree, view.Before, quoteRoom)
+			quoted, err = quotes(tree, view.Before, front, 2*quoteRoom)
 		}
 	}
 	view.Text = front + quoted + closing
@@ -162,41 +160,4 @@ func extend(tree archive.Tree, before int64, room int) (string, error) {
 		return "", err
 	}
 	return string(front), nil
-}
-
-// lastReply quotes the reply that the user is about to answer.
-func lastReply(tree archive.Tree, before int64, room int) (string, error) {
-	latest, err := tree.Latest("", before, 1)
-	if err != nil || len(latest) == 0 || latest[0].Kind != conversation.AssistantRecord || extract(latest[0]) == said+": "+latest[0].Text {
-		return "", err
-	}
-	return quote("The assistant's last reply", latest[0], room), nil
-}
-
-// lastRequests quotes the task under way. The very last message may only add to it, so a few are given.
-func lastRequests(tree archive.Tree, before int64, room int) (string, error) {
-	latest, err := tree.Latest(conversation.UserRecord, before, quotedRequests)
-	var quotes []string
-	title := "The user's latest message"
-	for _, request := range latest {
-		if room < nodeBytes {
-			break
-		}
-		quoted := quote(title, request, room)
-		quotes, room, title = append(quotes, quoted), room-len(quoted), "An earlier message from the user"
-	}
-	slices.Reverse(quotes)
-	return strings.Join(quotes, ""), err
-}
-
-// quote gives a record with its lines marked, and without its middle if it is longer than room.
-func quote(title string, leaf archive.Leaf, room int) string {
-	const margin, gap = "\n> ", "\n> […]\n> "
-	heading := title + " (recall id=" + leaf.Ref.String() + "):" + margin
-	text := strings.ReplaceAll(inert(strings.ReplaceAll(strings.TrimSpace(leaf.Text), "\r\n", "\n")), "\n", margin)
-	if room -= len(heading + "\n"); len(text) > room {
-		room -= len(gap)
-		text = strings.TrimRight(conversation.Head(text, room/3), "\n> ") + gap + strings.TrimLeft(conversation.Tail(text, room-room/3), "> ")
-	}
-	return heading + text + "\n"
 }
