@@ -38,6 +38,7 @@ A second run changes no file; uninstall takes it all out again.`,
 		setup.Step{Name: "agents", Title: "add a block to AGENTS.md", Run: func() (string, error) { return options.installer.Agents() }},
 		setup.Step{Name: "hook", Title: "add a post-commit hook that imports each commit", Run: func() (string, error) { return options.installer.Hook() }},
 	)
+	steps = append(steps, importSteps(cmd)...)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return runInit(cmd, &options, steps) }
 	options.addFlags(cmd, "project", steps)
 	cmd.Flags().BoolVarP(&options.yes, "yes", "y", false, "show no checklist")

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -66,7 +67,7 @@ func (in *Installer) Unreadable() (problems []error) {
 // destination keeps what only works on this machine out of the project.
 func (in *Installer) destination(personal bool) (s *scope, note string) {
 	if personal && in.chosen.shared {
-		return in.user, "; it names this machine's files or your login, so it went to your own configuration, which applies in every project"
+		return in.user, "\nit holds a path or a login, so it went to your own configuration,\nwhich applies in every project"
 	}
 	return in.chosen, ""
 }
@@ -113,6 +114,9 @@ func (in *Installer) ownPackage() (string, error) {
 	return "", errors.New("this binary lies in no checkout or package, so the plugin's source is unknown; name it with --plugin (a git URL, a tarball or a folder)")
 }
 
+// address matches a source that says where it is. Any other word is a name in a registry, which a stranger can take.
+var address = regexp.MustCompile(`^(?:(?:git\+\w+|git|ssh|https?)://|(?:github|gitlab|bitbucket|file):|git@[\w.-]+:)`)
+
 // normalSpec turns what the user typed into an entry that OpenCode loads.
 func normalSpec(spec string) (string, error) {
 	if isRegistryName(spec) {
@@ -122,6 +126,10 @@ func normalSpec(spec string) (string, error) {
 	if err != nil {
 		if filepath.IsAbs(spec) || strings.IndexAny(spec, ".~-") == 0 {
 			return "", fmt.Errorf("--plugin: %w", err)
+		} else if !address.MatchString(strings.TrimPrefix(spec, Name+"@")) {
+			return "", fmt.Errorf("--plugin %s: no such file, and not a URL; OpenCode would install whatever npm or GitHub has under that name", Plugin{Spec: spec}.Label())
+		} else if !spellsName(spec) { // the alias lets a fork be known before OpenCode has installed it
+			return Name + "@" + spec, nil
 		}
 		return spec, nil
 	}

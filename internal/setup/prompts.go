@@ -83,7 +83,7 @@ func withoutAgentsBlock(text string) (string, error) {
 	if present == nil {
 		return text, err
 	}
-	end := lineEnd(text)
+	end := lineEnd(text[present.start:])
 	before, after := present.around(text, end)
 	if present.end == len(text) || strings.HasSuffix(before, "\n"+end) {
 		before = strings.TrimSuffix(before, end) // the blank line that set it off

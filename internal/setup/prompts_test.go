@@ -8,7 +8,7 @@ import (
 )
 
 func TestAgentsBlockComesAndGoesWithoutATrace(t *testing.T) {
-	for _, before := range []string{"", bom, "\n", "a", "a\n", "a\n\n", "a\r\nb", "a\r\nb\r\n", bom + "a\n", "a\nb\r\n"} {
+	for _, before := range []string{"", bom, "\n", "a", "a\n", "a\n\n", "a\r\nb", "a\r\nb\r\n", bom + "a\n", "a\nb\r\n", "a\rb\r"} {
 		after, err := withAgentsBlock(before)
 		require.NoError(t, err)
 		require.True(t, strings.HasPrefix(after, before))

@@ -125,8 +125,19 @@ func (s *scope) configFile() string {
 	return candidates[max(0, slices.IndexFunc(candidates, exists))]
 }
 
+// confines refuses a project's file that links to a place outside it, since links come with a clone.
+func (s *scope) confines(path string) error {
+	if target := resolved(path); s.shared && !within(resolved(s.root), target) {
+		return fmt.Errorf("%s is a link to %s, outside the project; replace the link, or skip this step", s.name(path), target)
+	}
+	return nil
+}
+
 // change rewrites a file and records it. It reports whether the file now differs.
 func (s *scope) change(path string, edit func(text string, h *history) (string, error)) (bool, error) {
+	if err := cmp.Or(s.confines(path), s.confines(s.recordPath)); err != nil {
+		return false, err
+	}
 	before, err := readText(path)
 	if err != nil {
 		return false, err

@@ -87,7 +87,7 @@ func (r *Removal) clear(s *scope, err error) {
 	finished := true
 	for _, name := range slices.Sorted(maps.Keys(undo)) {
 		path := filepath.Join(s.root, name)
-		if !exists(path) {
+		if !exists(path) || s.confines(path) != nil { // nothing is written through such a link
 			continue
 		}
 		h := s.record.Files[name]
@@ -111,7 +111,7 @@ func (r *Removal) clear(s *scope, err error) {
 			finished = false
 		}
 	}
-	if !finished {
+	if !finished || s.confines(s.recordPath) != nil {
 		return // the record stays for the next attempt
 	}
 	if err := os.Remove(s.recordPath); err != nil && !errors.Is(err, os.ErrNotExist) {

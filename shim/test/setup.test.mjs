@@ -1,6 +1,6 @@
 // Checks init, install, uninstall and doctor against the real OpenCode.
 import assert from "node:assert/strict"
-import { chmodSync, cpSync, existsSync, globSync, readFileSync, rmSync } from "node:fs"
+import { chmodSync, cpSync, existsSync, globSync, readFileSync } from "node:fs"
 import { join } from "node:path"
 import { test } from "node:test"
 import { pathToFileURL } from "node:url"
@@ -8,20 +8,11 @@ import { startEndpoint } from "./harness/endpoint.mjs"
 import { call } from "./harness/model.mjs"
 import { createOpenCode } from "./harness/opencode.mjs"
 import { NAME, ROOT, run, temporaryFolder, until, writeFiles } from "./harness/sandbox.mjs"
+import { command, doctor, USER_CONFIG } from "./harness/setup.mjs"
 import { pathWithoutGo } from "./harness/toolchain.mjs"
 
-const BINARY = join(ROOT, "bin", NAME)
-const USER_CONFIG = ".config/opencode/opencode.json"
-
-const command = (host, ...args) => run(BINARY, args, { cwd: host.project, env: host.env })
 const git = (host, cwd, ...args) => run("git", ["-c", "user.name=test", "-c", "user.email=test@example.com", ...args], { cwd, env: host.env })
 const list = (server, what, directory) => server.api("GET", `/${what}?location[directory]=${encodeURIComponent(directory)}`)
-
-/** Resolves to the findings of one check, whether or not doctor finds a problem. */
-async function doctor(host, check, ...args) {
-  const { stdout } = await command(host, "doctor", "--json", ...args).catch((error) => error)
-  return JSON.parse(stdout).findings.filter((finding) => finding.check === check)
-}
 
 async function assertLoaded(server, directory) {
   const named = async (what) => (await list(server, what, directory)).filter(({ id, name }) => (id ?? name) === NAME)
@@ -47,7 +38,8 @@ test("after init alone, the model answers from a conversation that was held with
   const session = await server.createSession()
   host.model.script([call("recall", { query: "staging database", scope: "project" }), repeat])
   await session.command("memory-recall", "the staging port")
-  assert.match(JSON.stringify(await session.messages()), /I found: [^"]*54329/)
+  const answer = (await session.messages()).findLast(({ type }) => type === "assistant").content.at(-1).text
+  assert.match(answer, /^I found: [^]*listens on port 54329/)
   const { text, body } = host.model.last()
   assert.match(text, /Search this project's memory for: the staging port/)
   assert.match(text, /The `project-memory` skill says more/)
@@ -105,43 +97,6 @@ test("OpenCode loads a configuration in any layout after install has edited it",
       assert.doesNotMatch(readFileSync(join(host.home, USER_CONFIG), "utf8"), new RegExp(NAME))
       await assertLoaded(server, project)
     })
-})
-
-test("the options come from the same source as OpenCode's", async (t) => {
-  const root = temporaryFolder()
-  const env = { XDG_CONFIG_HOME: join(root, "xdg"), OPENCODE_CONFIG: join(root, "explicit.json") }
-  const host = await createOpenCode(t, { plugins: [], env })
-  cpSync(join(host.home, USER_CONFIG), join(root, "xdg/opencode/opencode.json"))
-  const sources = [
-    join(root, "xdg/opencode/opencode.jsonc"),
-    env.OPENCODE_CONFIG,
-    join(host.project, "../opencode.jsonc"),
-    join(host.project, "opencode.json"),
-    join(host.project, "opencode.jsonc"),
-    join(host.project, "../.opencode/opencode.json"),
-    join(host.project, ".opencode/opencode.json"),
-  ]
-  // Both programs name an option that they do not know.
-  const naming = (option) => JSON.stringify({ plugins: [{ package: ROOT, options: { provider: "local", [option]: 1 } }] })
-  async function assertWinner(option) {
-    const unknown = (text) => [...new Set(text.match(/(?<=unknown option ")\w+/g))]
-    assert.deepEqual(unknown((await host.prompt("Hello.")).stderr), [option])
-    assert.deepEqual(unknown((await doctor(host, "options")).map(({ message }) => message).join()), [option])
-  }
-  for (const [i, path] of sources.entries()) {
-    writeFiles("/", { [path]: naming(`source${i}`) })
-    await assertWinner(`source${i}`)
-  }
-  host.env.OPENCODE_CONFIG_CONTENT = naming("{env:OPTION}")
-  host.env.OPTION = "content"
-  await assertWinner("content")
-
-  delete host.env.OPENCODE_CONFIG_CONTENT
-  rmSync(env.OPENCODE_CONFIG)
-  cpSync(join(root, "xdg/opencode/opencode.json"), join(root, "folder/opencode.json"))
-  writeFiles(root, { "folder/opencode.jsonc": naming("folder") })
-  Object.assign(host.env, { OPENCODE_CONFIG_DIR: join(root, "folder"), OPENCODE_DISABLE_PROJECT_CONFIG: "1" })
-  await assertWinner("folder")
 })
 
 test("doctor finds the log of the shim's failed build", async (t) => {
