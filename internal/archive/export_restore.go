@@ -157,7 +157,7 @@ func (r *restorer) restoreConversation(session string, insert func(verb string) 
 	if r.ids[session] = tree.ID; err != nil {
 		return err
 	}
-	return r.tx.exec("DELETE FROM forgotten WHERE session = ?", session)
+	return r.tx.Unforget(session)
 }
 
 // storable turns a row's JSON value back into what the archive held.

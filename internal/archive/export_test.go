@@ -109,7 +109,9 @@ func TestRestoreRefusesADamagedExportAndChangesNothing(t *testing.T) {
 	written := export(t, source)
 	lines := slices.Collect(strings.Lines(written))
 	body := strings.Join(lines[:len(lines)-1], "")
-	sealed := func(body string) string { return fmt.Sprintf("%s{\"sha256\":\"%x\"}\n", body, sha256.Sum256([]byte(body))) }
+	sealed := func(body string) string {
+		return fmt.Sprintf("%s{\"sha256\":\"%x\"}\n", body, sha256.Sum256([]byte(body)))
+	}
 	require.Equal(t, written, sealed(body))
 
 	a := archivetest.Open(t, t.TempDir())
