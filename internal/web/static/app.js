@@ -80,7 +80,9 @@ async function render() {
   if (!route.id) return
   // The query means nothing to the server here, but the original's marks and links depend on it.
   await load(aside, `record?${parameters({ ...route, session })}`, (/** @type {RecordView} */ record) => [originalView(record, route, terms)])
-  aside.querySelector("mark")?.scrollIntoView({ block: "center" })
+  const marks = [...aside.querySelectorAll("mark")]
+  const rarest = marks.find(({ textContent }) => textContent.toLowerCase() === terms[0]?.toLowerCase()) ?? marks[0]
+  rarest?.scrollIntoView({ block: "center" })
 }
 
 /** @param {Event} event */

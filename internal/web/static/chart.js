@@ -1,5 +1,5 @@
 import { html, svg } from "./dom.js"
-import { compact, line, reason, time, whole } from "./format.js"
+import { compact, count, line, reason, time, whole } from "./format.js"
 
 const HEIGHT = 190
 const MARGIN = { top: 10, right: 12, bottom: 32, left: 44 }
@@ -48,7 +48,7 @@ export function chart(requests, choose) {
 
   const legend = Object.entries({ before: "Without pruning", after: "Sent", prune: "Prune", break: "Cache break" })
   return html("figure", { class: "chart" },
-    html("figcaption", {}, html("h2", {}, "Tokens in each request"), legend.map(([key, label]) => html("span", { class: `key ${key}` }, label))),
+    html("figcaption", {}, html("h2", {}, `Tokens in ${count(requests.length, "request")}`), legend.map(([key, label]) => html("span", { class: `key ${key}` }, label))),
     plot, readout)
 }
 

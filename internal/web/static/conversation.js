@@ -37,8 +37,7 @@ function totals(requests, saved) {
     ...(saved ? [["Money saved", dollars(saved), "net, estimated"]] : []),
     ["Tokens saved", `${Math.round(100 * (1 - after / before)) || 0}%`, `${compact(before - after)} of ${compact(before)}, estimated`],
     ["Last request", compact(newest.tokensAfter), `${compact(newest.tokensBefore)} without pruning`],
-    ["Prunes", whole(sum((request) => Number(Boolean(request.trigger)))), `in ${count(requests.length, "request")}`],
-    ["Cache breaks", whole(sum((request) => Number(Boolean(request.cacheBroken)))), "edits to a warm cache"],
+    ["Prunes", whole(sum((request) => Number(Boolean(request.trigger)))), count(sum((request) => Number(Boolean(request.cacheBroken))), "cache break")],
   ]
   return html("dl", { class: "totals" }, figures.map(([label, value, detail]) =>
     html("div", {}, html("dt", {}, label), html("dd", {}, html("strong", {}, value), html("span", {}, detail)))))

@@ -33,7 +33,7 @@ export const ACTIONS = { keep: "Kept", truncate: "Truncated", drop: "Dropped" }
 /** @type {Record<string, string>} */
 const TRIGGERS = {
   cold: "the cache was cold anyway",
-  saving: "the saving repaid the cache write",
+  saving: "it repaid the cache write",
   window: "the window was nearly full",
   manual: "you asked for it",
   answers: "the endpoint answered",
