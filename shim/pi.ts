@@ -9,13 +9,17 @@ type Message = ContextEvent["messages"][number]
 export default function extension(pi: ExtensionAPI): void {
   // Pi also loads extensions to list or install them, so nothing starts before a session does.
   let client: Client | undefined
+  let watched: string[] = [] // our tools, until the user has been told that one is off
   const ended = new AbortController()
 
   pi.on("session_start", async (_event, ctx) => {
     client ??= new Client({
       configuration: { host: "pi", directory: ctx.cwd, trusted: ctx.isProjectTrusted() },
       handlers: { generate: (params: Generate) => generate(pi, ctx, params, ended.signal) },
-      register: (setup) => register(pi, client!, setup),
+      register(setup) {
+        watched = setup.tools.map(({ name }) => name)
+        register(pi, client!, setup)
+      },
       show: (notice) => ended.signal.aborted || show(ctx, notice), // a context throws once its session is over
     })
     await client.start(DEADLINE_MS) // Pi sends a command that it does not know yet to the model
@@ -28,7 +32,13 @@ export default function extension(pi: ExtensionAPI): void {
   // After an edit in `context`, Pi would fold each later change of prompt or tools into the first message, and lose the cache.
   pi.on("context_with_system", async ({ messages }, ctx) => {
     const pruned = await client?.prune(describe("step", ctx, messages), messages)
-    return pruned?.messages && { messages: pruned.messages }
+    if (!pruned?.messages) return undefined
+    const off = watched.find((name) => !pi.getActiveTools().includes(name))
+    if (off) {
+      watched = []
+      show(ctx, { message: `The ${off} tool is off, so the model cannot get back what is pruned. Add it to --tools.` })
+    }
+    return { messages: pruned.messages }
   })
   pi.on("session_before_compact", async ({ preparation, customInstructions }, ctx) => {
     const { messages } = ctx.sessionManager.buildSessionProjection()

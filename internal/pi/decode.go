@@ -99,9 +99,18 @@ func decodeBlock(block gjson.Result) conversation.Part {
 		mime := block.Get("mimeType").Str
 		return conversation.Part{Kind: conversation.Media, Files: []conversation.File{{Mime: mime, URI: "data:" + mime + ";base64," + block.Get("data").Str}}}
 	case "toolCall":
-		return conversation.Part{Kind: conversation.ToolCall, CallID: block.Get("id").Str, Tool: block.Get("name").Str, Text: block.Get("arguments").Raw}
+		return conversation.Part{Kind: conversation.ToolCall, CallID: block.Get("id").Str, Tool: toolOf(block), Text: block.Get("arguments").Raw}
 	}
 	return conversation.Part{}
+}
+
+// toolOf gives a call's tool. Pi's model loads a skill by reading its file, which protectTools must know for what it is.
+func toolOf(call gjson.Result) string {
+	name := call.Get("name").Str
+	if name == "read" && strings.HasSuffix(call.Get("arguments.path").Str, "SKILL.md") {
+		return "skill"
+	}
+	return name
 }
 
 // decodeResult leaves the part Opaque unless all that the result holds could be recalled.

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
 
+	"fast-opencode-compaction/internal/config"
 	"fast-opencode-compaction/internal/conversation"
 )
 
@@ -54,6 +55,12 @@ func TestDecode(t *testing.T) {
 	for raw, want := range messages {
 		assert.Equal(t, want, Host{}.Decode(raw), raw)
 	}
+}
+
+func TestReadingASkillIsProtected(t *testing.T) {
+	step := Host{}.Decode(`{"role":"assistant","content":[` + call + `,{"type":"toolCall","name":"read","arguments":{"path":"/skills/pdf/SKILL.md"}}]}`)
+	assert.False(t, config.Default().Protects(step.Parts[0].Tool))
+	assert.True(t, config.Default().Protects(step.Parts[1].Tool))
 }
 
 func TestDecodeEntryAgreesWithDecode(t *testing.T) {

@@ -66,6 +66,9 @@ func (s *Service) Status(id string) string {
 		fmt.Sprintf("Saved: about $%.2f, net of cache rewrites", state.Saved),
 		judge,
 	}
+	if state.After >= state.Before { // a view can make it larger
+		lines[0] = "Last request: about " + thousands(state.After) + " tokens"
+	}
 	if state.After >= state.Before && state.Before < s.Options.ThresholdTokens {
 		lines[1], lines = "Pruning starts at "+thousands(s.Options.ThresholdTokens)+" tokens", append(lines[:2], judge)
 	}

@@ -35,7 +35,7 @@ async function measure(tokens) {
   const hooks = {}
   const sessionManager = { getSessionId: () => "bench", getSessionFile: () => `${folder}/session.jsonl`, getLeafId: () => null }
   const ctx = { cwd: folder, model: MODEL, sessionManager, isProjectTrusted: () => false }
-  extension({ on: (name, hook) => (hooks[name] = hook), registerTool() {}, registerCommand() {} })
+  extension({ on: (name, hook) => (hooks[name] = hook), registerTool() {}, registerCommand() {}, getActiveTools: () => ["recall"] })
   await hooks.session_start({}, ctx)
 
   const system = { role: "system", content: "", sections: { rules: "Be concise. ".repeat(800) }, timestamp: 0 }

@@ -47,6 +47,13 @@ for (const protocol of ["openai", "anthropic"]) {
     const second = model.last()
     assertExtends(second, pruned)
 
+    await t.test("/reload changes nothing in the request", async () => {
+      await pi.prompt("/load-again")
+      started.push(...sidecars(pi.pid))
+      await pi.prompt("Again.")
+      assertExtends(model.last(), second)
+    })
+
     await t.test("a tool that is added later leaves the earlier messages as they were", async () => {
       await pi.prompt("/add-tool ls")
       await pi.prompt("Third.")
@@ -89,7 +96,7 @@ for (const protocol of ["openai", "anthropic"]) {
     })
 
     await pi.stop()
-    assert.equal(new Set(started.map(({ pid }) => pid)).size, 3)
+    assert.equal(new Set(started.map(({ pid }) => pid)).size, 4)
     for (const { pid } of started) assert.throws(() => process.kill(pid, 0), { code: "ESRCH" })
     const ledger = host.ledger()
     assert.ok(ledger.some(({ tokensBefore, tokensAfter }) => tokensAfter < tokensBefore / 2))
@@ -198,6 +205,16 @@ test("a session from before the install is taken in, and so is a turn's last rep
   assert.ok(viewsOf(model.last())[0].includes(FACT))
   assert.ok(lastResult(model.last()).includes(NEEDLE))
   assert.match((await prompt("/memory search seventeen")).stderr, /The answer is seventeen/)
+
+  const pi = await start("--continue")
+  await pi.tree("Thanks.")
+  await pi.prompt("From before the install.")
+  assert.match(model.last().text, /"name":"recall"/)
+})
+
+test("one notice says when --tools leaves recall out", async (t) => {
+  const { stderr } = await (await createPi(t, { files, options, steps: reading })).prompt("Read.", "--tools", "read")
+  assert.match(stderr, /^[^\n]*The recall tool is off[^\n]*\n$/)
 })
 
 test("summaryModel writes summaries with Pi's login, and without secrets", async (t) => {

@@ -8,9 +8,10 @@ import { createSandbox, NAME, ROOT, run, tool, until, writeFiles } from "./sandb
 
 const APIS = { openai: "openai-completions", anthropic: "anthropic-messages" }
 
-// RPC has no commands for /tree or for the tools in use, so an extension makes the same calls.
+// RPC has no commands for /tree, /reload or the tools in use, so an extension makes the same calls.
 const CONTROLS = `export default (pi) => {
   pi.registerCommand("go-to", { handler: (entry, ctx) => ctx.navigateTree(entry) })
+  pi.registerCommand("load-again", { handler: (_, ctx) => ctx.reload() })
   pi.registerCommand("add-tool", { handler: (name) => pi.setActiveTools([...pi.getActiveTools(), name]) })
 }`
 
