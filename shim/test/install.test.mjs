@@ -1,12 +1,13 @@
-// Installs a copy of the working tree into the real OpenCode, in each way that docs/install.md gives.
+// Installs a copy of the working tree into the real OpenCode and Pi, in each way that docs/install.md gives.
 import assert from "node:assert/strict"
-import { appendFileSync, cpSync, existsSync, globSync, readFileSync } from "node:fs"
+import { appendFileSync, cpSync, existsSync, globSync, readFileSync, symlinkSync } from "node:fs"
 import { join } from "node:path"
 import { test } from "node:test"
 import { pathToFileURL } from "node:url"
 import { isPruned, reads } from "./harness/model.mjs"
 import { createOpenCode } from "./harness/opencode.mjs"
-import { NAME, ROOT, run, temporaryFolder, until } from "./harness/sandbox.mjs"
+import { createPi } from "./harness/pi.mjs"
+import { NAME, ROOT, run, temporaryFolder, until, writeFiles } from "./harness/sandbox.mjs"
 import { gatedGo, pathWithoutGo } from "./harness/toolchain.mjs"
 
 const { version } = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"))
@@ -48,6 +49,48 @@ async function assertCommandWorks(host) {
   const { stdout } = await run(join(host.home, ".cache", NAME, "bin", NAME), ["--version"], { env: host.env })
   assert.ok(stdout.includes(version), stdout)
 }
+
+/** Pi takes no file: URL, so git is told where this one really is. */
+const PI_URL = `https://localhost/owner/${NAME}`
+
+/** Gives a Pi in which `pi install` has run. It calls npm for a git source, which has nothing to download. */
+async function installInPi(t, source, { repository, env = { PATH: pathWithoutGo() } } = {}) {
+  symlinkSync(process.execPath, join(env.PATH, "node"))
+  symlinkSync((await run("sh", ["-c", "command -v npm"])).stdout.trim(), join(env.PATH, "npm"))
+  const host = await createPi(t, { files, packages: [], env: { ...env, npm_config_offline: "true" } })
+  if (repository) writeFiles(host.home, { ".gitconfig": `[url "${pathToFileURL(repository)}"]\ninsteadOf = ${PI_URL}\n` })
+  await host.cli("install", source)
+  return host
+}
+
+async function assertPiPrunes(host) {
+  host.model.script(steps)
+  const { stderr } = await host.prompt("Read the files.")
+  assert.equal(stderr, "")
+  assert.ok(isPruned(host.model.last()))
+}
+
+test("Pi, from the checkout", async (t) => assertPiPrunes(await installInPi(t, ROOT)))
+
+test("Pi, from source, passes requests through during the first build and prunes after it", async (t) => {
+  const go = gatedGo()
+  const host = await installInPi(t, PI_URL, { repository: await createRepository(), env: go.env })
+  const pi = await host.start()
+  async function read() {
+    host.model.script(steps)
+    await pi.prompt("Read the files.")
+    return host.model.last()
+  }
+  assert.equal((await read()).results.length, 40)
+  assert.ok(!isPruned(host.model.last()))
+  assert.match(pi.notices().join(), /Building the sidecar/)
+
+  go.open()
+  await until("the build", () => builtBinaries(host).length === 1, BUILD_TIMEOUT_MS)
+  const request = await read()
+  assert.ok(isPruned(request) && request.text.includes('"name":"recall"'))
+  assert.match(await pi.prompt("/memory status"), /Last request/)
+})
 
 test("from source, with Go", async (t) => {
   const repository = await createRepository()
@@ -103,6 +146,14 @@ test("from a release, without Go", async (t) => {
     await host.prompt("Read the files.")
     assert.ok(isPruned(host.model.last()))
   })
+
+  await t.test("the tag, in Pi", async (step) => {
+    const host = await installInPi(step, `${PI_URL}@prebuilt-v${version}`, { repository: remote })
+    await assertPiPrunes(host)
+    await assertCommandWorks(host)
+  })
+
+  await t.test("the package, in Pi", async (step) => assertPiPrunes(await installInPi(step, join(repository, "dist", "package"))))
 })
 
 test("from source, without Go, requests pass through and one notice says what to do", async (t) => {
