@@ -1,7 +1,7 @@
 // Memory in the real OpenCode: what a compaction removes stays in view and in reach.
 import assert from "node:assert/strict"
 import { test } from "node:test"
-import { call, reads } from "./harness/model.mjs"
+import { call, isPruned, reads } from "./harness/model.mjs"
 import { createOpenCode } from "./harness/opencode.mjs"
 import { until } from "./harness/sandbox.mjs"
 
@@ -12,17 +12,15 @@ const textsOf = ({ body }) => body.messages.flatMap(({ content }) => (typeof con
 const viewsOf = (request) => textsOf(request).flatMap((text) => text.match(/<history-view[^]*?<\/history-view>/g) ?? [])
 const lastResult = ({ results }) => results.at(-1).text
 
-/** Opens the oldest line of the view, and of each half after it, until the half that read settings.txt gives the original. */
+/** A model that opens the line that names settings.txt, or else the oldest, until it has the original. */
 function zoomToSettings(found) {
-  const step = (request) => {
+  return (request) => {
     const text = request.calls.at(-1)?.name === "recall" ? lastResult(request) : viewsOf(request)[0]
     if (text.includes(NEEDLE)) return found(text), { text: "Found." }
-    const lines = text.split("\n").slice(1).filter((line) => /id=\w{10}/.test(line))
-    if (process.env.SHOW) console.log(text)
-    const line = lines.find((candidate) => candidate.includes("settings.txt")) ?? lines[0]
-    return call("recall", { id: /id=(\w{10})/.exec(line)[1] })
+    const parts = text.split(/\n(?=id=)/).slice(1)
+    const part = parts.find((candidate) => candidate.includes("settings.txt")) ?? parts[0]
+    return call("recall", { id: /^id=(\w+)/.exec(part)[1] })
   }
-  return step
 }
 
 for (const [memory, protocol] of [["auto", "openai"], ["always", "anthropic"]]) {
@@ -99,10 +97,22 @@ test("always keeps the host's instructions and the last reply, and a fork sends 
   const request = model.last()
   assert.deepEqual(request.calls, [])
   assert.ok(textsOf(request).some((text) => text.startsWith("Instructions from: ") && text.includes("seven spaces")))
-  assert.match(viewsOf(request)[0], /\n> 2\. Split it\.\n> 3\. Drop it\.\n<\/history-view>$/)
+  assert.match(viewsOf(request)[0], /\n\t2\. Split it\.\n\t3\. Drop it\.\n<\/history-view>$/)
 
   await (await session.fork(answer)).prompt("No, do 3.")
   assert.deepEqual(viewsOf(model.last()), viewsOf(request))
+})
+
+test("always prunes a long tool loop after the view", async (t) => {
+  const work = reads(24)
+  const { model, serve } = await createOpenCode(t, { files: work.files, context: 64_000, options: { memory: "always" } })
+  const session = await (await serve()).createSession()
+  await session.prompt(FACT)
+  model.script(work.steps)
+  await session.prompt("Read them all.")
+  assert.ok(model.requests().some(isPruned))
+  assert.doesNotMatch(model.last().text, /<conversation-checkpoint>/)
+  assert.deepEqual(viewsOf(model.last()), viewsOf(model.requests()[1]))
 })
 
 test("summaryModel writes summaries through the host, without secrets", async (t) => {
