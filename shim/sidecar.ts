@@ -6,6 +6,7 @@ import { type Line, PROTOCOL } from "./protocol.ts"
 
 export const DEADLINE_MS = 4500
 const EXIT_MS = 3000
+const BYTES_PER_MS = 3000
 
 export type Handlers = Record<string, (params: never) => unknown>
 
@@ -46,8 +47,8 @@ export class Sidecar {
   call<Result>(method: string, params: object, messages?: unknown[], deadline = DEADLINE_MS): Promise<Result> {
     if (this.#failure) return Promise.reject(this.#failure)
     const id = ++this.#lastID
-    this.#send({ id, method, params, messages })
-    const timer = setTimeout(() => this.#fail("stopped answering", true), deadline)
+    // A turn gives up sooner. Killing a sidecar that is busy with a huge request would only have it start on it again.
+    const timer = setTimeout(() => this.#fail("stopped answering", true), deadline + this.#send({ id, method, params, messages }) / BYTES_PER_MS)
     return new Promise<Result>((resolve, reject) => this.#pending.set(id, { resolve, reject })).finally(() => {
       clearTimeout(timer)
       this.#pending.delete(id)
@@ -68,8 +69,11 @@ export class Sidecar {
     this.#rejectAll(this.#failure)
   }
 
-  #send(line: Line & { messages?: unknown[] }): void {
-    if (!this.#failure) this.#child.stdin.write(JSON.stringify(line) + "\n")
+  /** Gives the line's length. */
+  #send(line: Line & { messages?: unknown[] }): number {
+    const text = JSON.stringify(line) + "\n"
+    if (!this.#failure) this.#child.stdin.write(text)
+    return text.length
   }
 
   #receive(text: string): void {

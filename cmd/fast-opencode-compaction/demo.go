@@ -61,7 +61,7 @@ It needs no key and no host, and keeps its state in a temporary folder.`,
 			if showPage {
 				out = io.Discard
 			}
-			service := startService(cmd, config.Default(), dir)
+			service := startService(cmd, config.Default(), "shop", dir)
 			err = play(out, service, messages)
 			if service.Close(); err != nil || !showPage {
 				return err

@@ -55,7 +55,8 @@ It asks an endpoint only if --set names a provider.`,
 			}
 			id = cmp.Or(id, request.Session, "prune-"+conversation.New(messages[0]).Messages[0].Key.String())
 
-			service := startService(cmd, options, dir)
+			project, _ := os.Getwd() // without one, the conversation belongs to no project
+			service := startService(cmd, options, project, dir)
 			defer service.Close()
 			step := session.Request{Session: id, Hook: session.StepHook, Now: time.Now().UnixMilli(), Model: given.model()}
 			service.Request(step, messages, func(reply session.Reply) { err = writeRequest(cmd.OutOrStdout(), request, reply.Patches) })
@@ -68,8 +69,7 @@ It asks an endpoint only if --set names a provider.`,
 }
 
 // startService runs the plugin's core with no host, and passes its warnings to standard error.
-func startService(cmd *cobra.Command, options config.Options, stateDir string) *session.Service {
-	directory, _ := os.Getwd() // without one, the conversation belongs to no project
+func startService(cmd *cobra.Command, options config.Options, directory, stateDir string) *session.Service {
 	return session.New(session.Config{Options: options, Host: opencode.Host{}, HostName: "opencode", Directory: directory, StateDir: stateDir,
 		Notify: func(notice session.Notice) {
 			if !notice.Quiet {

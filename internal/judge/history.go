@@ -40,7 +40,7 @@ type past struct {
 type file struct{ reads, edits []int32 }
 
 func newHistory(x *lexicon) history {
-	return history{lexicon: x, files: map[string]*file{}, step: -1, lastUse: never}
+	return history{lexicon: x, files: map[string]*file{}, step: -1, lastUse: -1}
 }
 
 func (h *history) follow(c *conversation.Conversation) {

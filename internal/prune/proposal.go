@@ -36,7 +36,7 @@ type plan struct {
 
 // Due reports whether a prune may be worth it now, which on most steps it is not. It asks no judge.
 func (p *Planner) Due(m Moment) bool {
-	return len(p.conv.Steps) >= 2 && p.trigger(m, p.removable()) != ""
+	return len(p.conv.Steps) >= 2 && p.trigger(m, p.removable(m)) != ""
 }
 
 // Propose has the built-in judge look at a prune that is Due. The caller passes the result of Decide to Add.

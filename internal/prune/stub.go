@@ -28,12 +28,15 @@ const (
 const Explanation = "A " + markerPrefix + "…] marker stands for old tool output or calls removed on purpose, not for a failure. " +
 	"The recall tool returns them by id. Never write such a marker; in a summary, keep the ids that still matter."
 
-// ends gives the head and the tail, which every stub keeps.
+// ends gives the head and the tail, which every stub keeps. They end with a line where they can, or else with a word.
 func ends(call *conversation.Call) []Span {
 	text := call.Output
 	head := conversation.Head(text, headBytes)
-	if cut := strings.LastIndexByte(head, '\n'); cut > headBytes/4 {
-		head = head[:cut]
+	for _, boundary := range []byte("\n ") {
+		if cut := strings.LastIndexByte(head, boundary); cut > headBytes/4 {
+			head = head[:cut]
+			break
+		}
 	}
 	size := tailBytes
 	switch {
@@ -43,8 +46,11 @@ func ends(call *conversation.Call) []Span {
 		size = commandTailBytes
 	}
 	tail := conversation.Tail(text, size)
-	if cut := strings.IndexByte(tail, '\n'); cut >= 0 && len(tail)-cut > size/3 && len(tail) < len(text) {
-		tail = tail[cut+1:]
+	for _, boundary := range []byte("\n ") {
+		if cut := strings.IndexByte(tail, boundary); cut >= 0 && len(tail)-cut > size/3 && len(tail) < len(text) {
+			tail = tail[cut+1:]
+			break
+		}
 	}
 	return []Span{{0, len(head)}, {len(text) - len(tail), len(text)}}
 }

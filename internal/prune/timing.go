@@ -82,7 +82,10 @@ func (p *Planner) lastPrune() int {
 }
 
 // removable guesses what a judge would remove, cheaply enough for every step and rather too high than too low.
-func (p *Planner) removable() int {
+func (p *Planner) removable(m Moment) int {
+	if p.pressed(m) {
+		return p.size(m) // what a judge has kept can go too
+	}
 	newest := len(p.conv.Steps) - 1
 	seen, spare, steps := 0, 0, 0
 	if n := len(p.holding); n > 0 {

@@ -58,7 +58,7 @@ func (r *Report) table() string {
 	write(strings.ToUpper(string(r.By)), "REQUESTS", "TOKENS SAVED", "NET SAVED", "ENDPOINT", "CACHE HITS", "PRUNED", "RE-RUNS", "RECALLS")
 	for _, row := range rows {
 		write(label(row.Key), count(row.Requests), share(tokens(row.TokensSaved), ratio(row.TokensSaved, row.TokensBefore)),
-			row.Money(), dollars(row.EndpointCost), percent(row.CacheHitRate), count(row.Removed()),
+			row.Money(), Dollars(row.EndpointCost), percent(row.CacheHitRate), count(row.Removed()),
 			share(count(row.Reruns()), row.RerunRatio), share(count(row.Recalls()), row.RecallRatio))
 	}
 	_ = table.Flush() // a strings.Builder does not fail
@@ -87,9 +87,9 @@ func (r *Report) notes() (notes []string) {
 			count(r.Total.Requests), humanize.Comma(all.Changed), since)
 		money := ""
 		if all.CostBefore > 0 {
-			money = ", " + dollars(all.CostBefore-all.CostAfter-all.EndpointCost) + " net where prices were known"
+			money = ", " + Dollars(all.CostBefore-all.CostAfter-all.EndpointCost) + " net where prices were known"
 		}
-		note("All time: %s tokens saved%s; %s spent on the endpoint.", tokens(all.TokensSaved), money, dollars(all.EndpointCost))
+		note("All time: %s tokens saved%s; %s spent on the endpoint.", tokens(all.TokensSaved), money, Dollars(all.EndpointCost))
 	}
 	if r.AllTimeError != "" {
 		note("The all-time totals could not be read: %s", r.AllTimeError)
@@ -104,7 +104,7 @@ func (r *Report) notes() (notes []string) {
 func (t *Totals) Money() string {
 	text := unknown
 	if t.MoneySaved != nil {
-		text = dollars(*t.MoneySaved)
+		text = Dollars(*t.MoneySaved)
 	}
 	if t.Unpriced > 0 {
 		text += "*"
@@ -121,7 +121,8 @@ func label(key string) string {
 	return quoted[1 : len(quoted)-1]
 }
 
-func dollars(amount float64) string {
+// Dollars words an amount, with more digits where it is under a cent.
+func Dollars(amount float64) string {
 	sign, size := "", math.Abs(amount)
 	if size < 0.00005 {
 		return "$0.00"

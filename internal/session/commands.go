@@ -10,6 +10,7 @@ import (
 
 	"fast-opencode-compaction/internal/prune"
 	"fast-opencode-compaction/internal/recall"
+	"fast-opencode-compaction/internal/report"
 )
 
 const memoryUsage = `/memory status: what pruning has saved in this conversation
@@ -58,20 +59,20 @@ func (s *Service) Status(id string) string {
 	if state.Time == 0 {
 		return "No request in this conversation yet.\n" + judge
 	}
-	tally := state.Tally
-	lines := []string{
-		fmt.Sprintf("Last request: about %s of %s tokens", thousands(state.After), thousands(state.Before)),
-		fmt.Sprintf("Calls: %d dropped, %d truncated; %d recalled, %d run again", tally.Dropped, tally.Truncated,
-			tally.RecallAfterDrop+tally.RecallAfterTruncate, tally.RerunAfterDrop+tally.RerunAfterTruncate),
-		fmt.Sprintf("Saved: about $%.2f, net of cache rewrites", state.Saved),
-		judge,
+	lines := []string{"Last request: about " + thousands(state.After) + " tokens"}
+	if state.After < state.Before { // a view can make it larger
+		lines[0] = fmt.Sprintf("Last request: about %s tokens before pruning, %s after", thousands(state.Before), thousands(state.After))
 	}
-	if state.After >= state.Before { // a view can make it larger
-		lines[0] = "Last request: about " + thousands(state.After) + " tokens"
+	if tally := state.Tally; tally == (prune.Tally{}) && state.Before < s.Options.ThresholdTokens {
+		lines = append(lines, "Pruning starts at "+thousands(s.Options.ThresholdTokens)+" tokens")
+	} else {
+		lines = append(lines, fmt.Sprintf("Calls: %d dropped, %d truncated; %d recalled, %d run again", tally.Dropped, tally.Truncated,
+			tally.RecallAfterDrop+tally.RecallAfterTruncate, tally.RerunAfterDrop+tally.RerunAfterTruncate))
 	}
-	if state.After >= state.Before && state.Before < s.Options.ThresholdTokens {
-		lines[1], lines = "Pruning starts at "+thousands(s.Options.ThresholdTokens)+" tokens", append(lines[:2], judge)
+	if state.Saved != 0 { // a subscription or a local model lists no prices
+		lines = append(lines, "Saved: about "+report.Dollars(state.Saved)+", net of cache rewrites")
 	}
+	lines = append(lines, judge)
 	lines = append(lines, s.memoryStatus(live)...)
 	if s.Options.DryRun {
 		lines = append(lines, "dryRun: nothing is changed")

@@ -30,12 +30,12 @@ type Inquiry struct {
 // Outcome is what came of an Inquiry.
 type Outcome struct {
 	Answers  map[conversation.Ref]prune.Answer // by Call.Key; partial on failure
-	Requests int                         // successful ones
-	Stage    string                      // how the history was made to fit
-	Error    string                      // the kind of failure; empty if none
-	Tokens   int                         // input tokens billed
-	Cost     float64                     // USD, as reported or else estimated
-	Model    string                      // the version that answered
+	Requests int                               // successful ones
+	Stage    string                            // how the history was made to fit
+	Error    string                            // the kind of failure; empty if none
+	Tokens   int                               // input tokens billed
+	Cost     float64                           // USD, as reported or else estimated
+	Model    string                            // the version that answered
 }
 
 // Client serves any number of conversations at once. They share its back-off and daily cap, and never wait

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"os"
 
 	"fast-opencode-compaction/internal/importer/transcript"
@@ -23,13 +24,13 @@ func main() {
 		flag.PrintDefaults()
 		os.Exit(2)
 	}
-	if err := run(flag.Args(), *out, *folds); err != nil {
+	if err := run(os.Stdout, flag.Args(), *out, *folds); err != nil {
 		fmt.Fprintln(os.Stderr, "fit:", err)
 		os.Exit(1)
 	}
 }
 
-func run(paths []string, out string, folds int) error {
+func run(report io.Writer, paths []string, out string, folds int) error {
 	var recordings []*recording
 	examples := 0
 	for _, path := range paths {
@@ -46,7 +47,7 @@ func run(paths []string, out string, folds int) error {
 		return errors.New("no conversation is long enough to learn from")
 	}
 	if folds >= 2 {
-		crossValidate(os.Stdout, recordings, folds)
+		crossValidate(report, recordings, folds)
 	}
 	if out == "" {
 		return nil

@@ -55,8 +55,8 @@ async function serve(t, { project, env }) {
     cwd: project, env: { ...env, OPENCODE_SERVER_PASSWORD: password }, stdio: ["ignore", "pipe", "pipe"],
   })
   const exited = once(child, "exit")
-  const stop = () => (child.kill(), exited)
-  t.after(stop)
+  const stop = (signal) => (child.kill(signal), exited)
+  t.after(() => stop())
   let output = ""
   for (const stream of [child.stdout, child.stderr]) stream.on("data", (chunk) => (output += chunk))
   const [, origin] = await until("the server to listen", () => {
@@ -106,6 +106,7 @@ async function serve(t, { project, env }) {
   return {
     api,
     stop,
+    pid: child.pid,
     events,
     output: () => output,
     session,

@@ -1,0 +1,88 @@
+package judge
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/opencode"
+	. "fast-opencode-compaction/internal/opencode/opencodetest"
+	"fast-opencode-compaction/internal/prune"
+)
+
+const quoted = "return subtotal + shipping + customsDuty(parcel)"
+
+func decode(steps ...[]string) []conversation.Message {
+	return conversation.DecodeAll(opencode.Host{}, append([]string{User("Fix the total.")}, slices.Concat(steps...)...))
+}
+
+func TestNamesAreWhatAModelCouldNotGuess(t *testing.T) {
+	x := newLexicon()
+	var names []string
+	for _, name := range x.appendNames(nil, "Configuration of parseConfig(max_retries) in src/server/handler.go, v2. Everything") {
+		names = append(names, x.spellings[name])
+	}
+	assert.Equal(t, []string{"parseConfig", "max_retries", "handler.go"}, names)
+}
+
+func TestALineIsTheSameUnderAnyToolsNumbering(t *testing.T) {
+	x := newLexicon()
+	for _, prefix := range []string{"12: \t", "    12→  ", "00012| ", "12\t", "+\t", ""} {
+		assert.Equal(t, x.read(quoted).lines[0].fact, x.read(prefix + quoted + "\r\n").lines[0].fact, prefix)
+	}
+}
+
+func TestHindsightCountsWhatAnEditLacks(t *testing.T) {
+	messages := decode(
+		Step("a", "read", Object{"path": "total.go"}, "1: "+quoted),
+		Step("b", "edit", Object{"path": "total.go", "oldString": quoted, "newString": "neverSeenBefore()"}, "Edited."))
+	stub := func(text string) []conversation.Edit {
+		return []conversation.Edit{{Place: conversation.Place{Message: 2}, Stub: text}}
+	}
+	assert.Equal(t, Miss{Edit: true}, NewHindsight(messages).Step(3, nil))
+	assert.Equal(t, Miss{Edit: true}, NewHindsight(messages).Step(3, stub("…\n1: "+quoted)))
+	assert.Equal(t, Miss{Edit: true, Blind: true, BlindEdit: true}, NewHindsight(messages).Step(3, stub("customsDuty")))
+}
+
+func assess(j *Judge, c *conversation.Conversation, calls int) []prune.Assessment {
+	var candidates []prune.Candidate
+	for _, call := range c.Calls[:calls] {
+		candidates = append(candidates, prune.Candidate{Call: call})
+	}
+	return j.Assess(c, candidates)
+}
+
+func need(a prune.Assessment) (sum float64) {
+	for _, passage := range a.Passages {
+		sum += passage.Need
+	}
+	return sum
+}
+
+func TestTheEmbeddedWeightsRankAFileInWorkAboveALog(t *testing.T) {
+	code := "func total(parcel Parcel) int {\n\tshipping := shippingRate(parcel)\n\t" + quoted + "\n}\n"
+	c := conversation.New(decode(
+		Step("a", "shell", Object{"command": "git log"}, strings.NewReplacer("total", "merge", "shipping", "branch", "customs", "remote").Replace(code)),
+		Step("b", "read", Object{"path": "total.go"}, code),
+		Step("c", "edit", Object{"path": "total.go", "oldString": "shipping := shippingRate(parcel)", "newString": "shipping := 0"}, "Edited."))...)
+	assessments := assess(New(), c, 2)
+	assert.Greater(t, need(assessments[1]), 2*need(assessments[0]))
+}
+
+func TestWhatALaterResultRepeatsIsJudgedOnce(t *testing.T) {
+	read := Step("a", "read", Object{"path": "total.go"}, quoted)
+	assessments := assess(New(), conversation.New(decode(read, read)...), 2)
+	assert.Zero(t, need(assessments[0]))
+	assert.Positive(t, need(assessments[1]))
+}
+
+func TestAJudgeFollowsAnUndo(t *testing.T) {
+	first := Step("a", "read", Object{"path": "total.go"}, quoted)
+	used := New()
+	assess(used, conversation.New(decode(first, Step("b", "shell", Object{"command": "grep customsDuty"}, quoted))...), 1)
+	c := conversation.New(decode(first, Read(1), Read(2))...)
+	assert.Equal(t, assess(New(), c, 2), assess(used, c, 2))
+}
