@@ -40,7 +40,12 @@ A second run takes only what has changed. What cannot be read is named, the rest
 goes on, and the exit status is then 1.`,
 		Example: "  " + name + " import --project .\n  " + name + " import --source ~/.claude/projects --since 30d --dry-run\n  " +
 			name + " import --source session.json --full-transcript --include-trivial",
-		Args:              cobra.NoArgs,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("unexpected argument %q: name a file or folder with --source", args[0])
+			}
+			return nil
+		},
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if cmd.Flags().Changed("source") && options.source == "" || cmd.Flags().Changed("project") && options.project == "" {
@@ -115,6 +120,9 @@ func runImport(cmd *cobra.Command, options importOptions) (importer.Report, erro
 		return importer.Report{}, err
 	}
 	defer a.Close()
+	if err := a.PrepareForBulk(); err != nil {
+		return importer.Report{}, err
+	}
 	progress := newProgress(cmd.ErrOrStderr())
 	defer progress.clear()
 	report, err := importer.Run(cmd.Context(), a, importer.Options{

@@ -73,3 +73,9 @@ func (a *Archive) Unindexed() (n int, err error) {
 	err = a.reader.QueryRow("SELECT max(0, coalesce((SELECT max(id) FROM records), 0) - upto) FROM indexed").Scan(&n)
 	return n, err
 }
+
+// PrepareForBulk trades memory for speed in this process's writes, for a command that makes many and then ends.
+func (a *Archive) PrepareForBulk() error {
+	_, err := a.writer.Exec("PRAGMA cache_size = -65536; PRAGMA temp_store = memory")
+	return err
+}

@@ -4,7 +4,6 @@ package importer
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -33,8 +32,8 @@ type Report struct {
 	Failed                  int // items
 }
 
-// Run imports a source, one conversation to a transaction. What cannot be read is counted; an error is the archive's, or
-// says that there is no such source. The search indexes are left to [Index].
+// Run imports a source, and stores each conversation whole or not at all. What cannot be read is counted; an error is the
+// archive's, or says that there is no such source. The search indexes are left to [Index].
 func Run(ctx context.Context, a *archive.Archive, options Options) (Report, error) {
 	source, err := transcript.Open(options.Source)
 	if err != nil {
@@ -45,15 +44,17 @@ func Run(ctx context.Context, a *archive.Archive, options Options) (Report, erro
 	if err != nil {
 		return Report{}, err
 	}
+	r.writer = &writer{ctx: ctx, archive: a, dryRun: options.DryRun}
 	for done, item := range source.Items {
 		if options.Progress != nil {
 			options.Progress(done, len(source.Items))
 		}
-		if err := r.item(ctx, item); err != nil {
-			return r.Report, err
+		if err = cmp.Or(r.item(item), ctx.Err()); err != nil {
+			break
 		}
 	}
-	return r.Report, nil
+	err = cmp.Or(r.writer.finish(&r.Report), err)
+	return r.Report, err
 }
 
 // One imports a conversation that has been read already, whatever it is like, and leaves it open to eviction.
@@ -78,7 +79,7 @@ type run struct {
 	stored    map[string]archive.Conversation // by session
 	read      map[string]string               // the session that holds each source's stamp
 	projects  map[string]string               // by directory
-	pace      pace
+	writer    *writer
 }
 
 func start(a *archive.Archive, options Options) (*run, error) {
@@ -104,21 +105,7 @@ func (r *run) note(c archive.Conversation) {
 	}
 }
 
-// stamp is what an import last saw of a conversation.
-type stamp struct {
-	used   int64
-	detail Detail
-	source string // the item's own stamp, or "" if the item has to be read again
-}
-
-func (s stamp) String() string { return fmt.Sprint(s.used, " ", s.detail, " ", s.source) }
-
-func parseStamp(text string) (s stamp) {
-	_, _ = fmt.Sscan(text, &s.used, &s.detail, &s.source) // what is missing stays zero
-	return s
-}
-
-func (r *run) item(ctx context.Context, item transcript.Item) error {
+func (r *run) item(item transcript.Item) error {
 	if r.settled(item) {
 		return nil
 	}
@@ -144,11 +131,11 @@ func (r *run) item(ctx context.Context, item transcript.Item) error {
 		if !whole {
 			t.Stamp = ""
 		}
-		if err := r.store(ctx, t, damage != nil); err != nil {
+		if err := r.queue(t, damage != nil); err != nil {
 			return err
 		}
 	}
-	return ctx.Err()
+	return nil
 }
 
 // settled counts an item that need not be read, and reports whether it is one.
@@ -201,44 +188,19 @@ func (r *run) reject(t *transcript.Transcript) Reason {
 	return ""
 }
 
-var errDryRun = errors.New("dry run")
-
-func (r *run) store(ctx context.Context, t *transcript.Transcript, damaged bool) error {
+// queue hands a conversation to the writer.
+func (r *run) queue(t *transcript.Transcript, damaged bool) error {
 	t.Kept, t.Stamp = true, stamp{t.Used, r.Detail, t.Stamp}.String()
 	batch := Batch(t, r.Detail)
-	batch.Partial = damaged
 	if damaged { // a message that has lost a part must not replace the whole one
 		stored, err := r.archive.Sources(t.Session)
 		if err != nil {
 			return err
 		}
 		omit := batch.Omit
-		batch.Omit = func(record conversation.Record) bool { return stored[record.Source] || omit != nil && omit(record) }
+		batch.Partial, batch.Omit = true, func(record conversation.Record) bool { return stored[record.Source] || omit != nil && omit(record) }
 	}
-
-	var merged archive.Merged
-	r.pace.rest()
-	err := r.archive.Update(ctx, func(tx *archive.Tx) (err error) {
-		if merged, err = Store(tx, t.Conversation, batch); err == nil && r.DryRun {
-			return errDryRun
-		}
-		return err
-	})
-	switch _, known := r.stored[t.Session]; {
-	case errors.Is(err, ErrForgotten):
-		r.Skipped[Forgotten]++
-		return nil
-	case err != nil && !errors.Is(err, errDryRun):
-		return err
-	case !known:
-		r.New++
-	case merged != archive.Merged{}:
-		r.Changed++
-	default:
-		r.Unchanged++
-	}
-	r.Records.Added += merged.Added
-	r.Records.Updated += merged.Updated
+	_, known := r.stored[t.Session]
 	r.note(t.Conversation)
-	return nil
+	return r.writer.add(job{t.Conversation, batch, known})
 }

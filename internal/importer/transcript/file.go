@@ -2,6 +2,7 @@ package transcript
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"compress/gzip"
 	"encoding/json"
@@ -120,7 +121,7 @@ func parseJSON(text string) (gjson.Result, error) {
 	if json.Valid(content) {
 		return gjson.Parse(text), nil
 	}
-	content, err := hujson.Standardize(append(content, '\n'))
+	content, err := hujson.Standardize(append(bytes.TrimSuffix(content, []byte("\n")), '\n')) // a line comment needs its end
 	if err != nil {
 		return gjson.Result{}, fmt.Errorf("invalid JSON: %s", strings.TrimPrefix(err.Error(), "hujson: "))
 	}
@@ -132,7 +133,7 @@ func parseLines(text string) (entries []gjson.Result, damage error) {
 	number := 0
 	for line := range strings.Lines(text) {
 		number++
-		if line = strings.TrimSpace(strings.TrimPrefix(line, "\ufeff")); line == "" {
+		if line = strings.TrimSpace(strings.TrimPrefix(line, "\ufeff")); line == "" || strings.HasPrefix(line, "//") {
 			continue
 		}
 		if entry, err := parseJSON(line); err == nil {
