@@ -84,7 +84,7 @@ func find(ctx context.Context, db *sql.Tx, q Query) ([]Hit, error) {
 	where, args := q.filter()
 	match := trigramQuery(q.Text)
 	scan, order := "records NOT INDEXED"+withConversation+" WHERE ", " ORDER BY records.id DESC"
-	if q.Session != "" {
+	if q.Session != "" && match == "" {
 		scan, order = "conversations CROSS JOIN records ON conversations.id = conversation WHERE ", " ORDER BY seq DESC"
 	}
 	if match != "" {

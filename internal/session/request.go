@@ -79,7 +79,7 @@ func (s *Service) Request(r Request, messages []conversation.Message, reply func
 	case s.Options.DryRun:
 		answer.Patches = []conversation.Patch{}
 	case edited || rewound || !known:
-		answer.Patches = live.conv.Patches(s.Host, edits)
+		answer.Patches = live.whole().Patches(s.Host, edits)
 	}
 	reply(answer)
 
