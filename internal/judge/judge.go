@@ -38,7 +38,16 @@ var embeddedWeights = sync.OnceValue(func() *Weights {
 })
 
 // quoteWeight is what a line missing from an edit counts for, beside a missing name.
-const quoteWeight = 3
+const quoteWeight = 5
+
+// inWork raises the need of a file that is edited again and again. Few recordings have one, so the trees know little of it.
+func inWork(r *row) float64 {
+	const editsToDouble, most, lastSteps = 3, 5, 60
+	if r[fileEditAge] > lastSteps {
+		return 1
+	}
+	return min(most, 1+float64(r[fileEdits])/editsToDouble)
+}
 
 // Judge implements prune.Judge for one conversation.
 type Judge struct {
@@ -66,7 +75,7 @@ func (j *Judge) Assess(c *conversation.Conversation, candidates []prune.Candidat
 		a := &assessments[it.candidate]
 		var need float64
 		if it.block {
-			need = quoteWeight * weights.Blocks.Predict(it.features)
+			need = quoteWeight * inWork(it.features) * weights.Blocks.Predict(it.features)
 		} else {
 			need = weights.Names.Predict(it.features)
 		}

@@ -8,7 +8,7 @@ import (
 )
 
 // DefaultCutoff is the need per token below which text leaves. It trades the bill against blind steps; see docs/performance.md.
-const DefaultCutoff = 6.4e-5
+const DefaultCutoff = 1.05e-4
 
 const (
 	refetchSteps = 20  // what the model fetched again stays this long
