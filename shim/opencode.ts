@@ -43,7 +43,7 @@ export interface ServerContext {
     name: string
     description: string
     input: object
-    options: { codemode: boolean }
+    options: { codemode: boolean; permission: string }
     execute(input: unknown, call: { sessionID: string }): Promise<{ content: unknown; metadata: object }>
   }>
   command: Editor<{ name: string; description: string; execute(call: { sessionID: string; prompt: { text?: string } }): Promise<void> }>

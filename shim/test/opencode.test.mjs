@@ -120,3 +120,11 @@ test("with no key: notices, commands, generate, fork, undo, compaction, deletion
   await host.stop("SIGKILL")
   await until("the sidecar to follow its host", () => !isRunning(reloaded[0].pid))
 })
+
+test("a subagent that may only read can recall", async (t) => {
+  const work = reads(24)
+  const { model, prompt } = await createOpenCode(t, { files: work.files, steps: [call("subagent", { agent: "explore", description: "Look", prompt: "Read the files." })] })
+  model.script([...work.steps, (request) => call("recall", { id: idOf(request, "file2.txt") })], "subagent")
+  await prompt("Explore.")
+  assert.match(model.last("subagent").results.at(-1).text, /file2.txt line 150/)
+})
