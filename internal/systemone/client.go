@@ -1,7 +1,7 @@
 // Package systemone asks a System One decision endpoint which tool calls a conversation still needs.
 //
 // It describes the conversation without any tool output and without secrets, fits that description to the
-// endpoint's budgets, and asks two questions about each call. docs/endpoint.md is the contract.
+// endpoint's budgets, and asks two questions about each call. PROTOCOL.md is the contract.
 package systemone
 
 import (
