@@ -72,11 +72,11 @@ func runForget(cmd *cobra.Command, options forgetOptions, args []string) error {
 		return err
 	}
 	if len(doomed) == 0 {
-		_, err := fmt.Fprintf(cmd.OutOrStdout(), "Nothing to forget: the archive has nothing of %s.\n", printable(cmp.Or(scope.Session, scope.Project, "any project")))
+		_, err := fmt.Fprintf(cmd.OutOrStdout(), "Nothing to forget: the archive has nothing of %s.\n", conversation.Printable(cmp.Or(scope.Session, scope.Project, "any project")))
 		return err
 	}
 
-	what := printable(describeForgotten(scope, doomed))
+	what := conversation.Printable(describeForgotten(scope, doomed))
 	switch {
 	case options.yes:
 	case isTerminalStream(cmd.InOrStdin()):

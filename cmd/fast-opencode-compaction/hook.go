@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"fast-opencode-compaction/internal/archive"
+	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/importer"
 	"fast-opencode-compaction/internal/importer/transcript"
 	"fast-opencode-compaction/internal/setup"
@@ -24,7 +25,7 @@ func newHookCommand() *cobra.Command {
 	var options hookOptions
 	logged := func(cmd *cobra.Command, err error) error {
 		if err != nil {
-			cmd.PrintErrf("%s: hook: %s\n", name, printable(err.Error()))
+			cmd.PrintErrf("%s: hook: %s\n", name, conversation.Printable(err.Error()))
 			noteFailure("hook", err)
 		}
 		return nil

@@ -15,6 +15,7 @@ import (
 
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/config"
+	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/importer"
 )
 
@@ -130,7 +131,7 @@ func runImport(cmd *cobra.Command, options importOptions) (importer.Report, erro
 		Progress: progress.counter("Importing"),
 		Failed: func(err error) {
 			progress.clear()
-			cmd.PrintErrf("%s: %s\n", name, printable(err.Error()))
+			cmd.PrintErrf("%s: %s\n", name, conversation.Printable(err.Error()))
 		},
 	})
 	if err != nil || options.dryRun {

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"fast-opencode-compaction/internal/config"
+	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/importer/transcript"
 	"fast-opencode-compaction/internal/replay"
 )
@@ -27,6 +28,8 @@ func newReplayCommand() *cobra.Command {
 		Long: `Run the planner over recorded conversations, one model step at a time, and compare
 the requests with those of no pruning. With no argument it reads your own OpenCode
 history; otherwise anything that import reads, or {"messages": […]}, gzipped or not.
+
+Both sides start afresh wherever the host compacted.
 
 It writes no state. It asks an endpoint only if --set names a provider.`,
 		Example: "  " + name + " replay\n  " + name + " replay ~/.claude/projects --window 200000\n  " + name + " replay --set keepThreshold=0.7 --json",
@@ -80,12 +83,16 @@ func replayAll(cmd *cobra.Command, paths []string, setup replay.Setup) (score re
 	for _, path := range paths {
 		for t, err := range transcript.Each(path) {
 			if err != nil {
-				cmd.PrintErrln(printable(err.Error()))
+				cmd.PrintErrln(conversation.Printable(err.Error()))
 				unread++
 				continue
 			}
 			workers.Go(func() error {
-				one := replay.Run(t.Messages, setup)
+				var one replay.Score
+				for _, messages := range t.Stretches() {
+					one.Add(replay.Run(messages, setup))
+				}
+				one.Conversations = min(1, one.Conversations)
 				mu.Lock()
 				defer mu.Unlock()
 				score.Add(one)

@@ -86,7 +86,7 @@ func runSearch(cmd *cobra.Command, options searchOptions, text string) error {
 	case len(hits) > 0:
 		return printHits(cmd.OutOrStdout(), hits, q.Scope)
 	case q.Project != "":
-		cmd.PrintErrf("No match in %s. Pass --all to search every project.\n", printable(q.Project))
+		cmd.PrintErrf("No match in %s. Pass --all to search every project.\n", conversation.Printable(q.Project))
 	default:
 		cmd.PrintErrln("No match.")
 	}
@@ -157,6 +157,6 @@ func printHits(out io.Writer, hits []archive.Hit, scope archive.Scope) error {
 		lines := strings.ReplaceAll("\n"+strings.Join(found.Lines, "\n"), "\n", "\n    ")
 		blocks = append(blocks, fmt.Sprintf("%s  %s  (%s)%s\n", found.ID, what, strings.Join(place, ", "), lines))
 	}
-	_, err := io.WriteString(out, printable(strings.Join(blocks, "\n")))
+	_, err := io.WriteString(out, conversation.Printable(strings.Join(blocks, "\n")))
 	return err
 }

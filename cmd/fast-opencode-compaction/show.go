@@ -84,7 +84,7 @@ func (o showOptions) print(out io.Writer, text, raw string, fields any) error {
 		text = raw
 	}
 	if isTerminalStream(out) {
-		text = strings.TrimSuffix(printable(text), "\n") + "\n"
+		text = strings.TrimSuffix(conversation.Printable(text), "\n") + "\n"
 	}
 	_, err := io.WriteString(out, text)
 	return err

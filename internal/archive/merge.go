@@ -225,9 +225,13 @@ func (tx *Tx) insert(id ID, seq sql.NullInt64, live bool, r conversation.Record)
 	if len(r.Files) > 0 {
 		files, _ = json.Marshal(r.Files) // strings cannot fail
 	}
-	return tx.exec(`INSERT INTO records (conversation, seq, live, `+recordColumns+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
-		ON CONFLICT DO UPDATE SET seq = excluded.seq`,
+	// An upsert can fail halfway, so SQLite would copy each page that it changes to a temporary file first.
+	added, err := tx.change(`INSERT OR IGNORE INTO records (conversation, seq, live, `+recordColumns+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 		int64(id), seq, live, int64(r.Ref), string(r.Kind), r.Time, r.Failed, r.Tool, r.Source, r.Input, r.Text, string(files))
+	if err != nil || added > 0 {
+		return err
+	}
+	return tx.exec("UPDATE records SET seq = ? WHERE ref = ? AND conversation = ? AND source = ?", seq, int64(r.Ref), int64(id), r.Source)
 }
 
 // Append adds records at the end of a conversation that has no other writer, such as a project's notes.

@@ -61,18 +61,26 @@ func (a *Archive) snapshot(ctx context.Context, read func(*sql.Tx) error) error 
 	return read(tx)
 }
 
-// exec runs a statement, which is parsed once however often the transaction repeats it.
 func (tx *Tx) exec(query string, args ...any) error {
+	_, err := tx.change(query, args...)
+	return err
+}
+
+// change runs a statement, which is parsed once however often the transaction repeats it, and counts the rows that it changed.
+func (tx *Tx) change(query string, args ...any) (int64, error) {
 	statement := tx.statements[query]
 	if statement == nil {
 		var err error
 		if statement, err = tx.sql.Prepare(query); err != nil {
-			return err
+			return 0, err
 		}
 		tx.statements[query] = statement
 	}
-	_, err := statement.Exec(args...)
-	return err
+	result, err := statement.Exec(args...)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
 }
 
 type querier interface {

@@ -126,7 +126,7 @@ func (q *Proposal) advised(cutoff float64, answers []*Answer, pressed bool) plan
 	if !q.endpointDecides() {
 		// Make up for what the endpoint kept, but not at any price.
 		target := q.choose(cutoff, nil).saved
-		for raised := cutoff * 1.25; chosen.saved < target-target/100 && raised < 2*cutoff; raised *= 1.25 {
+		for raised := cutoff * 1.25; chosen.saved < target-target/100 && raised < 4*cutoff; raised *= 1.25 {
 			chosen = q.choose(raised, advised)
 		}
 	}

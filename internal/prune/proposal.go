@@ -12,7 +12,7 @@ const DefaultCutoff = 1.05e-4
 
 const (
 	refetchSteps = 20  // what the model fetched again stays this long
-	answerSteps  = 30  // an endpoint's answer holds this long
+	answerSteps  = 5   // an endpoint's answer holds this long
 	wantedScore  = 0.5 // with keepThreshold "auto", a call that the endpoint scores this high stays
 	answerWeight = 1.5 // how far other answers move a call's needs, as an exponent
 )

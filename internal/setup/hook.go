@@ -17,7 +17,7 @@ const (
 	createdHook   = "# " + Name + " created this file.\n"
 	createdFolder = "# " + Name + " created this file and its folder.\n"
 
-	withoutHook = "; commits are still imported when a conversation starts"
+	withoutHook = "; once commits have been imported, each new conversation catches up"
 )
 
 // hookPaths gives the repository's own git folder and the post-commit hook that git runs.

@@ -47,7 +47,9 @@ func readClaude(entries []gjson.Result) []*Transcript {
 			}
 		}
 		byEntry[uuid] = t
-		if (kind == "user" || kind == "assistant") && !entry.Get("isCompactSummary").Bool() {
+		if entry.Get("isCompactSummary").Bool() {
+			t.add(compaction)
+		} else if kind == "user" || kind == "assistant" {
 			t.addClaude(kind, uuid, entry)
 		}
 	}

@@ -12,7 +12,8 @@ import (
 func (t *Transcript) addV1(id string, info gjson.Result, parts []gjson.Result) {
 	message := conversation.Message{ID: id, Role: conversation.User, Time: info.Get("time.created").Int()}
 	if info.Get("role").Str == "assistant" {
-		if info.Get("summary").Type == gjson.True { // of a compaction
+		if info.Get("summary").Type == gjson.True {
+			t.add(compaction)
 			return
 		}
 		message.Role = conversation.Assistant

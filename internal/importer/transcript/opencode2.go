@@ -47,6 +47,8 @@ func (t *Transcript) addV2(id, kind string, data gjson.Result) {
 		t.addV2Step(id, time, data)
 	case "user":
 		t.addV2Prompt(id, time, data)
+	case "compaction":
+		t.add(compaction)
 	case "system":
 		t.add(conversation.Message{Role: conversation.System, Time: time, Parts: []conversation.Part{textPart(conversation.Text, text)}})
 	case "location-switched":

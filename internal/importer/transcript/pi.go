@@ -52,6 +52,8 @@ func readPi(entries []gjson.Result, leaf string) (*Transcript, error) {
 	for i := last; i >= 0; i = parents[i] {
 		if message, ok := pi.DecodeEntry(entries[i]); ok {
 			t.add(message)
+		} else if entries[i].Get("type").Str == "compaction" {
+			t.add(compaction)
 		}
 		if t.Model == "" {
 			t.Model = modelName(entries[i].Get("message.provider").Str, entries[i].Get("message.model").Str)

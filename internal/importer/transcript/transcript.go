@@ -29,7 +29,20 @@ type Transcript struct {
 	archive.Conversation
 	Messages []conversation.Message
 
-	injected map[userText]bool
+	compactions []int // the indexes in Messages before which the host compacted
+	injected    map[userText]bool
+}
+
+// compaction stands where the host compacted, until finish takes it out.
+var compaction = conversation.Message{Checkpoint: true}
+
+// Stretches cuts the messages where the host compacted, so that none is longer than what a model was sent.
+func (t *Transcript) Stretches() (stretches [][]conversation.Message) {
+	from := 0
+	for _, to := range t.compactions {
+		stretches, from = append(stretches, t.Messages[from:to]), to
+	}
+	return append(stretches, t.Messages[from:])
 }
 
 type userText struct{ message, text string }
@@ -81,8 +94,16 @@ func (t *Transcript) finish() *Transcript {
 			clear(answered)
 		}
 	}
-	t.Messages = slices.DeleteFunc(t.Messages, func(message conversation.Message) bool { return len(message.Parts) == 0 || message.Checkpoint })
-	for _, message := range t.Messages {
+	all := t.Messages
+	t.Messages = all[:0]
+	for _, message := range all {
+		if message.Checkpoint {
+			t.compactions = append(t.compactions, len(t.Messages))
+		}
+		if len(message.Parts) == 0 || message.Checkpoint {
+			continue
+		}
+		t.add(message)
 		if t.Created == 0 {
 			t.Created = message.Time
 		}

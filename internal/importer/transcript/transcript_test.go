@@ -250,3 +250,13 @@ func FuzzReadFile(f *testing.F) {
 		}
 	})
 }
+
+func TestStretchesEndWhereTheHostCompacted(t *testing.T) {
+	for _, name := range []string{"opencode-2.db", "opencode-2.json", "pi.jsonl"} {
+		read := twoTurns(t, fixture(name))
+		stretches := read.Stretches()
+		require.Len(t, stretches, 2, name)
+		assert.NotEmpty(t, stretches[0], name)
+		assert.Equal(t, read.Messages, slices.Concat(stretches...), name)
+	}
+}
