@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 )
@@ -31,7 +32,11 @@ func newRootCommand() *cobra.Command {
 	return root
 }
 
+// gcPercent spares a request of a few megabytes most of its collections. The sidecar gives memory back when it is idle.
+const gcPercent = 300
+
 func main() {
+	debug.SetGCPercent(gcPercent)
 	if err := newRootCommand().ExecuteContext(context.Background()); err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %v\n", name, err)
 		os.Exit(1)

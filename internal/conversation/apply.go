@@ -4,39 +4,50 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
+	"github.com/sourcegraph/conc/iter"
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 )
 
 // Apply does to messages in JSON what the shim does to the host's objects. What no patch touches keeps its bytes.
 func Apply(messages []string, patches []Patch) ([]string, error) {
-	result := make([]string, 0, len(messages))
-	for index := 0; index <= len(messages); index++ {
-		var message string
-		if index < len(messages) {
-			message = messages[index]
-		}
-		for ; len(patches) > 0 && patches[0].Message == index; patches = patches[1:] {
-			var err error
-			switch patch := patches[0]; patch.Op {
-			case RemoveOp:
-				message = ""
-			case InsertOp:
-				result = append(result, encode(patch.Value))
-			default:
-				message, err = patch.rewrite(message)
+	places := make([]place, len(messages)+1) // the last takes an insertion at the end
+	for i, message := range messages {
+		places[i].message = message
+	}
+	for _, patch := range patches {
+		places[patch.Message].patches = append(places[patch.Message].patches, patch)
+	}
+	patched, err := iter.MapErr(places, (*place).apply)
+	return slices.Concat(patched...), err
+}
+
+// place is a message with its patches.
+type place struct {
+	message string
+	patches []Patch
+}
+
+func (p *place) apply() (messages []string, err error) {
+	for _, patch := range p.patches {
+		switch patch.Op {
+		case RemoveOp:
+			p.message = ""
+		case InsertOp:
+			messages = append(messages, encode(patch.Value))
+		default:
+			if p.message, err = patch.rewrite(p.message); err != nil {
+				return nil, fmt.Errorf("message %d: %w", patch.Message, err)
 			}
-			if err != nil {
-				return nil, fmt.Errorf("message %d: %w", index, err)
-			}
-		}
-		if message != "" {
-			result = append(result, message)
 		}
 	}
-	return result, nil
+	if p.message != "" {
+		messages = append(messages, p.message)
+	}
+	return messages, nil
 }
 
 func (p Patch) rewrite(message string) (string, error) {

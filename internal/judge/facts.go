@@ -14,10 +14,11 @@ type fact int32
 const (
 	noFact fact = 0
 
-	shortestName = 8
-	shortestLine = 20
-	segmentBytes = 160     // a longer line is judged in pieces
-	analysedSize = 1 << 20 // the rest of a longer text is never kept, and not worth the time
+	shortestName  = 8
+	shortestLine  = 20
+	tokensPerFact = 40      // on coding sessions, roughly
+	segmentBytes  = 160     // a longer line is judged in pieces
+	analysedSize  = 1 << 20 // the rest of a longer text is never kept, and not worth the time
 )
 
 // text is the facts of one part.
@@ -60,7 +61,11 @@ type lexicon struct {
 	spellings []string // by fact; empty for a line
 }
 
-func newLexicon() *lexicon { return &lexicon{numbers: map[uint64]fact{}, spellings: []string{""}} }
+// newLexicon makes room for the facts of that many tokens.
+func newLexicon(tokens int) *lexicon {
+	facts := min(tokens/tokensPerFact, 1<<20)
+	return &lexicon{numbers: make(map[uint64]fact, facts), spellings: make([]string, 1, 1+facts)}
+}
 
 func (x *lexicon) number(hash uint64, spelling string) fact {
 	f, ok := x.numbers[hash]
@@ -189,8 +194,13 @@ var class = func() (table [256]uint8) {
 // appendNames finds identifiers and path segments that are long and are not plain words.
 func (x *lexicon) appendNames(names []fact, source string) []fact {
 	for at := 0; at+shortestName <= len(source); {
-		if class[source[at]]&initial == 0 {
-			at++
+		// Reading backwards from where the shortest name would end skips most words unread.
+		gap := shortestName - 1
+		for gap >= 0 && class[source[at+gap]] != 0 {
+			gap--
+		}
+		if gap >= 0 || class[source[at]]&initial == 0 {
+			at += max(gap, 0) + 1
 			continue
 		}
 		start := at
@@ -202,12 +212,12 @@ func (x *lexicon) appendNames(names []fact, source string) []fact {
 			end--
 		}
 		for end-start >= shortestName {
-			stop, seen, camel := start, uint8(0), false
+			stop, seen, camel := start, uint8(0), uint8(0)
 			for previous := uint8(0); stop < end && source[stop] != '/'; stop++ {
 				c := class[source[stop]]
-				seen, camel, previous = seen|c, camel || previous == lower && c == upper, c
+				seen, camel, previous = seen|c, camel|previous<<1&c&upper, c // lower<<1 is upper: no branch
 			}
-			if name := source[start:stop]; len(name) >= shortestName && (camel || seen&(digit|underscore|dot) != 0) {
+			if name := source[start:stop]; len(name) >= shortestName && camel|seen&(digit|underscore|dot) != 0 {
 				names = append(names, x.number(xxhash.Sum64String(name), name))
 			}
 			start = stop + 1

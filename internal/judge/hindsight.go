@@ -23,7 +23,7 @@ type Hindsight struct {
 
 // NewHindsight reads a recorded conversation.
 func NewHindsight(messages []conversation.Message) *Hindsight {
-	h := &Hindsight{lexicon: newLexicon(), shows: make([][]text, len(messages)), uses: make([][]fact, len(messages))}
+	h := &Hindsight{lexicon: newLexicon(0), shows: make([][]text, len(messages)), uses: make([][]fact, len(messages))}
 	for index, message := range messages {
 		for i := range message.Parts {
 			part := &message.Parts[i]

@@ -45,7 +45,7 @@ func newHistory(x *lexicon) history {
 
 func (h *history) follow(c *conversation.Conversation) {
 	if n := len(h.texts); h.files == nil || n > len(c.Messages) || n > 0 && c.Messages[n-1].Chain != h.chain {
-		*h = newHistory(newLexicon())
+		*h = newHistory(newLexicon(c.Tokens))
 	}
 	for index := len(h.texts); index < len(c.Messages); index++ {
 		message := &c.Messages[index]
@@ -69,9 +69,7 @@ func (h *history) follow(c *conversation.Conversation) {
 }
 
 func (h *history) grow() {
-	if len(h.spellings) > cap(h.facts) {
-		h.facts = slices.Grow(h.facts, 2*len(h.spellings)-len(h.facts)) // append's smaller steps copy too much
-	}
+	h.facts = slices.Grow(h.facts, cap(h.spellings)-len(h.facts))
 	for len(h.facts) < len(h.spellings) {
 		h.facts = append(h.facts, past{first: never, shown: never, used: never, edited: never, said: never, lastCall: never})
 	}

@@ -9,6 +9,8 @@ import (
 	"io"
 	"sync"
 
+	"github.com/sourcegraph/conc/iter"
+
 	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/judge/boost"
 	"fast-opencode-compaction/internal/prune"
@@ -64,20 +66,22 @@ func (j *Judge) Assess(c *conversation.Conversation, candidates []prune.Candidat
 	if weights == nil {
 		weights = embeddedWeights()
 	}
-	assessments := make([]prune.Assessment, len(candidates))
 	survey := newSurvey(&j.history, c, candidates)
-	for i, call := range candidates {
+	return iter.Map(candidates, func(call *prune.Candidate) prune.Assessment {
 		if survey.skimmed(call.Call) {
-			assessments[i] = survey.outline(call.Call)
+			return survey.outline(call.Call)
 		}
-	}
-	survey.each(func(it *item) {
-		a := &assessments[it.candidate]
+		return weights.assess(survey, *call)
+	})
+}
+
+func (w *Weights) assess(survey *survey, call prune.Candidate) (a prune.Assessment) {
+	survey.eachOf(call, func(it *item) {
 		var need float64
 		if it.block {
-			need = quoteWeight * inWork(it.features) * weights.Blocks.Predict(it.features)
+			need = quoteWeight * inWork(it.features) * w.Blocks.Predict(it.features)
 		} else {
-			need = weights.Names.Predict(it.features)
+			need = w.Names.Predict(it.features)
 		}
 		n := len(a.Passages)
 		switch {
@@ -89,5 +93,5 @@ func (j *Judge) Assess(c *conversation.Conversation, candidates []prune.Candidat
 			a.Passages = append(a.Passages, prune.Passage{Span: it.span, Need: need})
 		}
 	})
-	return assessments
+	return a
 }

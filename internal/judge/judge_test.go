@@ -20,7 +20,7 @@ func decode(steps ...[]string) []conversation.Message {
 }
 
 func TestNamesAreWhatAModelCouldNotGuess(t *testing.T) {
-	x := newLexicon()
+	x := newLexicon(0)
 	var names []string
 	for _, name := range x.appendNames(nil, "Configuration of parseConfig(max_retries) in src/server/handler.go, v2. Everything") {
 		names = append(names, x.spellings[name])
@@ -29,7 +29,7 @@ func TestNamesAreWhatAModelCouldNotGuess(t *testing.T) {
 }
 
 func TestALineIsTheSameUnderAnyToolsNumbering(t *testing.T) {
-	x := newLexicon()
+	x := newLexicon(0)
 	for _, prefix := range []string{"12: \t", "    12→  ", "00012| ", "12\t", "+\t", ""} {
 		assert.Equal(t, x.read(quoted).lines[0].fact, x.read(prefix + quoted + "\r\n").lines[0].fact, prefix)
 	}

@@ -105,35 +105,30 @@ func (l *line) betterThan(other *line) bool {
 
 // item is a name, or a block of lines, whose need is to be predicted.
 type item struct {
-	candidate int
-	inInput   bool
-	block     bool
-	span      prune.Span
-	facts     []fact // those at home in it
-	features  *row
+	inInput  bool
+	block    bool
+	span     prune.Span
+	facts    []fact // those at home in it
+	features *row
 }
 
-// each visits every item but those of skimmed calls. What it passes is valid only until visit returns.
+// each visits every item but those of skimmed calls.
 func (s *survey) each(visit func(*item)) {
-	var features row
-	it := item{features: &features}
-	for i, call := range s.candidates {
-		if s.skimmed(call.Call) {
-			continue
+	for _, call := range s.candidates {
+		if !s.skimmed(call.Call) {
+			s.eachOf(call, visit)
 		}
-		it.candidate = i
-		s.callFeatures(&features, call.Call)
-		for _, it.inInput = range []bool{false, true} {
-			t := s.at(call.Result)
-			if it.inInput {
-				t = s.at(call.At)
-			}
-			if it.inInput && !call.Droppable {
-				continue
-			}
-			features[inInput] = flag(it.inInput)
-			s.eachIn(t, &it, visit)
-		}
+	}
+}
+
+// eachOf visits a candidate's items, and changes nothing in the survey. What it passes is valid only until visit returns.
+func (s *survey) eachOf(call prune.Candidate, visit func(*item)) {
+	it := item{features: &row{}}
+	s.callFeatures(it.features, call.Call)
+	s.eachIn(s.at(call.Result), &it, visit)
+	if call.Droppable {
+		it.inInput, it.features[inInput] = true, 1
+		s.eachIn(s.at(call.At), &it, visit)
 	}
 }
 

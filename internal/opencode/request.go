@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"unsafe"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -23,7 +24,7 @@ type Request struct {
 // What JavaScript writes and reads is accepted, lone surrogates included.
 var lenient = []jsontext.Options{jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)}
 
-// ParseRequest checks and cuts a request in one pass.
+// ParseRequest checks and cuts a request in one pass. The request keeps data, which must not change afterwards.
 func ParseRequest(data []byte, maxDepth int) (Request, error) {
 	value := jsontext.Value(bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\uFEFF"))))
 	if bytes.IndexByte(value, '\n') >= 0 { // indentation must not change the ids of calls
@@ -34,7 +35,7 @@ func ParseRequest(data []byte, maxDepth int) (Request, error) {
 	var r Request
 	var key string
 	var start int64
-	text, decoder := string(value), jsontext.NewDecoder(bytes.NewBuffer(value), lenient...)
+	text, decoder := unsafe.String(unsafe.SliceData(value), len(value)), jsontext.NewDecoder(bytes.NewBuffer(value), lenient...)
 	for decoder.InputOffset() == 0 || decoder.StackDepth() > 0 {
 		from, above := decoder.InputOffset(), decoder.StackDepth()
 		token, err := decoder.ReadToken()
