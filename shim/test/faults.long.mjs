@@ -51,7 +51,7 @@ test("eight processes of twenty conversations share a state folder, under the ra
   for (let i = 0; i < 8; i++) shims.push(await loadShim(t, { state, binary: join(folder, NAME), options: { thresholdTokens: 1000, preserveRecent: 2 } }))
   await until("every sidecar", () => shims.every(({ tools }) => tools.recall))
   const STEPS = 5
-  const work = Array.from({ length: 20 }, (_, n) => Array.from({ length: STEPS }, (_, i) => step(`call_${n}_${i}`, `Line ${n} ${i}.\n`.repeat(250))).flat())
+  const work = [...Array(20).keys()].map((n) => Array.from({ length: STEPS }, (_, i) => step(`call_${n}_${i}`, `Line ${n} ${i}.\n`.repeat(250))).flat())
   // Eight sidecars under the detector share two cores, so only two processes' conversations are busy at a time.
   for (let i = 1; i <= STEPS; i++)
     for (let p = 0; p < 8; p += 2)

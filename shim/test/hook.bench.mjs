@@ -19,7 +19,7 @@ async function timed(work) {
 }
 
 const recorded = process.argv.slice(2).flatMap((file) => JSON.parse(gunzipSync(readFileSync(file))).messages)
-  .map(({ time: _, ...message }, index) => (message.id ? { ...message, id: `msg_${index}` } : message))
+  .map(({ time: _time, ...message }, index) => (message.id ? { ...message, id: `msg_${index}` } : message))
 
 /** Gives messages, and the steps that come once they hold that many tokens. */
 function conversation(tokens) {

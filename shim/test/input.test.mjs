@@ -3,7 +3,7 @@ import assert from "node:assert/strict"
 import { statSync } from "node:fs"
 import { join } from "node:path"
 import { test } from "node:test"
-import { assertToldOnce, idsIn, sendPruned, size, step, wrapper } from "./harness/faults.mjs"
+import { assertToldOnce, idsIn, sendPruned, step, wrapper } from "./harness/faults.mjs"
 import { generate } from "./harness/generate.mjs"
 import { loadShim, MODEL } from "./harness/shim.mjs"
 

@@ -11,7 +11,7 @@ export const MODEL = { providerID: "scripted", id: "model" }
 
 /** Resolves to the plugin as a host sees it. `t` is a test, at whose end it is closed. */
 export async function loadShim(t, { options = {}, state = temporaryFolder(), binary = BINARY, window = 2_000_000 } = {}) {
-  for (const key of Object.keys(process.env)) if (/_API_KEY$/.test(key)) delete process.env[key]
+  for (const key of Object.keys(process.env)) if (key.endsWith("_API_KEY")) delete process.env[key]
   Object.assign(process.env, {
     FAST_OPENCODE_COMPACTION_STATE_DIR: state, FAST_OPENCODE_COMPACTION_BIN: binary, XDG_DATA_HOME: state, XDG_CACHE_HOME: temporaryFolder(),
   })
