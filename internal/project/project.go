@@ -16,15 +16,26 @@ func Root(dir string) string {
 	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
 		dir, _ = filepath.Abs(resolved)
 	}
-	dir = filepath.Clean(dir)
-	home, _ := os.UserHomeDir()
-	// A repository of dotfiles in the home folder must not make one project of everything under it.
-	for at := dir; filepath.IsAbs(at) && at != filepath.Dir(at) && at != home; at = filepath.Dir(at) {
+	return mainWorkTree(WorkTree(filepath.Clean(dir)))
+}
+
+// WorkTree gives the checkout that holds dir, which may be a linked one, or else dir. A repository of dotfiles in the home
+// folder does not count: it would make one project of everything under it.
+func WorkTree(dir string) string {
+	for at := dir; filepath.IsAbs(at) && at != filepath.Dir(at) && !isHome(at); at = filepath.Dir(at) {
 		if _, err := os.Stat(filepath.Join(at, ".git")); err == nil {
-			return mainWorkTree(at)
+			return at
 		}
 	}
 	return dir
+}
+
+// isHome compares files and not names, since the path to the home folder may hold a link.
+func isHome(dir string) bool {
+	home, _ := os.UserHomeDir()
+	a, _ := os.Stat(home)
+	b, _ := os.Stat(dir)
+	return os.SameFile(a, b)
 }
 
 func mainWorkTree(tree string) string {

@@ -28,4 +28,11 @@ func TestRoot(t *testing.T) {
 		assert.Equal(t, at("shop"), Root(at(dir)), dir)
 	}
 	assert.Equal(t, at("plain"), Root(at("plain")), "a repository of dotfiles is no project")
+
+	linked := filepath.Join(t.TempDir(), "home")
+	require.NoError(t, os.Symlink(home, linked))
+	for _, spelling := range []string{linked, home + "/"} {
+		t.Setenv("HOME", spelling)
+		assert.Equal(t, at("plain"), Root(filepath.Join(spelling, "plain")), spelling)
+	}
 }

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"fast-opencode-compaction/internal/project"
 )
 
 const recordName = Name + ".installed.json"
@@ -56,24 +58,9 @@ func userScope() (*scope, error) {
 }
 
 func projectScope(directory string) (*scope, error) {
-	root := workTree(directory)
+	root := project.WorkTree(directory) // a linked one has files of its own
 	s := &scope{root: root, recordPath: filepath.Join(root, ".opencode", recordName), shared: true}
 	return s, s.readRecord()
-}
-
-// workTree gives the checkout that holds dir, or else dir. Unlike project.Root it stays in a linked work tree, which has
-// files of its own. A repository of dotfiles in the home folder does not count.
-func workTree(dir string) string {
-	home, _ := os.UserHomeDir()
-	for _, at := range slices.Backward(ancestors(dir)) {
-		if at == home {
-			break
-		}
-		if exists(filepath.Join(at, ".git")) {
-			return at
-		}
-	}
-	return dir
 }
 
 func (s *scope) readRecord() error {
