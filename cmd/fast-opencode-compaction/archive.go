@@ -13,6 +13,7 @@ import (
 
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/config"
+	"fast-opencode-compaction/internal/importer/transcript"
 )
 
 func init() { commands = append(commands, newArchiveCommand) }
@@ -22,7 +23,7 @@ func newArchiveCommand() *cobra.Command {
 		Use:     "archive",
 		Short:   "Inspect, export or restore the archive",
 		Example: "  " + name + " archive inspect\n  " + name + " archive export backup.jsonl",
-		Args:    cobra.NoArgs,
+		Args:    takes(0, 0),
 		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(newArchiveInspectCommand(), newArchiveExportCommand(), newArchiveRestoreCommand())
@@ -37,17 +38,16 @@ func newArchiveInspectCommand() *cobra.Command {
 		Long: `Count what the archive holds, and read all of it to check that it is intact.
 
 It is safe while the host runs. The exit status is 1 if the check finds damage.`,
-		Example:           "  " + name + " archive inspect\n  " + name + " archive inspect --json | jq .usedBytes",
-		Args:              cobra.NoArgs,
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(cmd *cobra.Command, _ []string) error { return runArchiveInspect(cmd, options.json) },
+		Example: "  " + name + " archive inspect\n  " + name + " archive inspect --json | jq .usedBytes",
+		Args:    takes(0, 0),
+		RunE:    func(cmd *cobra.Command, _ []string) error { return runArchiveInspect(cmd, options.json) },
 	}
 	cmd.Flags().BoolVar(&options.json, "json", false, "print JSON")
 	return cmd
 }
 
 func runArchiveInspect(cmd *cobra.Command, asJSON bool) error {
-	a, err := openArchive()
+	a, err := readArchive()
 	if err != nil {
 		return err
 	}
@@ -67,6 +67,10 @@ func runArchiveInspect(cmd *cobra.Command, asJSON bool) error {
 }
 
 func printInspection(out io.Writer, in archive.Inspection) error {
+	if in.Path == "" {
+		_, err := fmt.Fprintln(out, "There is no archive yet.")
+		return err
+	}
 	size := func(bytes int64) string { return humanize.Bytes(uint64(bytes)) }
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(table, "Archive\t%s (format %d)\n", in.Path, in.Format)
@@ -102,14 +106,15 @@ to standard output. Its last line proves it whole.
 
 It is safe while the host runs. The export is exact, so it holds any secrets that
 the conversations do. An existing file is never replaced.`,
-		Example: "  " + name + " archive export backup.jsonl\n  " + name + " archive export - | gzip >backup.jsonl.gz",
-		Args:    cobra.ExactArgs(1),
-		RunE:    func(cmd *cobra.Command, args []string) error { return runArchiveExport(cmd, args[0]) },
+		Example:           "  " + name + " archive export backup.jsonl\n  " + name + " archive export - | gzip >backup.jsonl.gz",
+		Args:              takes(1, 1),
+		ValidArgsFunction: completeFiles,
+		RunE:              func(cmd *cobra.Command, args []string) error { return runArchiveExport(cmd, args[0]) },
 	}
 }
 
 func runArchiveExport(cmd *cobra.Command, path string) error {
-	a, err := openArchive()
+	a, err := readArchive()
 	if err != nil {
 		return err
 	}
@@ -135,13 +140,14 @@ func newArchiveRestoreCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "restore FILE",
 		Short: "Add an export to the archive",
-		Long: `Add what "archive export" wrote to the archive: all of it, or nothing. With "-",
-read standard input.
+		Long: `Add what "archive export" wrote to the archive: all of it, or nothing. It may
+be gzipped. With "-", read standard input.
 
 A file that is cut short or changed is refused. So is one with a conversation that
 the archive already has, unless --keep-existing is given. Nothing is overwritten.`,
-		Example: "  " + name + " archive restore backup.jsonl\n  gunzip <backup.jsonl.gz | " + name + " archive restore -",
-		Args:    cobra.ExactArgs(1),
+		Example:           "  " + name + " archive restore backup.jsonl\n  " + name + " archive restore --keep-existing - <backup.jsonl.gz",
+		Args:              takes(1, 1),
+		ValidArgsFunction: completeFiles,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			switch err := runArchiveRestore(cmd, args[0], options.keepExisting); {
 			case errors.Is(err, archive.ErrExists):
@@ -152,7 +158,7 @@ the archive already has, unless --keep-existing is given. Nothing is overwritten
 			return nil
 		},
 	}
-	cmd.Flags().BoolVar(&options.keepExisting, "keep-existing", false, "skip the conversations that the archive already has")
+	cmd.Flags().BoolVar(&options.keepExisting, "keep-existing", false, "skip the conversations that the archive already has; missing notes are still added")
 	return cmd
 }
 
@@ -187,11 +193,15 @@ func runArchiveRestore(cmd *cobra.Command, path string, keepExisting bool) error
 	return nil
 }
 
-// rereadable gives a regular file as it is. It copies anything else into the state folder, which is private.
+// rereadable gives a regular file as it is. It copies a pipe, or what gzip has packed, into the state folder, which is private.
 func rereadable(in io.Reader) (_ io.ReadSeeker, release func(), err error) {
-	if file, ok := in.(*os.File); ok {
+	content, packed, err := transcript.Gunzip(in)
+	if err != nil {
+		return nil, nil, err
+	}
+	if file, ok := in.(*os.File); ok && !packed {
 		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
-			return file, func() {}, nil
+			return io.NewSectionReader(file, 0, info.Size()), func() {}, nil
 		}
 	}
 	dir, err := config.StateDir()
@@ -204,7 +214,7 @@ func rereadable(in io.Reader) (_ io.ReadSeeker, release func(), err error) {
 	}
 	os.Remove(copied.Name()) // except on Windows this works at once, and then not even a kill leaves the copy behind
 	release = func() { copied.Close(); os.Remove(copied.Name()) }
-	size, err := io.Copy(copied, in)
+	size, err := io.Copy(copied, content)
 	if err != nil {
 		release()
 		return nil, nil, err

@@ -6,6 +6,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 	"github.com/tidwall/gjson"
 
@@ -39,9 +40,8 @@ func newDemoCommand() *cobra.Command {
 		Short: "Prune a made-up conversation, and show before and after",
 		Long: `Play a made-up coding conversation through the plugin's core, one step at a time.
 It needs no key and no host, and keeps its state in a temporary folder.`,
-		Example:           "  " + name + " demo\n  " + name + " demo --ui\n  " + name + " demo --json --tokens 1000000 >request.json",
-		Args:              cobra.NoArgs,
-		ValidArgsFunction: cobra.NoFileCompletions,
+		Example: "  " + name + " demo\n  " + name + " demo --ui\n  " + name + " demo --json --tokens 1000000 >request.json",
+		Args:    takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if tokens == 0 || tokens > maxDemoTokens {
 				return fmt.Errorf("--tokens must be from 1 to %d", maxDemoTokens)
@@ -66,12 +66,7 @@ It needs no key and no host, and keeps its state in a temporary folder.`,
 			if service.Close(); err != nil || !showPage {
 				return err
 			}
-			a, err := archive.Open(dir)
-			if err != nil {
-				return err
-			}
-			defer a.Close()
-			return servePage(cmd, a, page)
+			return servePage(cmd, func() (*archive.Archive, error) { return archive.Open(dir) }, page)
 		},
 	}
 	page.addFlags(cmd)
@@ -100,8 +95,8 @@ func play(out io.Writer, service *session.Service, messages []conversation.Messa
 	}
 
 	c := conversation.New(messages...)
-	fmt.Fprintf(out, "A made-up conversation of %d turns and %d tool calls, at $%g a million input tokens.\n\n%s\n",
-		c.Turns, len(c.Calls), demoModel.Prices.Input, service.Status(demoSession))
+	fmt.Fprintf(out, "A made-up conversation of %s and %d tool calls, at $%g a million input tokens.\n\n%s\n",
+		english.Plural(c.Turns, "turn", ""), len(c.Calls), demoModel.Prices.Input, service.Status(demoSession))
 	call, stub := exampleStub(c, patches)
 	if call == nil {
 		return nil

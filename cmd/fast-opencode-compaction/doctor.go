@@ -26,10 +26,9 @@ func newDoctorCommand() *cobra.Command {
 server, other plugins that prune, the archive and the last error.
 
 The command changes nothing and shows no key. It exits with 1 on a problem.`,
-		Example:           "  " + name + " doctor\n  " + name + " doctor --probe --json",
-		Args:              cobra.NoArgs,
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(cmd *cobra.Command, _ []string) error { return runDoctor(cmd, options) },
+		Example: "  " + name + " doctor\n  " + name + " doctor --probe --json",
+		Args:    takes(0, 0),
+		RunE:    func(cmd *cobra.Command, _ []string) error { return runDoctor(cmd, options) },
 	}
 	cmd.Flags().BoolVar(&options.json, "json", false, "print JSON")
 	cmd.Flags().BoolVar(&options.probe, "probe", false, "make one small request to the endpoint")

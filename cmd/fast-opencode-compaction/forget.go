@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 
 	"github.com/dustin/go-humanize/english"
@@ -30,10 +31,9 @@ A project's notes and commits go with it. The host's own history is not touched,
 so a conversation that you continue there is stored again.
 
 On a terminal the command asks first. Elsewhere, --project and --all need --yes.`,
-		Example:           "  " + name + " forget ses_4f2a9c\n  " + name + " forget --project .\n  " + name + " forget --all --yes",
-		Args:              cobra.MaximumNArgs(1),
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(cmd *cobra.Command, args []string) error { return runForget(cmd, options, args) },
+		Example: "  " + name + " forget ses_4f2a9c\n  " + name + " forget --project .\n  " + name + " forget --all --yes",
+		Args:    takes(0, 1),
+		RunE:    func(cmd *cobra.Command, args []string) error { return runForget(cmd, options, args) },
 	}
 	cmd.Flags().StringVar(&options.project, "project", "", "forget the project in this `folder`")
 	cmd.Flags().BoolVar(&options.all, "all", false, "forget every project")
@@ -62,7 +62,7 @@ func runForget(cmd *cobra.Command, options forgetOptions, args []string) error {
 	if err != nil {
 		return err
 	}
-	a, err := openArchive()
+	a, err := readArchive()
 	if err != nil {
 		return err
 	}
@@ -92,7 +92,20 @@ func runForget(cmd *cobra.Command, options forgetOptions, args []string) error {
 	if _, err := a.Forget(cmd.Context(), scope); err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(cmd.OutOrStdout(), "Forgot %s.\n", what)
+	if _, err = fmt.Fprintf(cmd.OutOrStdout(), "Forgot %s.\n", what); err != nil || scope.Session == "" {
+		return err
+	}
+	return printOffspring(cmd.OutOrStdout(), a, scope.Session)
+}
+
+// printOffspring names the conversations that began from a forgotten one, since they may repeat its text.
+func printOffspring(out io.Writer, a *archive.Archive, session string) error {
+	all, err := a.Conversations("")
+	for _, c := range all {
+		if c.Parent == session && err == nil {
+			_, err = fmt.Fprintf(out, "Its fork or subagent %s stays until you forget that too.\n", conversation.Printable(c.Session))
+		}
+	}
 	return err
 }
 

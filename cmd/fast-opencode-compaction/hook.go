@@ -39,8 +39,7 @@ The plugin does both by itself.
 
 The exit status is always 0. A failure goes to standard error, and doctor shows
 the last one.`,
-		Example:           "  " + name + " hook --event idle --session ses_4f2a9c",
-		ValidArgsFunction: cobra.NoFileCompletions,
+		Example: "  " + name + " hook --event idle --session ses_4f2a9c",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return logged(cmd, runHook(cmd.Context(), options, args))
 		},
@@ -50,7 +49,6 @@ the last one.`,
 	cmd.Flags().StringVar(&options.session, "session", "", "the conversation's `id`")
 	addFullTranscriptFlag(cmd, &options.full)
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("event", cobra.FixedCompletions([]string{"idle", "deleted"}, cobra.ShellCompDirectiveNoFileComp)))
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("session", cobra.NoFileCompletions))
 	return cmd
 }
 

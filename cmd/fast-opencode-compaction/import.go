@@ -3,18 +3,13 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
-	"fast-opencode-compaction/internal/archive"
-	"fast-opencode-compaction/internal/config"
 	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/importer"
 )
@@ -47,7 +42,6 @@ goes on, and the exit status is then 1.`,
 			}
 			return nil
 		},
-		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if cmd.Flags().Changed("source") && options.source == "" || cmd.Flags().Changed("project") && options.project == "" {
 				return errors.New("--source and --project cannot be empty") // an unset shell variable must not mean everything
@@ -71,10 +65,8 @@ goes on, and the exit status is then 1.`,
 	flags.BoolVar(&options.temporary, "include-temp-cwd", false, "also conversations held in a temporary folder")
 	flags.BoolVar(&options.trivial, "include-trivial", false, "also conversations with fewer than two messages from the user")
 	flags.BoolVar(&options.dryRun, "dry-run", false, "count what would be imported, and store nothing")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("source", completeFiles))
 	cobra.CheckErr(cmd.MarkFlagDirname("project"))
-	for _, flag := range []string{"since", "until"} {
-		cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.NoFileCompletions))
-	}
 	cmd.AddCommand(newImportGitCommand())
 	return cmd
 }
@@ -113,8 +105,8 @@ func runImport(cmd *cobra.Command, options importOptions) (importer.Report, erro
 		return importer.Report{}, err
 	}
 	open := openArchive
-	if options.dryRun && !archiveExists() {
-		open = archive.OpenMemory
+	if options.dryRun {
+		open = readArchive
 	}
 	a, err := open()
 	if err != nil {
@@ -138,12 +130,6 @@ func runImport(cmd *cobra.Command, options importOptions) (importer.Report, erro
 		return report, err
 	}
 	return report, importer.Index(cmd.Context(), a, progress.indexing)
-}
-
-func archiveExists() bool {
-	dir, _ := config.StateDir() // opening says what is wrong
-	_, err := os.Stat(filepath.Join(dir, archive.FileName))
-	return dir == "" || !errors.Is(err, fs.ErrNotExist)
 }
 
 // includedBy names the flag that takes what a reason skips.

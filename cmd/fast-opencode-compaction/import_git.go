@@ -30,9 +30,8 @@ message, author, date and changed paths, but no diff. A later run adds what is
 new, and takes commits that are no longer reachable out of search.
 
 From then on the plugin catches up whenever a conversation starts.`,
-		Example:           "  " + name + " import git\n  " + name + " import git --project ~/src/shop --max-count 0",
-		Args:              cobra.NoArgs,
-		ValidArgsFunction: cobra.NoFileCompletions,
+		Example: "  " + name + " import git\n  " + name + " import git --project ~/src/shop --max-count 0",
+		Args:    takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if options.maxCount < 0 {
 				return errors.New("--max-count cannot be negative")
@@ -50,7 +49,6 @@ From then on the plugin catches up whenever a conversation starts.`,
 	cmd.Flags().IntVar(&options.maxCount, "max-count", importer.DefaultMaxCommits, "go back at most this many commits; 0 for all")
 	cmd.Flags().BoolVar(&options.forgotten, "include-forgotten", false, "import the commits again after forget has removed them")
 	cobra.CheckErr(cmd.MarkFlagDirname("project"))
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("max-count", cobra.NoFileCompletions))
 	return cmd
 }
 

@@ -28,9 +28,8 @@ and a post-commit hook, and import the project's conversations and commits.
 A terminal gets a checklist first. The files in the project are safe to commit:
 what names a path of this machine goes to your own configuration or .git/hooks.
 A second run changes no file; uninstall takes it all out again.`,
-		Example:           "  " + name + " init\n  " + name + " init --yes --skip-hook --plugin GIT_URL",
-		Args:              cobra.NoArgs,
-		ValidArgsFunction: cobra.NoFileCompletions,
+		Example: "  " + name + " init\n  " + name + " init --yes --skip-hook --plugin GIT_URL",
+		Args:    takes(0, 0),
 	}
 	steps := append(options.steps(),
 		setup.Step{Name: "command", Title: "add the /memory-recall command", Run: func() (string, error) { return options.installer.Command() }},

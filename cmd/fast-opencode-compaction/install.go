@@ -29,9 +29,8 @@ scope has them already. Comments and layout stay as they are.
 
 The plugin is the one that --plugin names, or else the checkout or package that
 this binary lies in. A path of this machine never goes into a project's file.`,
-		Example:           "  " + name + " install\n  " + name + " install --scope project --plugin GIT_URL",
-		Args:              cobra.NoArgs,
-		ValidArgsFunction: cobra.NoFileCompletions,
+		Example: "  " + name + " install\n  " + name + " install --scope project --plugin GIT_URL",
+		Args:    takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := options.open(cmd); err != nil {
 				return err
@@ -53,6 +52,7 @@ func (o *installOptions) steps() []setup.Step {
 func (o *installOptions) addFlags(cmd *cobra.Command, scope string, steps []setup.Step) {
 	addScopeFlag(cmd, &o.scope, scope, "whose configuration gets the plugin and the server: user or project")
 	cmd.Flags().StringVar(&o.plugin, "plugin", "", "the plugin's source: a git URL, a tarball or a folder")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("plugin", completeFiles))
 	for i := range steps {
 		cmd.Flags().BoolVar(&steps[i].Skip, "skip-"+steps[i].Name, false, "do not "+steps[i].Title)
 	}

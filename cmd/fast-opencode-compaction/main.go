@@ -17,6 +17,9 @@ const version = "0.2.0"
 
 var commands []func() *cobra.Command
 
+// completeFiles is for the few arguments that are files; no others offer any.
+var completeFiles = cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault)
+
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           name,
@@ -26,10 +29,24 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
+	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
 	for _, newCommand := range commands {
 		root.AddCommand(newCommand())
 	}
 	return root
+}
+
+// takes checks that a command has from least to most arguments. Cobra's own checks do not say what the arguments are.
+func takes(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		switch {
+		case len(args) < least:
+			return fmt.Errorf("an argument is missing; usage: %s", cmd.UseLine())
+		case len(args) > most:
+			return fmt.Errorf("unexpected argument %q; usage: %s", args[most], cmd.UseLine())
+		}
+		return nil
+	}
 }
 
 // gcPercent spares a request of a few megabytes most of its collections. The sidecar gives memory back when it is idle.

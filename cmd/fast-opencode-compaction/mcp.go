@@ -1,6 +1,9 @@
 package main
 
 import (
+	"fmt"
+	"os"
+
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/spf13/cobra"
 
@@ -21,10 +24,9 @@ func newMCPCommand() *cobra.Command {
 		Short: "Serve a project's archive to an MCP client, on standard input and output",
 		Long: `Offer the tools search, get, zoom and save_note for the project in the working
 folder. Nothing of another project is served, and secrets are removed.`,
-		Example:           "  " + name + " mcp\n  " + name + " mcp --project ~/code/shop --notes-only",
-		Args:              cobra.NoArgs,
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(cmd *cobra.Command, _ []string) error { return runMCP(cmd, options) },
+		Example: "  " + name + " mcp\n  " + name + " mcp --project ~/code/shop --notes-only",
+		Args:    takes(0, 0),
+		RunE:    func(cmd *cobra.Command, _ []string) error { return runMCP(cmd, options) },
 	}
 	cmd.Flags().StringVar(&options.project, "project", "", "serve the project in this `folder`, not the current one")
 	cmd.Flags().BoolVar(&options.notesOnly, "notes-only", false, "offer save_note alone, beside the plugin's recall tool")
@@ -37,6 +39,9 @@ func runMCP(cmd *cobra.Command, options mcpOptions) error {
 	if err != nil {
 		return err
 	}
-	server := mcp.NewServer(mcp.Config{Name: name, Version: version, Project: root, NotesOnly: options.notesOnly, Open: openArchive})
+	if _, err := os.Stat(root); err != nil { // notes would go to a project that no search covers
+		return fmt.Errorf("--project: %w", err)
+	}
+	server := mcp.NewServer(mcp.Config{Name: name, Version: version, Project: root, NotesOnly: options.notesOnly, Read: readArchive, Write: openArchive})
 	return server.Run(cmd.Context(), &sdk.StdioTransport{})
 }

@@ -92,3 +92,31 @@ func TestMCPOutlastsABrokenArchive(t *testing.T) {
 	require.NoError(t, os.Remove(path))
 	assert.Contains(t, client.call("save_note", "text", "a fact"), "Saved")
 }
+
+func TestRestoreAddsOldNotesToNewOnes(t *testing.T) {
+	state, shop := t.TempDir(), t.TempDir()
+	t.Setenv("FAST_OPENCODE_COMPACTION_STATE_DIR", state)
+	run := func(args ...string) string {
+		output, err := exec.Command(name, args...).CombinedOutput()
+		require.NoError(t, err, string(output))
+		return string(output)
+	}
+	client, backup := startMCP(t, state, shop), filepath.Join(t.TempDir(), "backup.jsonl")
+	client.call("save_note", "text", "An old fact")
+	client.call("save_note", "text", "A lasting fact")
+	run("archive", "export", backup)
+	require.NoError(t, os.RemoveAll(state))
+	client.call("save_note", "text", "A lasting fact")
+	client.call("save_note", "text", "A new fact")
+
+	assert.Contains(t, run("archive", "restore", "--keep-existing", backup), "with 1 record;")
+	assert.Equal(t, 3, strings.Count(client.call("search", "query", "fact"), "id="))
+	assert.Contains(t, run("archive", "restore", "--keep-existing", backup), "with 0 records;")
+	run("archive", "inspect")
+}
+
+func TestSearchingOverMCPLeavesNoState(t *testing.T) {
+	state := filepath.Join(t.TempDir(), "state")
+	assert.Contains(t, startMCP(t, state, t.TempDir()).call("search", "query", "anything"), "No match")
+	assert.NoDirExists(t, state)
+}

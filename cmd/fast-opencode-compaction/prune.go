@@ -30,9 +30,8 @@ All else in it passes through. Originals and decisions go to the archive, so sho
 returns what left, and the conversation's next request extends this one.
 
 It asks an endpoint only if --set names a provider.`,
-		Example:           "  " + name + " demo --json | " + name + " prune >pruned.json\n  " + name + " prune --window 200000 <request.json",
-		Args:              cobra.NoArgs,
-		ValidArgsFunction: cobra.NoFileCompletions,
+		Example: "  " + name + " demo --json | " + name + " prune >pruned.json\n  " + name + " prune --window 200000 <request.json",
+		Args:    takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			options, err := given.options()
 			if err != nil {

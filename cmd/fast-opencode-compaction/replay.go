@@ -32,7 +32,8 @@ history; otherwise anything that import reads, or {"messages": […]}, gzipped o
 Both sides start afresh wherever the host compacted.
 
 It writes no state. It asks an endpoint only if --set names a provider.`,
-		Example: "  " + name + " replay\n  " + name + " replay ~/.claude/projects --window 200000\n  " + name + " replay --set keepThreshold=0.7 --json",
+		Example:           "  " + name + " replay\n  " + name + " replay ~/.claude/projects --window 200000\n  " + name + " replay --set keepThreshold=0.7 --json",
+		ValidArgsFunction: completeFiles,
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			options, err := given.options()
 			if err != nil {

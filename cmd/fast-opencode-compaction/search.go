@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -43,9 +44,8 @@ operators. Put -- before a query that starts with a dash.
 Pass a hit's id to show for the whole of it. Secrets are not removed here.`,
 		Example: "  " + name + " search why did we drop redis\n  " + name + " search --literal --kind tool --since 7d 'TypeError: x'\n  " +
 			name + " search --all --json -- --force | jq -r '.[].id'",
-		Args:              cobra.MinimumNArgs(1),
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(cmd *cobra.Command, args []string) error { return runSearch(cmd, options, strings.Join(args, " ")) },
+		Args: takes(1, math.MaxInt),
+		RunE: func(cmd *cobra.Command, args []string) error { return runSearch(cmd, options, strings.Join(args, " ")) },
 	}
 	flags := cmd.Flags()
 	flags.BoolVar(&options.literal, "literal", false, "match the exact text, ignoring case; the last stored first")
@@ -68,7 +68,7 @@ func runSearch(cmd *cobra.Command, options searchOptions, text string) error {
 	if err != nil {
 		return err
 	}
-	a, err := openArchive()
+	a, err := readArchive()
 	if err != nil {
 		return err
 	}

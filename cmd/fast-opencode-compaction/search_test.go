@@ -29,7 +29,7 @@ func TestArchiveScripts(t *testing.T) {
 		call.Time = time.Now().UnixMilli()
 		a := archivetest.Open(t, state)
 		archivetest.Add(t, a, archive.Conversation{Session: "ses_shop", Project: shop, Title: "Billing \x1b]0;x\a"}, decision, call)
-		archivetest.Add(t, a, archive.Conversation{Session: "ses_kept", Project: shop, Kept: true}, archivetest.Said("hello")...)
+		archivetest.Add(t, a, archive.Conversation{Session: "ses_kept", Project: shop, Parent: "ses_shop", Kept: true}, archivetest.Said("hello")...)
 		archivetest.Add(t, a, archive.Conversation{Session: "ses_blog", Project: filepath.Join(env.WorkDir, "blog")}, archivetest.Said("A post on invoices")...)
 
 		require.NoError(t, memory.Grow(t.Context(), a, "ses_shop"))

@@ -18,7 +18,7 @@ func newServeCommand() *cobra.Command {
 		Short:   "Run as the plugin's sidecar, on standard input and output",
 		Long:    "Run as the plugin's sidecar. The shim starts this command; it ends when its standard input does.",
 		Example: "  " + name + " serve </dev/null",
-		Args:    cobra.NoArgs,
+		Args:    takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			// A terminal signals the host and its children alike. The end of the input is what says that the host has gone,
 			// and pending writes should finish first. Notify, unlike Ignore, is not inherited by apiKeyCommand.

@@ -25,10 +25,9 @@ func newShowCommand() *cobra.Command {
 		Long: `Print what an id from a marker, a summary or a search stands for, from any project.
 
 A pipe or a file gets the stored bytes. On a terminal, control characters are spelt out.`,
-		Example:           "  " + name + " show 3k9f0c2m7q\n  " + name + " show --raw 3k9f0c2m7q >output.txt",
-		Args:              cobra.ExactArgs(1),
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(cmd *cobra.Command, args []string) error { return runShow(cmd.OutOrStdout(), options, args[0]) },
+		Example: "  " + name + " show 3k9f0c2m7q\n  " + name + " show --raw 3k9f0c2m7q >output.txt",
+		Args:    takes(1, 1),
+		RunE:    func(cmd *cobra.Command, args []string) error { return runShow(cmd.OutOrStdout(), options, args[0]) },
 	}
 	cmd.Flags().BoolVar(&options.raw, "raw", false, "print the text or result alone, with no heading or input")
 	cmd.Flags().BoolVar(&options.json, "json", false, "print every field, attachments included")
@@ -41,7 +40,7 @@ func runShow(out io.Writer, options showOptions, id string) error {
 	if err != nil {
 		return err
 	}
-	a, err := openArchive()
+	a, err := readArchive()
 	if err != nil {
 		return err
 	}

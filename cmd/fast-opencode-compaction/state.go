@@ -20,6 +20,18 @@ func openArchive() (*archive.Archive, error) {
 	return archive.Open(dir)
 }
 
+// readArchive is openArchive for a command that adds nothing: where there is no archive, it gives an empty one and leaves no file.
+func readArchive() (*archive.Archive, error) {
+	dir, err := config.StateDir()
+	if err != nil {
+		return nil, err
+	}
+	if _, err := os.Stat(filepath.Join(dir, archive.FileName)); errors.Is(err, fs.ErrNotExist) {
+		return archive.OpenMemory()
+	}
+	return archive.Open(dir)
+}
+
 // projectOf names the project that holds dir, or the current project for "".
 func projectOf(dir string) (string, error) {
 	dir, err := filepath.Abs(dir)

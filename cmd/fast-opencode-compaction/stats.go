@@ -34,9 +34,8 @@ endpoint's cost, the provider's cache hit rate, re-runs and recalls.
 Tokens and money are estimates. The command only reads.`,
 		Example: "  " + name + " stats\n  " + name + " stats --by conversation --follow\n  " +
 			name + " stats --json | jq .total.moneySaved",
-		Args:              cobra.NoArgs,
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(cmd *cobra.Command, _ []string) error { return runStats(cmd, options) },
+		Args: takes(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error { return runStats(cmd, options) },
 	}
 	cmd.Flags().StringVar(&options.by, "by", string(report.ByDay), "one row for each day, provider or conversation")
 	cmd.Flags().BoolVar(&options.json, "json", false, "print JSON; with --follow, one report a line")

@@ -34,27 +34,19 @@ func newUICommand() *cobra.Command {
 		Short: "See in a browser what was pruned, and search the archive",
 		Long: `Serve a read-only page on 127.0.0.1 until interrupted. The printed address holds
 a token, and whoever has it can read the whole archive.`,
-		Example:           "  " + name + " ui\n  " + name + " ui --no-open --port 7777",
-		Args:              cobra.NoArgs,
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			a, err := openArchive()
-			if err != nil {
-				return err
-			}
-			defer a.Close()
-			return servePage(cmd, a, options)
-		},
+		Example: "  " + name + " ui\n  " + name + " ui --no-open --port 7777",
+		Args:    takes(0, 0),
+		RunE:    func(cmd *cobra.Command, _ []string) error { return servePage(cmd, readArchive, options) },
 	}
 	options.addFlags(cmd)
 	return cmd
 }
 
-// servePage prints the address of a page that shows a, and serves it until the command is interrupted.
-func servePage(cmd *cobra.Command, a *archive.Archive, options pageOptions) error {
+// servePage prints the address of the local page, and serves it until the command is interrupted.
+func servePage(cmd *cobra.Command, open archive.Opener, options pageOptions) error {
 	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	return web.Serve(ctx, a, options.port, func(address string) {
+	return web.Serve(ctx, open, options.port, func(address string) {
 		fmt.Fprintln(cmd.OutOrStdout(), address)
 		cmd.PrintErrln("Press Ctrl+C to stop.")
 		if options.noOpen {

@@ -22,10 +22,9 @@ func newUninstallCommand() *cobra.Command {
 configuration, which your other projects use too; --scope project spares it.
 
 What you had before, or have changed since, stays. So does the archive.`,
-		Example:           "  " + name + " uninstall\n  " + name + " uninstall --scope project",
-		Args:              cobra.NoArgs,
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(cmd *cobra.Command, _ []string) error { return runUninstall(cmd, scope) },
+		Example: "  " + name + " uninstall\n  " + name + " uninstall --scope project",
+		Args:    takes(0, 0),
+		RunE:    func(cmd *cobra.Command, _ []string) error { return runUninstall(cmd, scope) },
 	}
 	addScopeFlag(cmd, &scope, "", "remove from one scope only: user or project")
 	return cmd

@@ -40,6 +40,10 @@ type Archive struct {
 	reader *sql.DB
 }
 
+// Opener opens the archive for one request to a server. A server lasts for days, in which the archive may be created,
+// set aside or migrated, and a fault is then the answer to one request and not the end of the server.
+type Opener func() (*Archive, error)
+
 // Open opens the archive in dir, and creates or migrates it as needed.
 func Open(dir string) (*Archive, error) {
 	a := &Archive{path: filepath.Join(dir, FileName)}

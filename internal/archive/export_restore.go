@@ -15,6 +15,8 @@ import (
 	"math"
 	"slices"
 	"strings"
+
+	"fast-opencode-compaction/internal/conversation"
 )
 
 // ErrExists means that an export holds a conversation which the archive has too.
@@ -67,7 +69,7 @@ func readExport(in io.Reader, visit func(line []byte) error) error {
 }
 
 // Restore adds an export to the archive, all of it or nothing. A conversation that is there already gives ErrExists, or with
-// keepExisting stays as it is.
+// keepExisting stays as it is; a project's notes then gain those that they lack.
 func (a *Archive) Restore(ctx context.Context, in io.ReadSeeker, keepExisting bool) (Moved, error) {
 	// The first pass finds a damaged file before any other writer has to wait.
 	if err := readExport(in, func([]byte) error { return nil }); err != nil {
@@ -132,11 +134,27 @@ func (r *restorer) restore(text []byte) (err error) {
 		if !known {
 			return errors.New("its conversation is not in the file")
 		}
-		if row["conversation"] = int64(id); id == 0 {
-			return nil
+		if row["conversation"] = int64(id); id != 0 {
+			return insert("INSERT")
 		}
-		return insert("INSERT")
+		if line.Table == "records" && row["kind"] == string(conversation.NoteRecord) {
+			return r.addNote(fmt.Sprint(session), row, insert)
+		}
+		return nil
 	}
+}
+
+// addNote adds a note to those that its project has already. They share one conversation, and exist nowhere else.
+func (r *restorer) addNote(session string, row map[string]any, insert func(verb string) error) error {
+	var id, seq int64
+	var present bool
+	err := r.tx.sql.QueryRow(`SELECT conversations.id, coalesce(max(seq), 0) + 1, total(ref = ?) > 0
+		FROM conversations LEFT JOIN records ON conversations.id = conversation WHERE session = ?`, row["ref"], session).Scan(&id, &seq, &present)
+	if err != nil || present {
+		return err
+	}
+	row["conversation"], row["seq"] = id, seq
+	return insert("INSERT")
 }
 
 func (r *restorer) restoreConversation(session string, insert func(verb string) error) error {

@@ -50,7 +50,7 @@ var checks = []string{
 func (a *Archive) Inspect(ctx context.Context) (Inspection, error) {
 	in := Inspection{Path: a.path, Records: []KindCount{}, SummaryUsage: []SummaryUsage{}, Problems: []string{}}
 	for _, suffix := range []string{"", "-wal"} {
-		if file, err := os.Stat(a.path + suffix); err == nil {
+		if file, err := os.Stat(a.path + suffix); err == nil && a.path != "" {
 			in.FileBytes += file.Size()
 		}
 	}

@@ -16,9 +16,7 @@ type Config struct {
 	Project       string
 	NotesOnly     bool // for a host whose model has the recall tool, which does the rest
 
-	// Open is called for each request. A server lasts for days, in which the archive may be set aside or migrated,
-	// and a fault is then the answer to one call and not the end of the server.
-	Open func() (*archive.Archive, error)
+	Read, Write archive.Opener
 }
 
 type searchInput struct {
@@ -42,7 +40,7 @@ type noteInput struct {
 // NewServer gives a server that has yet to be connected.
 func NewServer(c Config) *sdk.Server {
 	server := sdk.NewServer(&sdk.Implementation{Name: c.Name, Version: c.Version}, nil)
-	addTool(server, c, &sdk.Tool{
+	addTool(server, c.Write, &sdk.Tool{
 		Name:        "save_note",
 		Description: "Save a decision or a fact that later conversations in this project should find by searching. Make it stand alone.",
 		Annotations: &sdk.ToolAnnotations{DestructiveHint: new(false), IdempotentHint: true, OpenWorldHint: new(false)},
@@ -67,15 +65,15 @@ func NewServer(c Config) *sdk.Server {
 // addReader adds a tool that recall answers. The caller's conversation is not known, so all that it gets is redacted.
 func addReader[In any](server *sdk.Server, c Config, name, description string, request func(In) recall.Request) {
 	tool := &sdk.Tool{Name: name, Description: description, Annotations: &sdk.ToolAnnotations{ReadOnlyHint: true, OpenWorldHint: new(false)}}
-	addTool(server, c, tool, func(ctx context.Context, a *archive.Archive, in In) (string, error) {
+	addTool(server, c.Read, tool, func(ctx context.Context, a *archive.Archive, in In) (string, error) {
 		reply, err := recall.Reader{Archives: []*archive.Archive{a}, Project: c.Project}.Recall(ctx, request(in))
 		return reply.Text, err
 	})
 }
 
-func addTool[In any](server *sdk.Server, c Config, tool *sdk.Tool, answer func(context.Context, *archive.Archive, In) (string, error)) {
+func addTool[In any](server *sdk.Server, open archive.Opener, tool *sdk.Tool, answer func(context.Context, *archive.Archive, In) (string, error)) {
 	sdk.AddTool(server, tool, func(ctx context.Context, _ *sdk.CallToolRequest, in In) (*sdk.CallToolResult, any, error) {
-		a, err := c.Open()
+		a, err := open()
 		if err != nil {
 			return nil, nil, err
 		}

@@ -11,13 +11,17 @@ import (
 
 // Report gives the table with what a reader needs to know about it.
 func (s Score) Report() string {
+	verdict := fmt.Sprintf("Pruning would have changed the input bill by %+.0f%%.", 100*(s.Pruned.Bill/s.Unpruned.Bill-1))
+	if s.Pruned == s.Unpruned {
+		verdict = "Nothing would have been pruned: that starts at thresholdTokens, once it repays the cache."
+	}
 	return fmt.Sprintf(`%s, %s
 
 %s
-Pruning would have changed the input bill by %+.0f%%. These are estimates:
+%s These are estimates:
 - The bill is in uncached input tokens, with cache reads at 0.1, writes at 1.25, and a cache that lasts five minutes.
 - A blind step used a name or a line that only pruned text held. It stands for a recall or a re-run, which the bill leaves out.
-`, english.Plural(s.Conversations, "conversation", ""), english.Plural(s.Steps, "model step", ""), s.Table(), 100*(s.Pruned.Bill/s.Unpruned.Bill-1))
+`, english.Plural(s.Conversations, "conversation", ""), english.Plural(s.Steps, "model step", ""), s.Table(), verdict)
 }
 
 // Table sets the pruned requests beside the unpruned ones.

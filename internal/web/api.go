@@ -21,9 +21,15 @@ const (
 var errAbsent = errors.New("the archive does not hold this; it may have been forgotten or evicted")
 
 // api serves what answer gives as JSON.
-func api[T any](a *archive.Archive, answer func(*archive.Archive, *http.Request) (T, error)) http.HandlerFunc {
+func api[T any](open archive.Opener, answer func(*archive.Archive, *http.Request) (T, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		switch value, err := answer(a, r); {
+		var value T
+		a, err := open()
+		if err == nil {
+			defer a.Close()
+			value, err = answer(a, r)
+		}
+		switch {
 		case errors.Is(err, errAbsent):
 			http.Error(w, err.Error(), http.StatusNotFound)
 		case err != nil:

@@ -25,13 +25,13 @@ const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; 
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 
 // Serve shows an archive on 127.0.0.1 until ctx ends. Port 0 takes a free one. It calls ready with the page's address.
-func Serve(ctx context.Context, a *archive.Archive, port uint16, ready func(address string)) error {
+func Serve(ctx context.Context, open archive.Opener, port uint16, ready func(address string)) error {
 	listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", port))
 	if err != nil {
 		return err
 	}
 	token := strings.ToLower(rand.Text())
-	server := &http.Server{Handler: guard(token, routes(a)), ReadHeaderTimeout: 10 * time.Second}
+	server := &http.Server{Handler: guard(token, routes(open)), ReadHeaderTimeout: 10 * time.Second}
 	defer context.AfterFunc(ctx, func() { server.Close() })()
 	ready("http://" + listener.Addr().String() + "/" + token + "/")
 	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
@@ -67,13 +67,13 @@ func guard(token string, next http.Handler) http.Handler {
 	})
 }
 
-func routes(a *archive.Archive) http.Handler {
+func routes(open archive.Opener) http.Handler {
 	files, _ := fs.Sub(static, "static") // the name is valid
 	mux := http.NewServeMux()
 	mux.Handle("GET /", http.FileServerFS(files))
-	mux.Handle("GET /api/conversations", api(a, conversations))
-	mux.Handle("GET /api/conversation", api(a, timeline))
-	mux.Handle("GET /api/record", api(a, original))
-	mux.Handle("GET /api/search", api(a, search))
+	mux.Handle("GET /api/conversations", api(open, conversations))
+	mux.Handle("GET /api/conversation", api(open, timeline))
+	mux.Handle("GET /api/record", api(open, original))
+	mux.Handle("GET /api/search", api(open, search))
 	return mux
 }

@@ -21,9 +21,10 @@ import (
 
 var session = archive.Conversation{Session: "s", Project: "/p", State: "private"}
 
-func serve(t testing.TB, a *archive.Archive) string {
+func serve(t testing.TB, dir string) string {
+	open := func() (*archive.Archive, error) { return archive.Open(dir) }
 	ready, done := make(chan string), make(chan error)
-	go func() { done <- web.Serve(t.Context(), a, 0, func(address string) { ready <- address }) }()
+	go func() { done <- web.Serve(t.Context(), open, 0, func(address string) { ready <- address }) }()
 	select {
 	case address := <-ready:
 		t.Cleanup(func() { assert.NoError(t, <-done) })
@@ -66,12 +67,12 @@ func store(t testing.TB, a *archive.Archive, requests []archive.Request, prunes 
 }
 
 func TestOnlyThePrintedAddressIsServed(t *testing.T) {
-	a := archivetest.Open(t, t.TempDir())
-	address := serve(t, a)
+	dir := t.TempDir()
+	address := serve(t, dir)
 	page, err := url.Parse(address)
 	require.NoError(t, err)
 	assert.Equal(t, "127.0.0.1", page.Hostname())
-	assert.NotContains(t, serve(t, a), page.Path)
+	assert.NotContains(t, serve(t, dir), page.Path)
 	origin := "http://" + page.Host
 
 	for _, c := range []struct {
@@ -101,7 +102,8 @@ func TestOnlyThePrintedAddressIsServed(t *testing.T) {
 }
 
 func TestCallsShowTheirNewestDecision(t *testing.T) {
-	a := archivetest.Open(t, t.TempDir())
+	dir := t.TempDir()
+	a := archivetest.Open(t, dir)
 	cut, dropped := archivetest.Call("read", `{"path":"a.go"}`, "头部 middle 尾"), archivetest.Call("shell", `{"command":"ls"}`, "a.go")
 	rerun := dropped
 	rerun.Time = 30
@@ -112,7 +114,7 @@ func TestCallsShowTheirNewestDecision(t *testing.T) {
 			{Ref: dropped.Hash(), Action: prune.Truncate},
 		}},
 		prune.Prune{Time: 20, Decisions: []prune.Decision{{Ref: dropped.Hash(), Action: prune.Drop, Answer: &prune.Answer{Call: 0.125}}}})
-	address := serve(t, a) + "api/"
+	address := serve(t, dir) + "api/"
 
 	assert.JSONEq(t, `[{"session":"s","title":"Fix the bug","project":"/p","model":"","used":0,"records":5}]`, get(t, address+"conversations"))
 	view := get(t, address+"conversation?session=s")
@@ -136,13 +138,14 @@ func TestCallsShowTheirNewestDecision(t *testing.T) {
 func BenchmarkConversation(b *testing.B) {
 	for _, size := range []int{20, 2000} {
 		b.Run(fmt.Sprint(size, "-calls"), func(b *testing.B) {
-			a := archivetest.Open(b, b.TempDir())
+			dir := b.TempDir()
+			a := archivetest.Open(b, dir)
 			var all prune.Prune
 			for _, call := range archivetest.Add(b, a, session, archivetest.NewProse().Calls(size, 4000)...) {
 				all.Decisions = append(all.Decisions, prune.Decision{Ref: call.Ref, Action: prune.Truncate, Shows: []prune.Span{{0, 80}, {3900, 4000}}})
 			}
 			store(b, a, make([]archive.Request, size), all)
-			address := serve(b, a)
+			address := serve(b, dir)
 			for b.Loop() {
 				get(b, address+"api/conversation?session=s")
 			}

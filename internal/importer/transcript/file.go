@@ -98,12 +98,9 @@ func readText(path string) (string, error) {
 	if info, err := file.Stat(); err == nil && info.Size() > maxFileBytes {
 		return "", errTooLarge
 	}
-	buffered := bufio.NewReader(file)
-	var content io.Reader = buffered
-	if magic, _ := buffered.Peek(2); string(magic) == "\x1f\x8b" {
-		if content, err = gzip.NewReader(buffered); err != nil {
-			return "", err
-		}
+	content, _, err := Gunzip(file)
+	if err != nil {
+		return "", err
 	}
 	var text strings.Builder
 	if _, err := io.Copy(&text, io.LimitReader(telemetry.Text(content), maxFileBytes+1)); err != nil {
@@ -113,6 +110,19 @@ func readText(path string) (string, error) {
 		return "", errTooLarge
 	}
 	return text.String(), nil
+}
+
+// Gunzip gives a stream's content, and whether gzip had packed it.
+func Gunzip(in io.Reader) (content io.Reader, packed bool, err error) {
+	buffered := bufio.NewReader(in)
+	switch magic, err := buffered.Peek(2); {
+	case err != nil && err != io.EOF:
+		return nil, false, err
+	case string(magic) != "\x1f\x8b":
+		return buffered, false, nil
+	}
+	content, err = gzip.NewReader(buffered)
+	return content, true, err
 }
 
 // parseJSON allows comments and trailing commas.
