@@ -26,7 +26,7 @@ const (
 	builderDead    = 20 * time.Second
 )
 
-// checkBinary examines what the plugin in root would run. root is "" while OpenCode has not installed it.
+// checkBinary examines what the plugin in root would run. root is "" while the host has not installed it.
 func checkBinary(ctx context.Context, c check, root string) {
 	if path := os.Getenv(binaryVariable); path != "" {
 		if fix := "correct or unset " + binaryVariable; isFile(path) {
@@ -85,9 +85,9 @@ func checkBuild(ctx context.Context, c check, root string) {
 	case noLog == nil && time.Since(info.ModTime()).Abs() < builderDead:
 		c.warn("the binary is being built"+meanwhile, "wait a minute or two")
 	case noGo != nil:
-		c.fail("the plugin has no binary, and Go is not on PATH to build one"+meanwhile, "install a release tag (see docs/install.md), or install Go and "+restartHost)
+		c.fail("the plugin has no binary, and Go is not on PATH to build one"+meanwhile, "install a release tag (see docs/install.md), or install Go and "+c.host.restart)
 	default:
-		c.warn("the binary has not been built yet"+meanwhile, "start OpenCode, which builds it in the background")
+		c.warn("the binary has not been built yet"+meanwhile, "start "+c.host.name+", which builds it in the background")
 	}
 }
 

@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -35,8 +37,13 @@ type Report struct {
 	Findings []Finding `json:"findings"`
 }
 
-// Examine runs every check. With probe, it also makes one request to the endpoint.
+// Examine runs every check, for each host that has the plugin, or else for OpenCode. With probe, it also makes one request
+// to each host's endpoint.
 func Examine(ctx context.Context, directory string, probe bool) (*Report, error) {
+	directory, err := filepath.Abs(directory)
+	if err != nil {
+		return nil, err
+	}
 	host, err := setup.Load(directory)
 	if err != nil {
 		return nil, err
@@ -45,26 +52,42 @@ func Examine(ctx context.Context, directory string, probe bool) (*Report, error)
 	if err != nil {
 		return nil, err
 	}
+
+	r, pi := &Report{}, setup.LoadPi(directory)
+	mayList := func(b setup.Broken) bool { return b.NamesUs }
+	if len(pi.Packages) == 0 || len(host.Named()) > 0 || slices.ContainsFunc(host.Broken, mayList) {
+		r.examineOpenCode(ctx, host, probe)
+	} else {
+		r.check(openCode, "plugin").ok("in Pi only; `" + setup.Name + " install` would add it to OpenCode")
+	}
+	if len(pi.Packages) > 0 {
+		r.examinePi(ctx, directory, pi, probe)
+	}
+	checkArchive(ctx, r.check(hostWords{}, "archive"), stateDir)
+	checkLastError(r.check(hostWords{}, "last-error"), stateDir)
+	return r, nil
+}
+
+func (r *Report) examineOpenCode(ctx context.Context, host *setup.Host, probe bool) {
 	plugin, _ := host.Plugin()
 	options, messages := config.Parse(plugin.Options, os.Getenv)
-
-	r := &Report{}
-	checkHost(ctx, r.check("host"))
-	checkConfiguration(r.check("config"), host)
-	checkPlugin(r.check("plugin"), host)
-	checkOptions(r.check("options"), options, messages, plugin.Source)
+	checkHost(ctx, r.check(openCode, "host"))
+	checkConfiguration(r.check(openCode, "config"), host)
+	checkPlugin(r.check(openCode, "plugin"), host)
+	checkOptions(r.check(openCode, "options"), options, messages, plugin.Source)
 	if plugin.Kind == setup.Ours {
-		checkBinary(ctx, r.check("binary"), plugin.Dir)
+		checkBinary(ctx, r.check(openCode, "binary"), plugin.Dir)
 	}
-	checkKey(r.check("key"), options)
+	r.examineEndpoint(ctx, openCode, options, probe)
+	checkServers(r.check(openCode, "mcp"), host)
+	checkRivals(r.check(openCode, "conflicts"), host)
+}
+
+func (r *Report) examineEndpoint(ctx context.Context, host hostWords, options config.Options, probe bool) {
+	checkKey(r.check(host, "key"), options)
 	if probe {
-		checkEndpoint(ctx, r.check("endpoint"), options)
+		checkEndpoint(ctx, r.check(host, "endpoint"), options)
 	}
-	checkServers(r.check("mcp"), host)
-	checkRivals(r.check("conflicts"), host)
-	checkArchive(ctx, r.check("archive"), stateDir)
-	checkLastError(r.check("last-error"), stateDir)
-	return r, nil
 }
 
 // Text gives the report for a terminal.
@@ -83,9 +106,13 @@ func (r *Report) Text() string {
 type check struct {
 	report *Report
 	name   string
+	host   hostWords
 }
 
-func (r *Report) check(name string) check { return check{r, name} }
+// hostWords is how findings speak of a host.
+type hostWords struct{ name, prefix, restart string }
+
+func (r *Report) check(host hostWords, name string) check { return check{r, host.prefix + name, host} }
 
 func (c check) ok(message string)        { c.add(OK, message, "") }
 func (c check) warn(message, fix string) { c.add(Warning, message, fix) }

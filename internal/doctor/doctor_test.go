@@ -20,7 +20,7 @@ import (
 
 func only(t *testing.T, run func(check)) Finding {
 	r := &Report{}
-	run(r.check("test"))
+	run(r.check(openCode, "test"))
 	require.Len(t, r.Findings, 1)
 	assert.Equal(t, r.Findings[0].Status == OK, r.Findings[0].Fix == "")
 	return r.Findings[0]

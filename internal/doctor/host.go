@@ -16,8 +16,9 @@ import (
 const (
 	hostMajor      = "2"
 	versionTimeout = 20 * time.Second
-	restartHost    = "run `opencode service stop`"
 )
+
+var openCode = hostWords{name: "OpenCode", restart: "run `opencode service stop`"}
 
 // versionOf runs a program's --version. OpenCode creates its folders even for that, so they are put where they do no harm.
 func versionOf(ctx context.Context, program string) (string, error) {
@@ -31,7 +32,7 @@ func versionOf(ctx context.Context, program string) (string, error) {
 	command := exec.CommandContext(ctx, program, "--version")
 	command.WaitDelay = time.Second
 	command.Env = os.Environ()
-	for _, variable := range []string{"XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME", "XDG_STATE_HOME", "OPENCODE_CONFIG_DIR", "TMPDIR"} {
+	for _, variable := range []string{"XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME", "XDG_STATE_HOME", "OPENCODE_CONFIG_DIR", "PI_CODING_AGENT_DIR", "TMPDIR"} {
 		command.Env = append(command.Env, variable+"="+scratch)
 	}
 	output, err := command.Output()
@@ -77,7 +78,7 @@ func checkPlugin(c check, host *setup.Host) {
 	off, isOff := host.SwitchedOff()
 	switch {
 	case !found:
-		c.fail("no configuration that applies here lists the plugin", install)
+		c.fail("no configuration that applies here lists the plugin", install+", or `pi install` with its source")
 	case plugin.Kind == setup.Namesake:
 		c.fail(where+" is another plugin of the same name, which prunes too and keeps this one from loading", install+", which replaces it and keeps its options")
 	case isOff:
@@ -119,7 +120,7 @@ func checkServers(c check, host *setup.Host) {
 		_, err := exec.LookPath(program)
 		switch {
 		case err != nil && !strings.ContainsAny(program, `/\`):
-			c.fail(where+" runs "+program+", which is not on PATH", "put its folder on PATH (docs/install.md says where it is), and "+restartHost)
+			c.fail(where+" runs "+program+", which is not on PATH", "put its folder on PATH (docs/install.md says where it is), and "+c.host.restart)
 		case err != nil:
 			c.fail(where+" runs "+program+", which is missing or not executable", "run `"+setup.Name+" install`, or correct the path")
 		case i > 0:

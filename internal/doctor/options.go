@@ -40,7 +40,7 @@ func checkKey(c check, options config.Options) {
 	case options.Provider == config.Local:
 		c.ok("none needed: the built-in judge decides")
 	case strings.HasPrefix(source, "none") && (options.Provider != config.Custom || options.APIKeyEnv != ""):
-		c.fail(options.Provider+": "+source, "set the variable where OpenCode starts and "+restartHost+`, or use apiKeyCommand, or set "provider": "local"`)
+		c.fail(options.Provider+": "+source, "set the variable where "+c.host.name+" starts and "+c.host.restart+`, or use apiKeyCommand, or set "provider": "local"`)
 	default:
 		c.ok(options.Provider + ": " + source)
 	}

@@ -48,7 +48,7 @@ func checkArchive(ctx context.Context, c check, stateDir string) {
 	case errors.Is(err, archive.ErrNewer):
 		c.fail(path+" was written by a newer release", "update "+setup.Name)
 	case errors.Is(err, errDamaged) || archive.IsCorrupt(err):
-		c.fail(path+" is damaged: "+err.Error(), "stop OpenCode, move archive.db* away, and run `"+setup.Name+" import` to fill a new one")
+		c.fail(path+" is damaged: "+err.Error(), "stop the host, move archive.db* away, and run `"+setup.Name+" import` to fill a new one")
 	case err != nil:
 		c.fail(path+": "+err.Error(), "check that the file is yours and that its disk is sound")
 	default:

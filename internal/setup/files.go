@@ -85,3 +85,15 @@ func lineEnd(text string) string {
 }
 
 func lineOf(text string, offset int) int { return 1 + strings.Count(text[:offset], "\n") }
+
+// absolute resolves a path that a configuration in dir names.
+func absolute(path, dir string) string {
+	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+		home, _ := os.UserHomeDir()
+		return filepath.Join(home, rest)
+	}
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
+}

@@ -131,13 +131,7 @@ func substitute(text, dir string) string {
 		kind, name, _ := strings.Cut(reference[1:len(reference)-1], ":")
 		value := os.Getenv(name)
 		if kind == "file" {
-			if rest, ok := strings.CutPrefix(name, "~/"); ok {
-				home, _ := os.UserHomeDir()
-				name = filepath.Join(home, rest)
-			} else if !filepath.IsAbs(name) {
-				name = filepath.Join(dir, name)
-			}
-			content, _ := os.ReadFile(name) // the host, too, takes a missing file as empty
+			content, _ := os.ReadFile(absolute(name, dir)) // the host, too, takes a missing file as empty
 			value = strings.TrimSpace(strings.TrimPrefix(string(content), bom))
 		}
 		quoted, _ := json.Marshal(value)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/tailscale/hujson"
+	"github.com/tidwall/gjson"
 )
 
 var errBlank = errors.New("no value")
@@ -47,4 +48,11 @@ func plain(value hujson.Value) string {
 	value = value.Clone()
 	value.Minimize()
 	return value.String()
+}
+
+// readJSON gives nothing for a file that is missing or broken.
+func readJSON(path string) gjson.Result {
+	text, _ := readText(path)
+	text, _ = plainJSON(text)
+	return gjson.Parse(text)
 }
