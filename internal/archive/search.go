@@ -20,6 +20,10 @@ type Query struct {
 	Since, Until int64                     // Unix milliseconds; 0 for no bound
 	Limit        int
 
+	// WholeWords lets Find look a phrase up in the word index, which is several times faster. It then passes over a match
+	// that starts or ends inside a word, or lies beyond what is indexed of a long record.
+	WholeWords bool
+
 	// Mask, if set, gives a hit as the searcher may see it. What it hides neither matches nor counts towards a rank.
 	// It must not use the archive.
 	Mask func(Hit) Hit
@@ -82,7 +86,10 @@ func find(ctx context.Context, db *sql.Tx, q Query) ([]Hit, error) {
 	}
 
 	where, args := q.filter()
-	match := trigramQuery(q.Text)
+	index, match := "trigrams", trigramQuery(q.Text)
+	if q.WholeWords && isPhrase(q.Text) {
+		index, match = "words", quote(strings.ReplaceAll(q.Text, "\x00", " "))
+	}
 	scan, order := "records NOT INDEXED"+withConversation+" WHERE ", " ORDER BY records.id DESC"
 	if q.Session != "" && match == "" {
 		scan, order = "conversations CROSS JOIN records ON conversations.id = conversation WHERE ", " ORDER BY seq DESC"
@@ -92,7 +99,7 @@ func find(ctx context.Context, db *sql.Tx, q Query) ([]Hit, error) {
 	}
 	err := eachHit(db, scan+where+order, args, visit)
 	if err == nil && match != "" && len(hits) < q.Limit {
-		from, args := q.matching("trigrams", match)
+		from, args := q.matching(index, match)
 		err = eachHit(db, from, args, visit)
 	}
 	return hits, cmp.Or(err, ctx.Err())

@@ -168,3 +168,18 @@ func FuzzAnyTextIsAQuery(f *testing.F) {
 		}
 	})
 }
+
+func TestFindByWholeWords(t *testing.T) {
+	a := archivetest.Open(t, t.TempDir())
+	const text = `Can't open "user_id" file: a => b != c, 迁移 数据 失败了`
+	archivetest.Add(t, a, archive.Conversation{Session: "s"}, archivetest.Said(text)...)
+	require.NoError(t, a.Index(t.Context(), archive.IdleBatch))
+	for query, want := range map[string]int{
+		text: 1, `can't OPEN "user_id"`: 1, "=> b !=": 1, "pen \"use": 1, "移 数据 失败": 1,
+		"open user_id file": 0, `pen "user_id" file`: 0, "a\x00 b c": 0,
+	} {
+		hits, err := a.Find(t.Context(), archive.Query{Text: query, Limit: 5, WholeWords: true})
+		require.NoError(t, err)
+		assert.Len(t, hits, want, query)
+	}
+}

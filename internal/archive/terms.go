@@ -60,6 +60,12 @@ func substringTerms(text string) []string {
 	return distinct(terms)
 }
 
+// isPhrase reports three words or more, with spaces between them.
+func isPhrase(text string) bool {
+	const least = 3
+	return len(strings.Fields(text)) >= least && len(strings.FieldsFunc(text, separates)) >= least && !strings.ContainsFunc(text, unspaced)
+}
+
 func distinct(terms []string) []string {
 	var kept []string
 	for _, term := range terms {

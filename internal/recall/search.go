@@ -69,7 +69,7 @@ func exactThenRanked(ctx context.Context, a *archive.Archive, q archive.Query) (
 	var exact, ranked []archive.Hit
 	var both errgroup.Group
 	few := q
-	few.Limit = fewMatches + 1
+	few.Limit, few.WholeWords = fewMatches+1, true
 	both.Go(func() (err error) { exact, err = a.Find(ctx, few); return err })
 	both.Go(func() (err error) { ranked, err = a.Rank(ctx, q); return err })
 	err := both.Wait()
