@@ -42,6 +42,7 @@ const (
 type Part struct {
 	Kind   PartKind
 	Text   string // for a ToolCall, its input as JSON
+	Quoted int    // how many bytes at the end of Text are a file or tool output that the host has put there
 	CallID string
 	Tool   string
 	Failed bool

@@ -44,7 +44,11 @@ func (Host) Decode(raw string) conversation.Message {
 	if message.Role == conversation.User && len(message.Parts) > 0 {
 		text := message.Parts[0].Text
 		message.Checkpoint = strings.HasPrefix(text, "<conversation-checkpoint>")
-		message.Synthetic = message.Checkpoint || strings.HasPrefix(text, "Instructions from: ")
+		message.Synthetic = message.Checkpoint || strings.HasPrefix(text, "Instructions from: ") ||
+			strings.HasPrefix(text, "The following shell command was executed by the user:")
+		if at := strings.Index(text, "<recent-context>"); message.Checkpoint && at >= 0 {
+			message.Parts[0].Quoted = len(text) - at
+		}
 	}
 	for i := range message.Parts {
 		// A result outside a tool message is the provider's own state.
@@ -71,7 +75,7 @@ func decodePart(raw gjson.Result) conversation.Part {
 	var part conversation.Part
 	var kind, filename string
 	var input, result, media gjson.Result
-	var providerRan bool
+	var providerRan, attached bool
 	raw.ForEach(func(key, value gjson.Result) bool {
 		switch key.Str {
 		case "type":
@@ -90,6 +94,8 @@ func decodePart(raw gjson.Result) conversation.Part {
 			media = value
 		case "filename":
 			filename = value.Str
+		case "metadata":
+			attached = value.Get("attachment").Exists()
 		case "providerExecuted":
 			providerRan = value.Bool()
 		}
@@ -98,7 +104,9 @@ func decodePart(raw gjson.Result) conversation.Part {
 
 	switch kind {
 	case "text":
-		part.Kind = conversation.Text
+		if part.Kind = conversation.Text; attached {
+			part.Quoted = len(part.Text)
+		}
 	case "reasoning":
 		part.Kind = conversation.Reasoning
 	case "media":

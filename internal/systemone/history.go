@@ -9,6 +9,7 @@ import (
 	"unicode/utf16"
 
 	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/memory"
 	"fast-opencode-compaction/internal/redact"
 )
 
@@ -89,11 +90,16 @@ func newHistory(q Inquiry, redactor redact.Redactor) *history {
 	return h
 }
 
+// contents gives what the user or a model wrote. The rest of a host's text is files and the output of tools, as a view's is.
 func contents(message *conversation.Entry) (texts []string, hasTool bool) {
+	if message.Synthetic && !message.Checkpoint {
+		return nil, false
+	}
 	for i := range message.Parts {
 		part := &message.Parts[i]
-		if part.Kind == conversation.Text && strings.TrimSpace(part.Text) != "" {
-			texts = append(texts, part.Text)
+		text := part.Text[:len(part.Text)-part.Quoted]
+		if part.Kind == conversation.Text && strings.TrimSpace(text) != "" && !(message.Checkpoint && memory.IsSummary(text)) {
+			texts = append(texts, text)
 		}
 		hasTool = hasTool || part.Kind == conversation.ToolCall || part.Kind == conversation.ToolResult
 	}
