@@ -29,8 +29,10 @@ async function setup(ctx: ServerContext): Promise<(() => Promise<void>) | undefi
     toasts.open()
     const overhead = event.system.reduce((size, part) => size + part.text.length, JSON.stringify(event.tools ?? {}).length)
     const request = { session: event.sessionID, hook, agent: event.agent, model: await describe(event.model), overhead }
-    const { messages, summary } = await client.prune(request, event.messages)
-    event.messages = messages ?? event.messages
+    // A generate request, such as one that warms the cache, ends with a prompt that is no part of the conversation.
+    const length = event.messages.length - (hook === "generate" ? 1 : 0)
+    const { messages, summary } = await client.prune(request, event.messages.slice(0, length))
+    if (messages) event.messages = [...messages, ...event.messages.slice(length)]
     if (summary) event.result = { summary }
     if (client.system) event.system = [...event.system, { type: "text", text: client.system }]
   }

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	maxWaitMs = 4000          // the shim gives up on the sidecar after 5 s
+	maxWaitMs = 4000          // the shim gives up on the sidecar after 4.5 s
 	maxMs     = math.MaxInt32 // also what a JavaScript timer can hold
 	unbounded = 1 << 53
 )

@@ -104,7 +104,9 @@ func nextSpeaker(c *conversation.Conversation, index int) int {
 func Inherited(c *conversation.Conversation, prunes []Prune) []Prune {
 	var shared []Prune
 	for _, prune := range prunes {
-		if step, ok := prune.Anchor.locate(c); ok && c.Messages[step].Chain == prune.Anchor.Chain {
+		anchor := prune.Anchor
+		// A compaction that keeps the step changes its chain, but neither its content nor its id.
+		if step, ok := anchor.locate(c); ok && (c.Messages[step].Chain == anchor.Chain || anchor.Step.ID != "" && c.Mark(step) == anchor.Step) {
 			shared = append(shared, prune)
 		}
 	}

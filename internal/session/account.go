@@ -44,6 +44,9 @@ func (s *Service) account(live *session, o outcome) {
 	if !live.ephemeral {
 		s.enqueue(live, func() { s.recorder.Record(run) })
 	}
+	if o.Hook == GenerateHook {
+		return // the host makes these unasked, which must not bring back a conversation that the user has had forgotten
+	}
 	live.writer.agent = o.Agent
 	s.save(live, o.Now, &archive.Request{Time: o.Now, TokensBefore: before, TokensAfter: after, Trigger: o.trigger, CacheBroken: run.CacheBroken})
 }

@@ -45,7 +45,7 @@ func (s *Service) PruneNow(id string, now int64) string {
 
 // Status describes a conversation in a few lines.
 func (s *Service) Status(id string) string {
-	s.flush(id)
+	s.flush(id, time.After(storeWait))
 	live, release := s.acquire(id)
 	defer release()
 	state := live.state

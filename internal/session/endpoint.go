@@ -27,7 +27,7 @@ type inquiry struct {
 
 // ask consults the endpoint about a proposal, and reports whether to decide now. If the answers are late and the prune is
 // only about money, it waits one request for them, since pruning twice would cost the cache twice.
-func (s *Service) ask(live *session, proposal *prune.Proposal, moment prune.Moment) bool {
+func (s *Service) ask(live *session, proposal *prune.Proposal, moment prune.Moment, deadline time.Time) bool {
 	now := time.UnixMilli(moment.Now)
 	if s.endpoint == nil || live.inquiry != nil {
 		return true
@@ -50,7 +50,7 @@ func (s *Service) ask(live *session, proposal *prune.Proposal, moment prune.Mome
 	select {
 	case <-pending.done:
 		live.absorb()
-	case <-time.After(time.Duration(s.Options.WaitMs) * time.Millisecond):
+	case <-time.After(min(time.Duration(s.Options.WaitMs)*time.Millisecond, time.Until(deadline))):
 		if proposal.Trigger == prune.Saving {
 			pending.deferred = proposal.Trigger
 		}

@@ -29,17 +29,18 @@ func (s *Service) Event(event conversation.Event) {
 }
 
 func (s *Service) deleted(id string) {
-	s.flush(id)
+	s.flush(id, nil)
 	s.mu.Lock()
 	delete(s.sessions, id)
 	s.mu.Unlock()
 	for _, a := range s.storage.all() {
-		if stored, found, _ := a.Conversation(id); found && s.keepsDeleted(stored.Directory) {
-			s.storage.failed(a, a.Keep(s.ctx, id))
-		} else {
-			_, err := a.Forget(s.ctx, archive.Scope{Session: id})
-			s.storage.failed(a, err)
+		stored, found, err := a.Conversation(id)
+		if found && s.keepsDeleted(stored.Directory) {
+			err = a.Keep(s.ctx, id)
+		} else if found {
+			_, err = a.Forget(s.ctx, archive.Scope{Session: id})
 		}
+		s.storage.failed(a, err)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"fast-opencode-compaction/internal/importer"
 	"fast-opencode-compaction/internal/importer/git"
 	"fast-opencode-compaction/internal/importer/transcript"
+	"fast-opencode-compaction/internal/memory"
 	"fast-opencode-compaction/internal/telemetry"
 )
 
@@ -58,6 +59,19 @@ func (s *Service) capture(live *session) {
 	})
 }
 
+// copyAgain brings back what came before a live conversation's checkpoint, once the archive has lost it: the view in force
+// still names it. It reports whether there is nothing to try again.
+func (s *Service) copyAgain(disk *archive.Archive, at transcript.Location, c *conversation.Conversation) bool {
+	if checkpoint, _ := lastCheckpoint(c); checkpoint < 0 {
+		return true
+	}
+	err := s.copyWhole(disk, at, nil)
+	if err == nil && s.Options.Memory != "off" {
+		err = memory.Grow(s.ctx, disk, at.Session)
+	}
+	return s.copied(disk, err)
+}
+
 // lastStored gives the id of the last message that has one, and the last record of that message and its results.
 func lastStored(c *conversation.Conversation) (string, *conversation.Record) {
 	for i := len(c.Messages) - 1; i >= 0; i-- {
@@ -80,8 +94,8 @@ func (s *Service) contentArchive() *archive.Archive {
 	if disk, err := s.storage.disk(); err == nil && s.Options.Archive {
 		return disk
 	}
-	memory, _ := s.storage.memory() // the next save tells the user
-	return memory
+	held, _ := s.storage.memory() // the next save tells the user
+	return held
 }
 
 // copyWhole reads all of a conversation. If mark is a checkpoint, a fork first inherits what its parent had before that.

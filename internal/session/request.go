@@ -18,8 +18,10 @@ const (
 	GenerateHook   = "generate"
 )
 
-// replyBy leaves time to answer before the shim gives up.
-const replyBy = 4200 * time.Millisecond
+const (
+	replyBy    = 4200 * time.Millisecond // leaves time to answer before the shim gives up
+	commitTime = 200 * time.Millisecond  // of that, what no wait for the endpoint may take
+)
 
 // Request describes an outgoing request, less its messages.
 type Request struct {
@@ -58,6 +60,9 @@ func (s *Service) Request(r Request, messages []conversation.Message, reply func
 	live.revision = "" // should this request panic, the next is sent whole
 	live.ephemeral, live.stored = r.Ephemeral, transcript.Location{Session: r.Session, File: r.File, Leaf: r.Leaf}
 
+	if s.overtaken(live, messages) {
+		live.planner = nil
+	}
 	first := live.planner == nil
 	rewound, reframed := s.follow(live, r, messages, started.Add(viewWait))
 	if first {
@@ -78,7 +83,7 @@ func (s *Service) Request(r Request, messages []conversation.Message, reply func
 	switch {
 	case s.Options.DryRun:
 		answer.Patches = []conversation.Patch{}
-	case edited || rewound || !known:
+	case first || edited || rewound || !known:
 		answer.Patches = live.whole().Patches(s.Host, edits)
 	}
 	reply(answer)
@@ -123,7 +128,7 @@ func (s *Service) plan(live *session, moment prune.Moment, deadline time.Time) p
 	}
 	s.save(live, moment.Now, nil) // the originals, while the judges think
 	proposal := live.planner.Propose(moment)
-	if !late && !s.ask(live, proposal, moment) {
+	if !late && !s.ask(live, proposal, moment, deadline.Add(-commitTime)) {
 		return ""
 	}
 

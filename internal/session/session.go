@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/importer/transcript"
 	"fast-opencode-compaction/internal/judge"
@@ -112,22 +113,52 @@ func (s *Service) expire() {
 // load reads a conversation's decisions, or takes over those of the conversation that it was forked from.
 func (s *Service) load(live *session) {
 	var prunes []prune.Prune
+	var parent string
 	if disk, err := s.storage.disk(); err == nil && !live.ephemeral {
 		live.state = s.storedState(live.id)
 		prunes, err = disk.Prunes(live.id)
 		live.writer.disk = mirror{archive: disk, prunes: len(prunes)}
 		if err == nil && live.state.Time == 0 && len(prunes) == 0 && len(live.conv.Steps) > 0 {
-			var relatives map[string][]prune.Prune
-			relatives, err = disk.Relatives(s.project, root(&live.conv))
-			for _, theirs := range relatives {
-				if shared := prune.Inherited(&live.conv, theirs); len(shared) > len(prunes) {
-					prunes = shared
-				}
-			}
+			parent, prunes, err = s.parentOf(disk, &live.conv)
 		}
 		s.storage.failed(disk, err)
 	}
 	live.planner = prune.NewPlanner(s.Options, judge.New(), &live.conv, prunes)
+	if parent != "" { // its cache serves the fork too, and its re-runs are in the totals already
+		live.planner.Update(false)
+		live.state.Meter, live.state.Tally = s.storedState(parent).Meter, live.planner.Tally()
+	}
+}
+
+// parentOf finds the conversation that shares the most prunes with c, if any, and gives those.
+func (s *Service) parentOf(disk *archive.Archive, c *conversation.Conversation) (parent string, prunes []prune.Prune, _ error) {
+	relatives, err := disk.Relatives(s.project, root(c))
+	// A compaction can keep the newest messages with their prunes, which are filed under the root that it replaced.
+	if at, _ := lastCheckpoint(c); at >= 0 && err == nil {
+		for _, checkpoint := range c.Records(at, at+1) {
+			if hit, found, _ := disk.Get(archive.Scope{Project: s.project}, checkpoint.Ref); found {
+				relatives[hit.Session], err = disk.Prunes(hit.Session)
+			}
+		}
+	}
+	for relative, theirs := range relatives {
+		if shared := prune.Inherited(c, theirs); len(shared) > len(prunes) {
+			parent, prunes = relative, shared
+		}
+	}
+	return parent, prunes, err
+}
+
+// overtaken reports whether another process has served the conversation since this one did. It reads the archive only when
+// the new messages hold more than the one reply to the last request.
+func (s *Service) overtaken(live *session, messages []conversation.Message) bool {
+	replies := 0
+	for _, message := range messages {
+		if message.Role == conversation.Assistant {
+			replies++
+		}
+	}
+	return live.planner != nil && replies > 1 && live.writer.settled() && s.storedState(live.id).Time > live.state.Time
 }
 
 // storedState gives the zero state for a conversation that has made no request, or whose archive cannot be read.

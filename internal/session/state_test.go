@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -16,6 +17,7 @@ import (
 	"fast-opencode-compaction/internal/conversation"
 	. "fast-opencode-compaction/internal/opencode/opencodetest"
 	"fast-opencode-compaction/internal/recall"
+	"fast-opencode-compaction/internal/session"
 )
 
 func TestUndoLiftsLaterDecisionsAndRedoRestoresThem(t *testing.T) {
@@ -133,4 +135,98 @@ func TestACorruptArchiveIsSetAsideAndRefilled(t *testing.T) {
 	assert.Equal(t, damage, c.read(filepath.Base(aside[0])))
 	require.Len(t, c.told(false), 1)
 	assert.Contains(t, c.told(false)[0], aside[0])
+}
+
+func TestAForkSharesItsParentsCacheAndCountsNothingTwice(t *testing.T) {
+	p := start(t, Object{"cacheTtlMs": 60_000})
+	parent := p.chat("parent")
+	parent.reads(45)
+	parent.send(Read(3)...)
+	parent.pause().reads(1)
+	breaks := parent.breaks
+	parent.reads(7) // for longer than the cache lives
+	require.Equal(t, breaks, parent.breaks)
+	reruns := func() string { return gjson.Get(p.read("stats.json"), "[rerunAfterDrop,rerunAfterTruncate]").Raw }
+	counted := reruns()
+	require.Contains(t, counted, "1")
+
+	fork := p.chat("fork")
+	fork.Now, fork.messages, fork.sent = parent.Now, parent.messages, parent.sent
+	fork.send(Step("t", "shell", Object{"command": "date"}, "Monday")...)
+	assert.Zero(t, fork.breaks)
+	assert.Equal(t, counted, reruns())
+}
+
+func TestTwoHostsTakeTurnsInOneConversation(t *testing.T) {
+	first := start(t, nil)
+	second := &plugin{T: t, dir: first.dir}
+	second.configure(nil)
+	defer second.Close()
+	here, there := first.chat("s"), second.chat("s")
+	here.reads(3)
+	first.Status("s") // waits for the writes
+
+	there.Now, there.messages = here.Now, here.messages
+	require.Contains(t, there.reads(30), marker)
+	second.Status("s")
+
+	here.Now, here.messages = there.Now, there.messages
+	assert.True(t, here.reads(1) == start(t, nil).chat("alone").reads(34), "the request differs from that of one host")
+}
+
+func TestCacheWarmingDoesNotBringBackWhatWasForgotten(t *testing.T) {
+	c := start(t, nil).chat("s")
+	c.reads(3)
+	c.Status("s")
+	_, err := c.otherProcess().Forget(t.Context(), archive.Scope{Session: "s"})
+	require.NoError(t, err)
+	c.Hook = session.GenerateHook
+	c.send(Reply("Done."))
+	c.restart()
+	assert.Contains(t, c.recall(recall.Request{Query: "file 3 line 77"}).Text, "No match")
+}
+
+func TestALockedArchiveHoldsUpNeitherARequestNorRecall(t *testing.T) {
+	hung := make(chan struct{})
+	options := serve(t, func(string, string) float64 { <-hung; return 0 }).options(nil)
+	options["waitMs"] = 4000
+	c := start(t, options).chat("s")
+	defer close(hung)
+	locked := make(chan struct{})
+	go c.otherProcess().Update(t.Context(), func(*archive.Tx) error { close(locked); <-hung; return nil })
+	<-locked
+
+	// This request waits for its view, for the endpoint and for its commit.
+	c.messages = []string{User("<conversation-checkpoint>Notes were read.</conversation-checkpoint>")}
+	for n := range 40 {
+		c.messages = append(c.messages, Read(n)...)
+	}
+	started := time.Now()
+	require.Contains(t, c.send(), marker)
+	assert.Less(t, time.Since(started), 5900*time.Millisecond, "the waits share one deadline")
+	assert.Contains(t, c.recall(recall.Request{ID: c.conversation().Calls[3].Ref.String()}).Text, File(3))
+	assert.Less(t, time.Since(started), 15*time.Second, "the shim kills a sidecar whose tool takes 30 s")
+}
+
+func TestTheEndpointGetsNoOutputThatTheHostHasQuoted(t *testing.T) {
+	e := serve(t, always(0))
+	c := start(t, e.options(nil)).chat("s")
+	c.messages = []string{
+		User("<conversation-checkpoint>\n<summary>\nThe summary.\n</summary>\n\n<recent-context>\n[Tool result]: private\n</recent-context>\n</conversation-checkpoint>"),
+		User("The following shell command was executed by the user:\n<shell command=\"cat diary\">\nprivate\n</shell>"),
+		User("Instructions from: /a/AGENTS.md\nprivate"),
+		Message("user", Text("The task."), Object{"type": "text", "text": "Attached file: diary\n\nprivate", "metadata": Object{"attachment": Object{"name": "diary"}}}),
+	}
+	c.reads(40)
+	require.NotZero(t, e.requests())
+	assert.Contains(t, e.bodies[0], "The summary.")
+	assert.Contains(t, e.bodies[0], "The task.")
+	assert.Zero(t, strings.Count(e.bodies[0], "private"))
+}
+
+func (p *plugin) otherProcess() *archive.Archive {
+	a, err := archive.Open(p.dir)
+	require.NoError(p, err)
+	p.Cleanup(func() { a.Close() })
+	return a
 }

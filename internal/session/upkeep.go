@@ -76,7 +76,7 @@ func (s *Service) tidy() {
 	}
 }
 
-// evict spares the newest conversation, and any with a turn under way, whose model may be about to recall.
+// evict spares the newest conversation, and any with a request under way. Another that goes on is stored again.
 func (s *Service) evict(disk *archive.Archive) (int, error) {
 	var spare []string
 	var newest *session

@@ -65,7 +65,7 @@ func (s *Service) enqueue(live *session, job func()) <-chan struct{} {
 
 // save stores all that is new. What the disk does not take goes to memory, and is offered to the disk again with the next save.
 func (s *Service) save(live *session, now int64, request *archive.Request) <-chan struct{} {
-	w, ephemeral, changed := &live.writer, live.ephemeral, live.writer.changed
+	w, at, ephemeral, changed := &live.writer, live.stored, live.ephemeral, live.writer.changed
 	w.changed = 0
 	snap := s.snapshot(live, now, request)
 
@@ -75,23 +75,31 @@ func (s *Service) save(live *session, now int64, request *archive.Request) <-cha
 		}
 		defer s.wakeUpkeep()
 		if !ephemeral {
+			was := w.disk
 			disk, err := s.storage.disk()
 			if err == nil {
 				err = w.disk.write(disk, snap, s.Options.Archive)
 				s.storage.failed(disk, err)
 			}
 			if w.onDisk = err == nil; w.onDisk && s.Options.Archive {
+				if was.lost(disk, w.disk.id) {
+					live.missed = !s.copyAgain(disk, at, snap.conv)
+				}
 				return
 			}
 		}
-		memory, err := s.storage.memory()
-		if err == nil {
-			err = w.memory.write(memory, snap, true)
-		}
-		if err != nil {
-			s.warn("memory archive", "Cannot hold originals in memory, so recall may miss some: "+err.Error())
-		}
+		s.holdInMemory(&w.memory, snap)
 	})
+}
+
+func (s *Service) holdInMemory(m *mirror, snap snapshot) {
+	memory, err := s.storage.memory()
+	if err == nil {
+		err = m.write(memory, snap, true)
+	}
+	if err != nil {
+		s.warn("memory archive", "Cannot hold originals in memory, so recall may miss some: "+err.Error())
+	}
 }
 
 func (s *Service) snapshot(live *session, now int64, request *archive.Request) snapshot {
@@ -103,6 +111,11 @@ func (s *Service) snapshot(live *session, now int64, request *archive.Request) s
 		}}
 }
 
+// lost reports whether what the mirror counts has been set aside, evicted or forgotten, given where the conversation is now.
+func (m *mirror) lost(a *archive.Archive, id archive.ID) bool {
+	return m.archive != nil && m.archive != a || m.id != 0 && m.id != id
+}
+
 func (m *mirror) write(a *archive.Archive, snap snapshot, content bool) error {
 	next := *m
 	err := a.Update(context.Background(), func(tx *archive.Tx) error {
@@ -110,7 +123,7 @@ func (m *mirror) write(a *archive.Archive, snap snapshot, content bool) error {
 		if err != nil {
 			return err
 		}
-		if next.archive != a || next.id != 0 && next.id != id { // set aside, evicted or forgotten meanwhile
+		if next.lost(a, id) {
 			next = mirror{}
 		}
 		next.archive, next.id = a, id

@@ -3,7 +3,8 @@ import assert from "node:assert/strict"
 import { test } from "node:test"
 import { call, isPruned, reads } from "./harness/model.mjs"
 import { createOpenCode } from "./harness/opencode.mjs"
-import { until } from "./harness/sandbox.mjs"
+import { run, until } from "./harness/sandbox.mjs"
+import { BINARY } from "./harness/shim.mjs"
 
 const FACT = "The staging database listens on port 6543."
 const NEEDLE = "retry_budget = 17 # agreed with the payments team"
@@ -131,4 +132,35 @@ test("summaryModel writes summaries through the host, without secrets", async (t
     await session.command("prune-status")
     return /Summaries: scripted\/model, 1 of 200 calls today, 0 failed/.test(JSON.stringify(server.events))
   }, 10_000)
+})
+
+test("a prompt that warms the cache is not remembered as the user's", async (t) => {
+  const { serve, env } = await createOpenCode(t, { options: { memory: "always" } }) // where it would also start a turn
+  const host = await serve()
+  const session = await host.createSession()
+  await session.prompt("Hello.")
+  await session.generate("Reply with exactly: OK")
+  await host.stop()
+  const { stdout } = await run(BINARY, ["archive", "export", "-"], { env })
+  assert.deepEqual(["Hello.", "Reply with exactly"].map((text) => stdout.includes(text)), [true, false])
+})
+
+test("a view can still be opened after its live conversation was evicted", async (t) => {
+  const work = reads(140)
+  const { model, serve } = await createOpenCode(t, { files: work.files, context: 1_000_000, options: { archiveMaxMb: 1 } })
+  const host = await serve()
+  const [session, other] = [await host.createSession(), await host.createSession()]
+  model.script([work.steps[0]])
+  await session.prompt("Read this.")
+  await session.prompt("Thanks.")
+  await session.compact()
+  await session.prompt("Go on.")
+  const [, id] = /id=(\w+) read: file0.txt/.exec(model.last().text)
+
+  model.script([{ calls: work.steps.slice(1).flatMap(({ calls }) => calls) }])
+  await other.prompt("Read these.")
+  await until("the eviction", () => host.output().includes("reached its limit of 1 MB"))
+  model.script([call("recall", { id })])
+  await session.prompt("What did it say?")
+  assert.match(model.last().results.at(-1).text, /file0.txt line 150/)
 })

@@ -248,3 +248,17 @@ test("a project's options name an endpoint or a command only once the user has t
   assert.equal(await read("--approve"), "")
   assert.equal(endpoint.requests[0].headers.authorization, "Bearer from-command")
 })
+
+test("a clone keeps the decisions on what a compaction has kept", async (t) => {
+  const { model, start } = await createPi(t, reads(24))
+  const pi = await start()
+  await pi.prompt("Read the files.")
+  await pi.prompt("/prune-now")
+  await pi.send("compact")
+  await pi.prompt("Go on.")
+  const parent = model.last()
+  assert.ok(isPruned(parent))
+  await pi.send("clone")
+  await pi.prompt("In the clone.")
+  assertExtends(model.last(), parent)
+})
