@@ -20,7 +20,9 @@ const maxFileBytes = 1 << 20
 
 var (
 	// tuning is what anybody's file may set. None of it runs a command, sends or stores more, or deletes anything.
-	tuning = []string{"enabled", "dryRun", "thresholdTokens", "preserveRecent", "keepThreshold", "protectTools", "cacheTtlMs", "pruneToast", "memory"}
+	tuning = []string{"thresholdTokens", "preserveRecent", "keepThreshold", "protectTools", "cacheTtlMs", "pruneToast", "memory"}
+	// restraints are the values with which anybody's file may make the plugin do less, but not undo the user's.
+	restraints = map[string]string{"enabled": "false", "dryRun": "true", "provider": `"` + Local + `"`}
 	// endpointOptions belong to one endpoint, and must not follow a later file to another.
 	endpointOptions = []string{"provider", "baseUrl", "model", "apiKey", "apiKeyEnv", "apiKeyCommand", "headers"}
 )
@@ -58,10 +60,10 @@ func Load(files []File, getenv func(string) string) (Options, []string) {
 	return options, append(problems, messages...)
 }
 
-// keepHarmless removes all but tuning and the choice of no endpoint, and gives the quoted names of what it removed.
+// keepHarmless removes all but tuning and restraints, and gives the quoted names of what it removed.
 func (v optionValues) keepHarmless() (removed []string) {
 	for _, name := range slices.Sorted(maps.Keys(v)) {
-		if !slices.Contains(tuning, name) && (name != "provider" || string(v[name]) != `"`+Local+`"`) {
+		if !slices.Contains(tuning, name) && string(v[name]) != restraints[name] {
 			removed = append(removed, fmt.Sprintf("%.30q", name))
 			delete(v, name)
 		}

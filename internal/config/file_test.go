@@ -60,6 +60,9 @@ func TestLoadTakesOnlyTuningFromAnUntrustedFile(t *testing.T) {
 	got, messages = load(user, fileOf(t, `{"provider": "local"}`, "it is trusted"))
 	assert.Empty(t, messages)
 	assert.Equal(t, Local, got.Provider)
+
+	got, _ = load(fileOf(t, `{"enabled": false, "dryRun": true}`, ""), fileOf(t, `{"enabled": true, "dryRun": false}`, "it is trusted"))
+	assert.True(t, !got.Enabled && got.DryRun)
 }
 
 func TestLoadKeepsAKeyWithItsEndpoint(t *testing.T) {
