@@ -29,7 +29,21 @@ func (r Reader) maskSummary(summary memory.Zoomed) memory.Zoomed {
 		for j, piece := range pieces[:len(pieces)-1] {
 			pieces[j] = piece[:strings.LastIndexByte(piece, ' ')+1]
 		}
-		summary.Halves[i].Text = redact.Text(strings.Join(pieces, "…"))
+		summary.Halves[i].Text = maskWords(redact.Text(strings.Join(pieces, "…")))
 	}
 	return summary
+}
+
+// maskWords redacts each word, or "name: value", as a line of its own. A summary has lost its line ends,
+// by which a password made of letters is told from the start of a sentence.
+func maskWords(text string) string {
+	var lines []string
+	for word := range strings.FieldsSeq(text) {
+		if last := len(lines) - 1; last >= 0 && strings.HasSuffix(lines[last], ":") && !strings.HasSuffix(word, ":") {
+			lines[last] += " " + word
+		} else {
+			lines = append(lines, word)
+		}
+	}
+	return strings.ReplaceAll(redact.Text(strings.Join(lines, "\n")), "\n", " ")
 }

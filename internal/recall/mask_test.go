@@ -92,3 +92,21 @@ func TestOtherConversationsLoseImagesAndCutSecrets(t *testing.T) {
 	assert.Empty(t, reply.Files)
 	assert.Contains(t, reply.Text, "attachments are withheld")
 }
+
+func TestSummariesOfOtherConversationsHoldNoSecret(t *testing.T) {
+	ini := redacttest.Sample{Name: "INI", Text: "password=trdywvygx\nport=1", Secret: "trdywvygx"}
+	for _, sample := range append(redacttest.Samples(1), ini) {
+		a, err := archive.OpenMemory()
+		assert.NoError(t, err)
+		m := model{recall.Reader{Archives: []*archive.Archive{a}, Session: own.Session, Project: own.Project}, t, a}
+		input, _ := json.Marshal(map[string]string{"command": sample.Text})
+		text := "see a/b/c/d/e\n" + sample.Text + "\nand more"
+		id := m.summary(earlier, archivetest.Said(text)[0], archivetest.Call("shell", string(input), text))
+		seen := m.ask(recall.Request{ID: id}).Text
+		assert.Contains(t, seen, "see ", sample.Name)
+		for _, piece := range []string{conversation.Tail(conversation.Head(sample.Secret, 24), 8), conversation.Tail(sample.Secret, 8)} {
+			assert.NotContains(t, seen, piece, sample.Name)
+		}
+		a.Close()
+	}
+}
