@@ -2,10 +2,8 @@ package main
 
 import (
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"fast-opencode-compaction/internal/setup"
 )
@@ -49,7 +47,7 @@ func runInit(cmd *cobra.Command, options *initOptions, steps []setup.Step) error
 		return err
 	}
 	out := cmd.OutOrStdout()
-	if !options.yes && term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stdout.Fd())) {
+	if !options.yes && isTerminalStream(cmd.InOrStdin()) && isTerminalStream(out) {
 		fmt.Fprintf(out, "Setting up %s\n\n", options.installer.Root())
 		if err := setup.Choose(cmd.InOrStdin(), out, steps); err != nil {
 			return err

@@ -8,6 +8,8 @@ import (
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
+
+	"fast-opencode-compaction/internal/archive"
 )
 
 const name = "fast-opencode-compaction"
@@ -55,6 +57,9 @@ const gcPercent = 300
 func main() {
 	debug.SetGCPercent(gcPercent)
 	if err := newRootCommand().ExecuteContext(context.Background()); err != nil {
+		if archive.IsCorrupt(err) {
+			err = fmt.Errorf("%w; `%s doctor` says what to do", err, name)
+		}
 		fmt.Fprintf(os.Stderr, "%s: %v\n", name, err)
 		os.Exit(1)
 	}

@@ -3,11 +3,9 @@ package main
 import (
 	"encoding/json"
 	"io"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"fast-opencode-compaction/internal/config"
 	"fast-opencode-compaction/internal/report"
@@ -70,7 +68,7 @@ func statsPrinter(out io.Writer, options statsOptions) func(*report.Report) erro
 		return func(r *report.Report) error { return encoder.Encode(r) }
 	}
 	before, between := "", "\n"
-	if file, ok := out.(*os.File); ok && options.follow && term.IsTerminal(int(file.Fd())) {
+	if options.follow && isTerminalStream(out) {
 		const clearScreen = "\x1b[H\x1b[2J"
 		before, between = clearScreen, clearScreen
 	}

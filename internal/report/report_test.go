@@ -121,7 +121,7 @@ func TestReferenceLevelsCountOnce(t *testing.T) {
 	r := build(t, write(t, t.TempDir(), telemetry.LedgerFile, ledger), ByDay)
 	assert.Equal(t, []int{8 + 3 + 3, 2}, []int{r.Total.Dropped, r.Total.RerunAfterDrop})
 	assert.Nil(t, r.Total.MoneySaved)
-	assert.Contains(t, r.Text(), "The reference plugin wrote 17 lines")
+	assert.Contains(t, r.Text(), "The TypeScript plugin wrote 17 lines")
 }
 
 func TestMoneyMarksRequestsWithoutPrices(t *testing.T) {

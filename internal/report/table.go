@@ -71,7 +71,7 @@ func (r *Report) notes() (notes []string) {
 		note("* Money leaves out %s without prices.", plural(r.Total.Unpriced, "request"))
 	}
 	if r.ReferenceLines > 0 {
-		note("The reference plugin wrote %s, with no costs or cache counts; pruned calls and re-runs there are estimates.",
+		note("The TypeScript plugin wrote %s, with no costs or cache counts; pruned calls and re-runs there are estimates.",
 			plural(r.ReferenceLines, "line"))
 	}
 	if dry := &r.DryRun; dry.Requests > 0 {

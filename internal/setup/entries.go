@@ -74,8 +74,10 @@ func (h *Host) Plugin() (chosen Plugin, found bool) {
 
 // Named lists the entries of our name, whoever's they are.
 func (h *Host) Named() []Plugin {
-	return slices.DeleteFunc(slices.Clone(h.Plugins), func(p Plugin) bool { return p.Kind != Ours && p.Kind != Namesake })
+	return slices.DeleteFunc(slices.Clone(h.Plugins), func(p Plugin) bool { return !p.isNamed() })
 }
+
+func (p Plugin) isNamed() bool { return p.Kind == Ours || p.Kind == Namesake }
 
 // Shadowed lists the entries that OpenCode refuses, because another spelling came first.
 func (h *Host) Shadowed() []Plugin {
@@ -89,7 +91,7 @@ func (h *Host) SwitchedOff() (Plugin, bool) {
 		switch {
 		case p.Spec == "-"+Name || p.Spec == "-*":
 			return p, true
-		case p.Spec == "*" || p.Kind == Ours || p.Kind == Namesake:
+		case p.Spec == "*" || p.isNamed():
 			return Plugin{}, false
 		}
 	}
@@ -166,6 +168,8 @@ func (p Plugin) Package() string {
 
 // IsLocal reports whether the entry names a folder, which OpenCode does not install.
 func (p Plugin) IsLocal() bool { return filepath.IsAbs(p.target) }
+
+func (p Plugin) hasMoved() bool { return p.IsLocal() && !exists(p.target) }
 
 // spellsName reports whether our name is the spec's alias or ends its path.
 func spellsName(spec string) bool {

@@ -10,18 +10,18 @@ import (
 )
 
 // Plugin adds the plugin, unless OpenCode already loads it here. requested is its spec; "" means the entry that is there,
-// or else the package that this binary belongs to. An entry of our name that is not the wanted one keeps its options and
+// unless its folder has gone, or else the package that this binary belongs to. An entry of our name that is not the wanted one keeps its options and
 // gets the new spec.
 func (in *Installer) Plugin(requested string) (string, error) {
 	host, err := in.load()
 	if err != nil {
 		return "", err
 	}
-	present := host.Named()
+	present := slices.DeleteFunc(slices.Clone(host.Plugins), func(p Plugin) bool { return !p.isNamed() && !(p.hasMoved() && in.wrote(p)) })
 	spec := ""
 	if requested != "" {
 		spec, err = normalSpec(requested)
-	} else if i := slices.IndexFunc(present, func(p Plugin) bool { return p.Kind == Ours }); i >= 0 {
+	} else if i := slices.IndexFunc(present, func(p Plugin) bool { return p.Kind == Ours && !p.hasMoved() }); i >= 0 {
 		return in.keepPlugin(host, present[i])
 	} else {
 		spec, err = in.ownPackage()
@@ -47,6 +47,16 @@ func (in *Installer) Plugin(requested string) (string, error) {
 		return d.add([]string{"plugins"}, "", encode(spec))
 	})
 	return fmt.Sprintf("added %s to %s%s", Plugin{Spec: spec}.Label(), s.show(path), note), err
+}
+
+// wrote reports whether setup has a record of writing the entry.
+func (in *Installer) wrote(p Plugin) bool {
+	s := in.owner(p.Source)
+	if s == nil {
+		return false
+	}
+	h := s.record.Files[s.name(p.Source)]
+	return h != nil && slices.ContainsFunc(h.Plugins, func(c pluginChange) bool { return c.Spec == p.Spec })
 }
 
 // source is the plugin to install. It is vendored if the user chose a folder of the project.

@@ -41,7 +41,7 @@ func Uninstall(directory, scopeName string) (*Removal, error) {
 	}
 	for _, p := range host.Plugins {
 		if p.Kind == Ours {
-			r.say("left the plugin in %s: %s", p.Source, why)
+			r.say("left the plugin in %s: %s; to remove it, delete the entry %s", p.Source, why, p.Label())
 		}
 	}
 	for _, server := range host.Servers {
