@@ -1,5 +1,6 @@
 // The local page in a headless Chromium.
 import assert from "node:assert/strict"
+import { existsSync } from "node:fs"
 import { get } from "node:http"
 import { after, test } from "node:test"
 import { call } from "./harness/model.mjs"
@@ -134,7 +135,9 @@ test("markup from a real OpenCode conversation stays text", async (t) => {
   assert.equal(await planted(), 0)
 })
 
-test("an empty archive says how to fill it", async (t) => {
-  const { page } = await open(t, await createSandbox(), "ui")
+test("an empty archive says how to fill it, and is not created", async (t) => {
+  const sandbox = await createSandbox()
+  const { page } = await open(t, sandbox, "ui")
   assert.match(await page.getByRole("status").textContent(), /The archive is empty.*import.*demo --ui/)
+  assert.ok(!existsSync(sandbox.state))
 })
