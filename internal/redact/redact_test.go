@@ -179,3 +179,9 @@ func TestText_SurvivesAnyOrderOfPieces(t *testing.T) {
 		}
 	}
 }
+
+func TestText_MasksPlainWordsInINIAndNetrc(t *testing.T) {
+	for _, text := range []string{"[client]\npassword = swordfish\n", "machine example.com login me password swordfish", "machine example.com\n  login me\n  password swordfish\n"} {
+		assert.NotContains(t, redact.Text(text), "swordfish")
+	}
+}

@@ -58,10 +58,18 @@ func named(text string, word span, kind nameKind) span {
 		return value(text, sign, kind, inShell)
 	case strings.HasPrefix(rest, "is "), strings.HasPrefix(rest, "is: "):
 		return value(text, after(3), kind, inProse)
+	case name == "password" && followsLogin(text[:word.start]):
+		return value(text, sign, kind, inShell)
 	case kind == password && (name == "password" || name == "PASSWORD" && at(near, sign) == '\''), capitals && strings.Contains(name, "_"):
-		return value(text, sign, kind, inProse) // .netrc, SQL, #define and Dockerfiles
+		return value(text, sign, kind, inProse) // SQL, #define and Dockerfiles
 	}
 	return span{}
+}
+
+// followsLogin reports text that ends as a .netrc does before its password.
+func followsLogin(before string) bool {
+	words := strings.Fields(before[max(0, len(before)-200):])
+	return len(words) >= 4 && words[len(words)-4] == "machine" && words[len(words)-2] == "login"
 }
 
 // setting says what an unquoted value is likely to be.
@@ -145,8 +153,9 @@ func isExpression(value string, next byte, kind nameKind, where setting) bool {
 	case hasDigit(bare):
 		return len(bare) < 6
 	}
-	// A plain word is a password in `password: hunter` and `Password=hunter;`, and a name nearly everywhere else.
-	plain := where == inSettings && kind >= secret && bare == value && len(bare) >= 6 && !isUpper(bare[0]) && classify(bare) == harmless
+	// A plain word is a password in `password: hunter`, `Password=hunter;` and an INI file, and a name nearly everywhere else.
+	ini := where == inCode && kind == password && next != ';' && bare == strings.ToLower(bare) && !strings.Contains(bare, "_")
+	plain := (where == inSettings && kind >= secret || ini) && bare == value && len(bare) >= 6 && !isUpper(bare[0]) && classify(bare) == harmless
 	return !plain || !strings.ContainsRune("\r\n;", rune(next))
 }
 
