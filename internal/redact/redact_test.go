@@ -2,10 +2,7 @@ package redact_test
 
 import (
 	"encoding/json"
-	"go/build"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -15,6 +12,7 @@ import (
 
 	"fast-opencode-compaction/internal/redact"
 	"fast-opencode-compaction/internal/redact/redacttest"
+	"fast-opencode-compaction/internal/sample"
 )
 
 // assertHidden fails if any five bytes in a row of the secret show, unless the text around it has them too.
@@ -144,8 +142,7 @@ func FuzzJSON(f *testing.F) {
 }
 
 func BenchmarkText(b *testing.B) {
-	source, err := os.ReadFile(filepath.Join(build.Default.GOROOT, "src", "net", "http", "server.go"))
-	require.NoError(b, err)
+	source := sample.New(1, 100_000).JSON()
 	inputs := [][2]string{{"source 1KB", string(source[5000:6000])}, {"source 4MB", strings.Repeat(string(source), 4<<20/len(source))}}
 	// Each of these makes a rule read ahead and then find nothing.
 	for _, unit := range []string{"token=", "a://b:", "sk-a.", "-p ", "-----BEGIN "} {

@@ -9,6 +9,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/sourcegraph/conc/stream"
 	"github.com/tidwall/gjson"
 
 	"fast-opencode-compaction/internal/telemetry"
@@ -16,6 +17,8 @@ import (
 
 // maxLineBytes is a hundred times a real line. A longer one is skipped without being held in memory.
 const maxLineBytes = 64 << 10
+
+const batchLines = 1000
 
 // line is what the report needs of a ledger line.
 type line struct {
@@ -139,27 +142,47 @@ func sameFile(a, b *os.File) bool {
 	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }
 
+// readLines parses batches of lines on every core, and visits them in order.
 func readLines(source io.Reader, visit func(*line)) (bad int, err error) {
-	reader := bufio.NewReaderSize(source, maxLineBytes)
-	var current line
+	reader, batches := bufio.NewReaderSize(source, maxLineBytes), stream.New()
 	for err == nil {
+		var texts []string
+		texts, err = readBatch(reader)
+		batches.Go(func() stream.Callback {
+			lines := make([]line, len(texts))
+			read := 0
+			for _, text := range texts {
+				if lines[read].parse(text) {
+					read++
+				}
+			}
+			return func() {
+				for i := range read {
+					visit(&lines[i])
+				}
+				bad += len(texts) - read
+			}
+		})
+	}
+	if batches.Wait(); errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return bad, err
+}
+
+// readBatch leaves out blank lines, and gives "" for one that is too long.
+func readBatch(reader *bufio.Reader) (texts []string, err error) {
+	for err == nil && len(texts) < batchLines {
 		var text []byte
 		tooLong := false
 		for text, err = reader.ReadSlice('\n'); errors.Is(err, bufio.ErrBufferFull); text, err = reader.ReadSlice('\n') {
 			tooLong = true
 		}
-		switch text = bytes.TrimSpace(text); {
-		case tooLong:
-			bad++
-		case len(text) == 0:
-		case current.parse(string(text)):
-			visit(&current)
-		default:
-			bad++
+		if text = bytes.TrimSpace(text); tooLong {
+			texts = append(texts, "")
+		} else if len(text) > 0 {
+			texts = append(texts, string(text))
 		}
 	}
-	if errors.Is(err, io.EOF) {
-		err = nil
-	}
-	return bad, err
+	return texts, err
 }
