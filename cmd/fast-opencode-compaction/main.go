@@ -5,7 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"runtime/debug"
+	"runtime"
 
 	"github.com/spf13/cobra"
 
@@ -51,11 +51,12 @@ func takes(least, most int) cobra.PositionalArgs {
 	}
 }
 
-// gcPercent spares a request of a few megabytes most of its collections. The sidecar gives memory back when it is idle.
-const gcPercent = 300
+// ballastBytes spares a request of a few megabytes its garbage collections. It is never touched, so it takes no memory, and
+// unlike a higher GOGC it does not multiply a large heap.
+const ballastBytes = 16 << 20
 
 func main() {
-	debug.SetGCPercent(gcPercent)
+	defer runtime.KeepAlive(make([]byte, ballastBytes))
 	if err := newRootCommand().ExecuteContext(context.Background()); err != nil {
 		if archive.IsCorrupt(err) {
 			err = fmt.Errorf("%w; `%s doctor` says what to do", err, name)

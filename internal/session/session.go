@@ -18,7 +18,7 @@ import (
 const (
 	IdleAfter        = time.Hour
 	MaxConversations = 48
-	MaxTokens        = 2_500_000 // in all, besides the newest conversation
+	MaxTokens        = 1_000_000 // in all, besides the newest conversation
 )
 
 // session is one live conversation.

@@ -51,6 +51,7 @@ func (s *Service) tidy() {
 	s.expire()
 	live := slices.Collect(maps.Keys(s.sessions))
 	s.mu.Unlock()
+	debug.FreeOSMemory() // indexing can take long
 	defer debug.FreeOSMemory()
 
 	s.growTrees(live)

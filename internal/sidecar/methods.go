@@ -72,7 +72,7 @@ func (s *server) configure(call incoming) (any, error) {
 	result := setup{Enabled: true, Tools: []tool{}, Events: host.Events(), Commands: commands,
 		Limits: limits{
 			RequestSize: MaxRequestBytes, Depth: MaxDepth,
-			Conversations: session.MaxConversations, HeldSize: 4 * session.MaxTokens, IdleMs: session.IdleAfter.Milliseconds(),
+			Conversations: session.MaxConversations, HeldSize: heldSize, IdleMs: session.IdleAfter.Milliseconds(),
 		},
 	}
 	if !options.DryRun {

@@ -18,6 +18,10 @@ const (
 	MaxDepth        = 200
 )
 
+// heldSize is how many characters the shim keeps besides its newest conversation. That is more than the sidecar does, since
+// the last edits that stand in for a failed sidecar go with them.
+const heldSize = 10_000_000
+
 // maxLineBytes allows for escapes and for characters of several bytes, since the shim counts UTF-16 units.
 const maxLineBytes = 3 * MaxRequestBytes
 

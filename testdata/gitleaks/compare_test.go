@@ -3,8 +3,8 @@
 package gitleaks
 
 import (
-	"go/build"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -39,9 +39,11 @@ func TestMadeUpSecrets(t *testing.T) {
 func TestOrdinaryCode(t *testing.T) {
 	detector, err := detect.NewDetectorDefaultConfig()
 	require.NoError(t, err)
+	goroot, err := exec.Command("go", "env", "GOROOT").Output()
+	require.NoError(t, err)
 	lines, ours, theirs := 0, 0, 0
 	for _, pkg := range []string{"net/http", "net/url", "net/smtp", "crypto/tls", "crypto/x509", "go/parser", "encoding/json", "database/sql"} {
-		paths, err := filepath.Glob(filepath.Join(build.Default.GOROOT, "src", pkg, "*.go"))
+		paths, err := filepath.Glob(filepath.Join(strings.TrimSpace(string(goroot)), "src", pkg, "*.go"))
 		require.NoError(t, err)
 		for _, path := range paths {
 			if strings.HasSuffix(path, "_test.go") {
