@@ -7,6 +7,7 @@ import { type Line, PROTOCOL } from "./protocol.ts"
 export const DEADLINE_MS = 4500
 const EXIT_MS = 3000
 const BYTES_PER_MS = 3000
+const BATCH = 32
 
 export type Handlers = Record<string, (params: never) => unknown>
 
@@ -47,8 +48,12 @@ export class Sidecar {
   call<Result>(method: string, params: object, messages?: unknown[], deadline = DEADLINE_MS): Promise<Result> {
     if (this.#failure) return Promise.reject(this.#failure)
     const id = ++this.#lastID
+    let [size, from] = [0, 0]
+    // The sidecar decodes each batch while the next is being serialised.
+    while (messages && messages.length - from > BATCH) size += this.#send({ method: "messages", messages: messages.slice(from, (from += BATCH)) })
+    size += this.#send({ id, method, params, messages: messages?.slice(from) })
     // A turn gives up sooner. Killing a sidecar that is busy with a huge request would only have it start on it again.
-    const timer = setTimeout(() => this.#fail("stopped answering", true), deadline + this.#send({ id, method, params, messages }) / BYTES_PER_MS)
+    const timer = setTimeout(() => this.#fail("stopped answering", true), deadline + size / BYTES_PER_MS)
     return new Promise<Result>((resolve, reject) => this.#pending.set(id, { resolve, reject })).finally(() => {
       clearTimeout(timer)
       this.#pending.delete(id)

@@ -90,7 +90,12 @@ func (s *server) request(call incoming, reply func(any)) error {
 	if request.Session == "" {
 		return errors.New("a request needs a session")
 	}
-	s.service.Request(request, conversation.Decode(s.service.Host, call.messages), func(r session.Reply) { reply(r) })
+	var messages []conversation.Message
+	for _, decoded := range call.batches {
+		messages = append(messages, decoded()...)
+	}
+	messages = append(messages, conversation.Decode(s.service.Host, call.messages)...)
+	s.service.Request(request, messages, func(r session.Reply) { reply(r) })
 	return nil
 }
 

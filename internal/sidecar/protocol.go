@@ -44,6 +44,7 @@ type incoming struct {
 	id                       int64
 	method, failure          string
 	params, result, messages gjson.Result
+	batches                  []batch
 }
 
 func parse(line string) (incoming, error) {

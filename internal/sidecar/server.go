@@ -10,6 +10,10 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/sourcegraph/conc"
+	"github.com/tidwall/gjson"
+
+	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/session"
 )
 
@@ -36,6 +40,7 @@ func Serve(in io.Reader, out io.Writer, version string) error {
 		}
 	}()
 
+	var batches []batch // for the next call
 	limited := &io.LimitedReader{R: in}
 	reader := bufio.NewReaderSize(limited, 256<<10)
 	for {
@@ -59,9 +64,25 @@ func Serve(in io.Reader, out io.Writer, version string) error {
 			s.deliver(call)
 		case s.service == nil:
 			s.handle(call) // in order: what follows depends on it
+		case call.method == "messages":
+			batches = append(batches, s.decodeLater(call.messages))
 		default:
+			call.batches, batches = batches, nil
 			s.calls.Go(func() { s.handle(call) })
 		}
+	}
+}
+
+// batch gives messages that were sent ahead of their request. It panics if their decoding did.
+type batch func() []conversation.Message
+
+func (s *server) decodeLater(raw gjson.Result) batch {
+	var decoding conc.WaitGroup
+	var messages []conversation.Message
+	decoding.Go(func() { messages = conversation.Decode(s.service.Host, raw) })
+	return func() []conversation.Message {
+		decoding.Wait()
+		return messages
 	}
 }
 

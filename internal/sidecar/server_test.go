@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -11,6 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
 
+	"fast-opencode-compaction/internal/archive"
+	"fast-opencode-compaction/internal/archive/archivetest"
 	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/opencode"
 )
@@ -91,4 +94,16 @@ func FuzzServe(f *testing.F) {
 
 func asArray(lines string) gjson.Result {
 	return gjson.Parse("[" + strings.ReplaceAll(strings.TrimSpace(lines), "\n", ",") + "]")
+}
+
+func TestMessagesSentAheadComeFirst(t *testing.T) {
+	ahead := `{"method":"messages","messages":[{"role":"user","content":[{"type":"text","text":"sent ahead"}]}]}`
+	printed(t, configureLine, ahead, ahead, requestLine(2, "the rest"))
+	a := archivetest.Open(t, os.Getenv("FAST_OPENCODE_COMPACTION_STATE_DIR"))
+	var texts []string
+	require.NoError(t, a.History("s", 0, func(hit archive.Hit) bool {
+		texts = append(texts, hit.Text)
+		return true
+	}))
+	assert.Equal(t, []string{"sent ahead", "sent ahead", "the rest"}, texts)
 }
