@@ -50,7 +50,7 @@ export class Sidecar {
     const id = ++this.#lastID
     let [size, from] = [0, 0]
     // The sidecar decodes each batch while the next is being serialised.
-    while (messages && messages.length - from > BATCH) size += this.#send({ method: "messages", messages: messages.slice(from, (from += BATCH)) })
+    for (; from + BATCH < (messages?.length ?? 0); from += BATCH) size += this.#send({ method: "messages", messages: messages?.slice(from, from + BATCH) })
     size += this.#send({ id, method, params, messages: messages?.slice(from) })
     // A turn gives up sooner. Killing a sidecar that is busy with a huge request would only have it start on it again.
     const timer = setTimeout(() => this.#fail("stopped answering", true), deadline + size / BYTES_PER_MS)
