@@ -4,8 +4,8 @@ import { join } from "node:path"
 import { test } from "node:test"
 import { McpClient, StdioTransport } from "@earendil-works/pi-mcp"
 import { call } from "./harness/model.mjs"
-import { createOpenCode } from "./harness/opencode.mjs"
-import { createSandbox, NAME, ROOT, run, until } from "./harness/sandbox.mjs"
+import { createOpenCode, untilOffered } from "./harness/opencode.mjs"
+import { createSandbox, NAME, ROOT, run } from "./harness/sandbox.mjs"
 
 const BINARY = join(ROOT, "bin", NAME)
 const NOTE = "Staging is postgres://app:Tr0ub4dor9x@db/shop, behind the VPN."
@@ -16,8 +16,7 @@ test("in the real OpenCode, a note saved in one conversation is found in the nex
   const config = { mcp: { servers: { [NAME]: { type: "local", command: [BINARY, "mcp"], codemode: false } } } }
   const host = await createOpenCode(t, { plugins: [], config })
   const server = await host.serve()
-  await until("the MCP server to connect", async () =>
-    (await server.api("GET", `/mcp?location[directory]=${encodeURIComponent(host.project)}`))[0]?.status.status === "connected")
+  await untilOffered(server, host.model, `${NAME}_save_note`)
 
   host.model.script([call(`${NAME}_save_note`, { text: NOTE })])
   await (await server.createSession()).prompt("Remember where staging is.")

@@ -6,7 +6,7 @@ import { test } from "node:test"
 import { pathToFileURL } from "node:url"
 import { startEndpoint } from "./harness/endpoint.mjs"
 import { call } from "./harness/model.mjs"
-import { createOpenCode } from "./harness/opencode.mjs"
+import { createOpenCode, untilOffered } from "./harness/opencode.mjs"
 import { NAME, ROOT, run, temporaryFolder, until, writeFiles } from "./harness/sandbox.mjs"
 import { command, doctor, USER_CONFIG } from "./harness/setup.mjs"
 import { pathWithoutGo } from "./harness/toolchain.mjs"
@@ -33,6 +33,7 @@ test("after init alone, the model answers from a conversation that was held with
   assert.match(stdout, /plugin .* went to your own configuration/)
   const server = await host.serve()
   await assertLoaded(server, host.project)
+  await untilOffered(server, host.model, `${NAME}_save_note`)
 
   const repeat = ({ results }) => ({ text: `I found: ${results.at(-1).text}` })
   const session = await server.createSession()

@@ -48,6 +48,13 @@ export async function createOpenCode(t, {
   }
 }
 
+/** The host calls an MCP server connected a moment before it offers its tools. */
+export async function untilOffered(server, model, name) {
+  const session = await server.createSession()
+  await until(`the tool ${name}`, async () => (await session.prompt("Hello.")) && model.last().text.includes(`"${name}"`))
+  await session.delete()
+}
+
 /** Starts a host that lasts until `stop` or the test's end. It describes its API at /openapi.json. */
 async function serve(t, { project, env }) {
   const password = "scripted"
