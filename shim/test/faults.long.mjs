@@ -36,7 +36,8 @@ test("kill -9 at random moments loses no committed record or decision", async (t
       assert.match(await shim.recall({ id }), new RegExp(`^id=${id} tool`))
       recalled.add(id)
     }
-    if (sent !== request) assert.deepEqual(await shim.send(request, { hook: "generate" }), sent)
+    const prompt = { role: "user", content: [{ type: "text", text: "Name this work." }] }
+    if (sent !== request) assert.deepEqual(await shim.send([...request, prompt], { hook: "generate" }), [...sent, prompt])
     await shim.close()
   }
   assert.ok(kills >= 300 && recalled.size > 100, `${kills} kills, ${recalled.size} originals`)
