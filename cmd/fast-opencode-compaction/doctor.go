@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 
@@ -42,9 +41,7 @@ func runDoctor(cmd *cobra.Command, options doctorOptions) error {
 		return err
 	}
 	if options.json {
-		encoder := json.NewEncoder(cmd.OutOrStdout())
-		encoder.SetIndent("", "  ")
-		err = encoder.Encode(report)
+		err = printStoredJSON(cmd.OutOrStdout(), report)
 	} else {
 		_, err = io.WriteString(cmd.OutOrStdout(), report.Text())
 	}

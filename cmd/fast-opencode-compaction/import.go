@@ -84,10 +84,7 @@ func detailOf(full bool) importer.Detail {
 
 func (o importOptions) filter() (f importer.Filter, err error) {
 	f.Temporary, f.Trivial = o.temporary, o.trivial
-	if f.Since, _, err = parsePeriod("--since", o.since); err != nil {
-		return f, err
-	}
-	if _, f.Until, err = parsePeriod("--until", o.until); err != nil {
+	if f.Since, f.Until, err = parseRange(o.since, o.until); err != nil {
 		return f, err
 	}
 	if f.Until != 0 && f.Since > f.Until {

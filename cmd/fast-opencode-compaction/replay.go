@@ -89,11 +89,7 @@ func replayAll(cmd *cobra.Command, paths []string, setup replay.Setup) (score re
 				continue
 			}
 			workers.Go(func() error {
-				var one replay.Score
-				for _, messages := range t.Stretches() {
-					one.Add(replay.Run(messages, setup))
-				}
-				one.Conversations = min(1, one.Conversations)
+				one := replay.Run(setup, t.Stretches()...)
 				mu.Lock()
 				defer mu.Unlock()
 				score.Add(one)

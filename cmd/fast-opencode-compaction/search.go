@@ -109,16 +109,21 @@ func (o searchOptions) query(text string) (q archive.Query, err error) {
 		}
 		q.Kinds = append(q.Kinds, conversation.RecordKind(kind))
 	}
-	if q.Since, _, err = parsePeriod("--since", o.since); err != nil {
-		return q, err
-	}
-	if _, q.Until, err = parsePeriod("--until", o.until); err != nil {
+	if q.Since, q.Until, err = parseRange(o.since, o.until); err != nil {
 		return q, err
 	}
 	if o.project != "" || !o.all && o.session == "" {
 		q.Project, err = projectOf(o.project)
 	}
 	return q, err
+}
+
+// parseRange gives the Unix milliseconds at which --since starts and --until ends.
+func parseRange(since, until string) (first, last int64, err error) {
+	if first, _, err = parsePeriod("--since", since); err == nil {
+		_, last, err = parsePeriod("--until", until)
+	}
+	return first, last, err
 }
 
 // parsePeriod gives the first and last Unix millisecond of a day, a time or an age, and zeros for "".

@@ -107,10 +107,10 @@ func (a *Archive) open() (err error) {
 }
 
 // Version gives the format version of the open archive.
-func (a *Archive) Version() (int, error) { return format(a.reader) }
+func (a *Archive) Version() (int, error) { return Format(a.reader) }
 
-// format gives the file's version, with ErrNewer if this release does not know it.
-func format(db querier) (version int, err error) {
+// Format gives the file's version, with ErrNewer if this release does not know it.
+func Format(db querier) (version int, err error) {
 	if err = db.QueryRow("PRAGMA user_version").Scan(&version); version > len(migrations) {
 		err = fmt.Errorf("format %d: %w", version, ErrNewer)
 	}

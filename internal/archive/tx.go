@@ -26,7 +26,7 @@ func (a *Archive) Update(ctx context.Context, do func(*Tx) error) error {
 	}
 	defer tx.Rollback()
 	// A later release may have migrated the file since this process opened it.
-	if _, err := format(tx); err != nil {
+	if _, err := Format(tx); err != nil {
 		return err
 	}
 	if err := do(&Tx{sql: tx, statements: map[string]*sql.Stmt{}}); err != nil {

@@ -1,8 +1,6 @@
 package conversation
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -37,7 +35,7 @@ func (p *place) apply() (messages []string, err error) {
 		case RemoveOp:
 			p.message = ""
 		case InsertOp:
-			messages = append(messages, encode(patch.Value))
+			messages = append(messages, string(Marshal(patch.Value)))
 		default:
 			if p.message, err = patch.rewrite(p.message); err != nil {
 				return nil, fmt.Errorf("message %d: %w", patch.Message, err)
@@ -55,7 +53,7 @@ func (p Patch) rewrite(message string) (string, error) {
 	for i, key := range p.Path {
 		keys[i] = fmt.Sprint(key)
 	}
-	path, value := strings.Join(keys, "."), encode(p.Value)
+	path, value := strings.Join(keys, "."), string(Marshal(p.Value))
 	if p.Op == AppendOp {
 		if old := gjson.Get(message, path); old.IsArray() {
 			path += ".-1"
@@ -64,12 +62,4 @@ func (p Patch) rewrite(message string) (string, error) {
 		}
 	}
 	return sjson.SetRawOptions(message, path, value, &sjson.Options{Optimistic: true})
-}
-
-func encode(value any) string {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // adapters give only strings and plain structs
-	return string(bytes.TrimSpace(text.Bytes()))
 }

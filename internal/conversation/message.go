@@ -57,14 +57,16 @@ type File struct {
 	URI  string `json:"uri"` // usually a data: URI
 }
 
+// BytesPerToken is an estimate. Providers report 2.5 to 4.2 on coding sessions.
+const BytesPerToken = 3
+
 const (
-	bytesPerToken = 3 // providers report 2.5 to 4.2 on coding sessions
-	partTokens    = 8 // role and framing
-	fileTokens    = 1500
+	partTokens = 8 // role and framing
+	fileTokens = 1500
 )
 
 // Tokens estimates what a provider counts for that many bytes of text.
-func Tokens(bytes int) int { return (bytes + bytesPerToken - 1) / bytesPerToken }
+func Tokens(bytes int) int { return (bytes + BytesPerToken - 1) / BytesPerToken }
 
 // Tokens estimates the part's size. A file counts the same whatever its encoded length.
 func (p *Part) Tokens() int { return partTokens + Tokens(len(p.Text)) + fileTokens*len(p.Files) }

@@ -1,6 +1,8 @@
 package conversation
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
 	"strings"
 	"unicode"
@@ -53,6 +55,16 @@ func Printable(text string) string {
 		}
 	}
 	return out.String()
+}
+
+// Marshal writes strings, whole numbers and plain structs of them as compact JSON. It does not escape <, > and &, which
+// would cost tokens and read badly. Invalid UTF-8 becomes U+FFFD.
+func Marshal(value any) []byte {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value) // such values cannot fail
+	return bytes.TrimSuffix(out.Bytes(), []byte("\n"))
 }
 
 // EachValue visits every string, number and boolean in a JSON document, decoded, with the key that holds it.

@@ -67,21 +67,8 @@ func inspect(ctx context.Context, path string, size int64) (conversations int, e
 		return 0, err
 	}
 	defer db.Close()
-	fresh, err := archive.OpenMemory()
-	if err != nil {
+	if version, err := archive.Format(db); err != nil || version == 0 {
 		return 0, err
-	}
-	defer fresh.Close()
-	newest, err := fresh.Version()
-	if err != nil {
-		return 0, err
-	}
-
-	var version int
-	if err := db.QueryRowContext(ctx, "PRAGMA user_version").Scan(&version); err != nil || version == 0 {
-		return 0, err
-	} else if version > newest {
-		return 0, archive.ErrNewer
 	}
 	if size <= maxCheckedBytes {
 		var verdict string

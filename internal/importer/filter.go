@@ -2,10 +2,10 @@ package importer
 
 import (
 	"os"
-	"path/filepath"
 	"slices"
 
 	"fast-opencode-compaction/internal/archive"
+	"fast-opencode-compaction/internal/project"
 )
 
 // leastPrompts is how many messages from the user make a conversation more than trivial.
@@ -35,7 +35,7 @@ const (
 
 func (f Filter) exclude(c archive.Conversation) Reason {
 	switch {
-	case f.Project != "" && !within(f.Project, c.Project) && !within(f.Project, c.Directory):
+	case f.Project != "" && !project.Within(f.Project, c.Project) && !project.Within(f.Project, c.Directory):
 		return OtherProject
 	case c.Created < f.Since, f.Until != 0 && c.Created > f.Until:
 		return OutOfRange
@@ -47,10 +47,5 @@ func (f Filter) exclude(c archive.Conversation) Reason {
 
 func isTemporary(dir string) bool {
 	folders := []string{os.TempDir(), "/tmp", "/var/tmp", "/var/folders", "/private/tmp", "/private/var/tmp", "/private/var/folders"}
-	return slices.ContainsFunc(folders, func(folder string) bool { return within(folder, dir) })
-}
-
-func within(folder, path string) bool {
-	relative, err := filepath.Rel(folder, path)
-	return err == nil && filepath.IsLocal(relative)
+	return slices.ContainsFunc(folders, func(folder string) bool { return project.Within(folder, dir) })
 }

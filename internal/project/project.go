@@ -30,6 +30,12 @@ func WorkTree(dir string) string {
 	return dir
 }
 
+// Within reports whether path is dir or lies under it. It follows no links.
+func Within(dir, path string) bool {
+	relative, err := filepath.Rel(dir, path)
+	return err == nil && filepath.IsLocal(relative)
+}
+
 // isHome compares files and not names, since the path to the home folder may hold a link.
 func isHome(dir string) bool {
 	home, _ := os.UserHomeDir()

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"fast-opencode-compaction/internal/conversation"
 )
 
 // JSON masks the secrets in a document's strings, and the values of fields whose names mark them as secret.
@@ -62,7 +64,7 @@ func (r Redactor) JSONHead(document string, n int) string {
 			}
 			literal := document[start:i]
 			if masked != text || !closed {
-				literal = encode(masked)
+				literal = string(conversation.Marshal(masked))
 			}
 			if !closed || len(text) > n-start {
 				return out.String() + literal[:len(literal)-1] + "…"
@@ -119,12 +121,4 @@ func decode(literal string, closed bool) string {
 		literal += `"`
 	}
 	return gjson.Parse(literal).Str
-}
-
-func encode(text string) string {
-	var out strings.Builder
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(text) // a string always encodes
-	return strings.TrimSuffix(out.String(), "\n")
 }

@@ -54,8 +54,16 @@ func (s *Side) add(o Side) {
 	*s = Side{s.Bill + o.Bill, s.Tokens + o.Tokens, max(s.Peak, o.Peak), s.CacheBreaks + o.CacheBreaks, s.BlindSteps + o.BlindSteps, s.BlindEdits + o.BlindEdits}
 }
 
-// Run replays one conversation, a model step at a time.
-func Run(messages []conversation.Message, setup Setup) Score {
+// Run replays one conversation, a model step at a time. Both sides start afresh with each stretch.
+func Run(setup Setup, stretches ...[]conversation.Message) (score Score) {
+	for _, messages := range stretches {
+		score.Add(runStretch(setup, messages))
+	}
+	score.Conversations = min(1, score.Steps)
+	return score
+}
+
+func runStretch(setup Setup, messages []conversation.Message) Score {
 	if setup.Judge == nil {
 		setup.Judge = judge.New()
 	}
@@ -92,7 +100,6 @@ func Run(messages []conversation.Message, setup Setup) Score {
 		score.Add(Score{Steps: 1, Edits: one(miss.Edit), Unpruned: Side{Bill: unpruned, Tokens: before, Peak: before},
 			Pruned: Side{pruned, after, after, one(edited && !moment.Cold), one(miss.Blind), one(miss.BlindEdit)}})
 	}
-	score.Conversations = min(1, score.Steps)
 	return score
 }
 

@@ -115,18 +115,6 @@ func Build(dir string, by Grouping) (*Report, error) {
 	return r, nil
 }
 
-// Conversation gives the totals of one conversation, as far as the ledger reaches. They are zero for one that it lacks.
-func Conversation(dir, session string) (Totals, error) {
-	r, err := Build(dir, ByConversation)
-	if err != nil {
-		return Totals{}, err
-	}
-	if i := slices.IndexFunc(r.Rows, func(row Row) bool { return row.Key == session }); i >= 0 {
-		return r.Rows[i].Totals, nil
-	}
-	return Totals{}, nil
-}
-
 func keyFunc(by Grouping) (func(*line) string, error) {
 	switch by {
 	case ByDay:

@@ -105,13 +105,15 @@ func TestGroupingsAgreeWithAllTimeTotals(t *testing.T) {
 }
 
 func TestConversation(t *testing.T) {
-	dir := twoDays(t)
-	totals, err := Conversation(dir, "a")
+	r, err := Build(twoDays(t), ByConversation)
 	require.NoError(t, err)
+	bySession := map[string]Totals{}
+	for _, row := range r.Rows {
+		bySession[row.Key] = row.Totals
+	}
+	totals := bySession["a"]
 	assert.Equal(t, []int{3, 40, 1, 2, 1}, []int{totals.Requests, totals.Removed(), totals.Reruns(), totals.Recalls(), totals.CacheBreaks})
-	totals, err = Conversation(dir, "other")
-	require.NoError(t, err)
-	assert.Zero(t, totals)
+	assert.Zero(t, bySession["other"])
 }
 
 func TestReferenceLevelsCountOnce(t *testing.T) {

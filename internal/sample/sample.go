@@ -8,6 +8,8 @@ import (
 	"math/rand/v2"
 	"strings"
 	"time"
+
+	"fast-opencode-compaction/internal/conversation"
 )
 
 // Request is a whole conversation, as `prune` and `replay` read it.
@@ -57,7 +59,7 @@ type author struct {
 // New gives whole tasks until their text has about that many tokens.
 func New(seed uint64, tokens int) Request {
 	a := &author{random: rand.New(rand.NewPCG(seed, 0)), now: time.Date(2027, 1, 4, 9, 0, 0, 0, time.UTC), files: map[string]*file{}}
-	for a.bytes < 3*tokens {
+	for a.bytes < conversation.BytesPerToken*tokens {
 		a.task()
 	}
 	return a.Request

@@ -13,7 +13,6 @@ const (
 	autoTokens, autoShare     = 8000, 8
 	alwaysTokens, alwaysShare = 32_000, 6
 	assumedWindow             = 128_000
-	bytesPerToken             = 3
 )
 
 // cut is the place in a conversation before which a view stands for the history. The zero value is no place.
@@ -149,5 +148,5 @@ func viewBudget(style memory.Style, model prune.Model) int {
 	if style == memory.Removed {
 		tokens = min(autoTokens, model.Ceiling()/autoShare)
 	}
-	return max(memory.LeastBudget, tokens*bytesPerToken)
+	return max(memory.LeastBudget, tokens*conversation.BytesPerToken)
 }

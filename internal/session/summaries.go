@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"fast-opencode-compaction/internal/archive"
+	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/memory"
 )
 
@@ -67,13 +68,13 @@ func (s *Service) summarise(sessions []string) {
 // memoryStatus describes the view and the summary model's day, where there are any.
 func (s *Service) memoryStatus(live *session) (lines []string) {
 	if live.frame.at > 0 {
-		lines = append(lines, fmt.Sprintf("Memory: %d earlier records in a view of about %s tokens", live.frame.records, thousands(len(live.frame.edits[0].Insert)/bytesPerToken)))
+		lines = append(lines, fmt.Sprintf("Memory: %d earlier records in a view of about %s tokens", live.frame.records, thousands(len(live.frame.edits[0].Insert)/conversation.BytesPerToken)))
 	}
 	if disk, err := s.storage.disk(); err == nil && s.Options.SummaryModel != "" {
 		usage, err := disk.SummaryUsage(memory.Day(time.Now()))
 		s.storage.failed(disk, err)
 		lines = append(lines, fmt.Sprintf("Summaries: %s, %d of %d calls today, %d failed, about %s tokens sent",
-			s.Options.SummaryModel, usage.Calls, s.Options.SummaryDailyCap, usage.Failed, thousands(usage.Sent/bytesPerToken)))
+			s.Options.SummaryModel, usage.Calls, s.Options.SummaryDailyCap, usage.Failed, thousands(usage.Sent/conversation.BytesPerToken)))
 	}
 	return lines
 }

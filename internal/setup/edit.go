@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/tailscale/hujson"
+
+	"fast-opencode-compaction/internal/conversation"
 )
 
 // The functions here splice text, so every byte outside an edit stays. removeItem undoes appendItem exactly, but for the
@@ -101,13 +103,7 @@ func (l layout) format(value, indent string) string {
 	return strings.ReplaceAll(text.String(), "\n", l.lineEnd)
 }
 
-func encode(value any) string {
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // only strings, lists and structs of them come here
-	return strings.TrimSuffix(text.String(), "\n")
-}
+func encode(value any) string { return string(conversation.Marshal(value)) }
 
 // appendItem adds a value, in the manner of the item before it. key is "" for an array.
 func appendItem(text string, l layout, container hujson.Value, key, value string) string {

@@ -45,11 +45,6 @@ func resolved(path string) string {
 	return path
 }
 
-func within(dir, path string) bool {
-	relative, err := filepath.Rel(dir, path)
-	return err == nil && filepath.IsLocal(relative)
-}
-
 // readText gives "" for a file that does not exist.
 func readText(path string) (string, error) {
 	data, err := os.ReadFile(path)

@@ -9,6 +9,8 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+
+	"fast-opencode-compaction/internal/project"
 )
 
 // A hook is not in the project's record, since each clone has its own. These lines say what to delete with the block.
@@ -46,13 +48,13 @@ func (in *Installer) Hook() (string, error) {
 		return "skipped: git finds no repository here", nil
 	}
 	name := hook
-	if within(root, hook) {
+	if project.Within(root, hook) {
 		name, _ = filepath.Rel(root, hook)
 	}
 	program, note := shellQuote(filepath.ToSlash(in.lastingBinary())), ""
 	switch {
-	case within(gitDir, hook):
-	case within(root, hook):
+	case project.Within(gitDir, hook):
+	case project.Within(root, hook):
 		program, note = Name, "; that file may be committed, so it holds no path and works where "+Name+" is on PATH"
 	default:
 		return "left " + name + " alone: it is outside this repository, and others may use it" + withoutHook, nil

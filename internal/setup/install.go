@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"fast-opencode-compaction/internal/project"
 )
 
 // Installer carries out the steps of install and init. Each step says what it did, and is safe to run again.
@@ -79,7 +81,7 @@ func (in *Installer) owner(source string) *scope {
 		return nil
 	case filepath.Dir(source) == in.user.root:
 		return in.user
-	case within(in.project.root, source):
+	case project.Within(in.project.root, source):
 		return in.project
 	}
 	return nil
@@ -90,7 +92,7 @@ func CommandPath() string { return filepath.Join(CacheDir(), Name, "bin", Execut
 
 // lastingBinary gives a path to this program that outlives an update of the plugin.
 func (in *Installer) lastingBinary() string {
-	if within(resolved(CacheDir()), in.binary) && exists(CommandPath()) {
+	if project.Within(resolved(CacheDir()), in.binary) && exists(CommandPath()) {
 		return CommandPath()
 	}
 	if found, err := exec.LookPath(Name); err == nil && resolved(found) == in.binary {
@@ -107,7 +109,7 @@ func onPath() bool {
 // ownPackage gives the checkout or unpacked release that this binary lies in.
 func (in *Installer) ownPackage() (string, error) {
 	for _, dir := range []string{filepath.Join(in.binary, "..", ".."), filepath.Join(in.binary, "..", "..", "..")} {
-		if IsPackage(dir) && !within(resolved(hostPackages()), dir) { // OpenCode moves its own copies
+		if IsPackage(dir) && !project.Within(resolved(hostPackages()), dir) { // OpenCode moves its own copies
 			return dir, nil
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/tailscale/hujson"
+
+	"fast-opencode-compaction/internal/project"
 )
 
 // Plugin adds the plugin, unless OpenCode already loads it here. requested is its spec; "" means the entry that is there,
@@ -30,7 +32,7 @@ func (in *Installer) Plugin(requested string) (string, error) {
 		return "", err
 	}
 
-	wanted := source{identify(spec, in.directory), requested != "" && filepath.IsAbs(spec) && within(in.project.root, spec)}
+	wanted := source{identify(spec, in.directory), requested != "" && filepath.IsAbs(spec) && project.Within(in.project.root, spec)}
 	isWanted := func(p Plugin) bool { return p.target == wanted.target }
 	if others := slices.DeleteFunc(present, isWanted); len(others) > 0 {
 		return in.replacePlugins(others, wanted)

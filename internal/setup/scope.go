@@ -97,7 +97,7 @@ func (s *scope) name(path string) string {
 
 // show gives a path as a message names it.
 func (s *scope) show(path string) string {
-	if s.shared && within(s.root, path) {
+	if s.shared && project.Within(s.root, path) {
 		return s.name(path)
 	}
 	return path
@@ -114,7 +114,7 @@ func (s *scope) configFile() string {
 
 // confines refuses a project's file that links to a place outside it, since links come with a clone.
 func (s *scope) confines(path string) error {
-	if target := resolved(path); s.shared && !within(resolved(s.root), target) {
+	if target := resolved(path); s.shared && !project.Within(resolved(s.root), target) {
 		return fmt.Errorf("%s is a link to %s, outside the project; replace the link, or skip this step", s.name(path), target)
 	}
 	return nil

@@ -1,8 +1,6 @@
 package systemone
 
 import (
-	"bytes"
-	"encoding/json"
 	"math"
 	"unicode"
 	"unicode/utf16"
@@ -62,12 +60,3 @@ func weigh(text []byte) int {
 
 func isLetter(c byte) bool { return 'a' <= c|0x20 && c|0x20 <= 'z' }
 func isDigit(c byte) bool  { return '0' <= c && c <= '9' }
-
-// marshal writes compact JSON without escaping <, > and &, which would cost tokens. Invalid UTF-8 becomes U+FFFD.
-func marshal(value any) []byte {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // only strings, whole numbers and structs of them are passed
-	return bytes.TrimSuffix(out.Bytes(), []byte("\n"))
-}

@@ -122,13 +122,13 @@ func (h *history) show(it *item, d detail) shown {
 	}
 	if it.call == nil {
 		s.text = h.abridge(it.text(), d.text)
-		s.tokens = weigh(marshal(s.text))
+		s.tokens = weigh(conversation.Marshal(s.text))
 	} else {
 		if it.note == "" {
 			it.note = resultNote(it.call)
 		}
 		s.call = toolCall{it.id(), h.tool(it), h.input(it.call.Input, d.input), it.note}
-		s.tokens = weigh(marshal(s.call)) + 1
+		s.tokens = weigh(conversation.Marshal(s.call)) + 1
 	}
 	if it.shown == nil {
 		it.shown = map[detail]shown{}
@@ -170,7 +170,7 @@ func (h *history) goal(tokens int) string {
 		for _, it := range h.requests[max(0, len(h.requests)-goalMessages):] {
 			lines = append(lines, h.clip(it.text(), n))
 		}
-		if goal := strings.Join(lines, "\n"); weigh(marshal(goal)) <= tokens {
+		if goal := strings.Join(lines, "\n"); weigh(conversation.Marshal(goal)) <= tokens {
 			return goal
 		}
 	}

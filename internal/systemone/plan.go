@@ -53,7 +53,7 @@ func (b batch) body(model string) []byte {
 	for _, c := range b.candidates {
 		maps.Copy(all, c.questions)
 	}
-	return marshal(request{model, b.view.state(), all})
+	return conversation.Marshal(request{model, b.view.state(), all})
 }
 
 // plan shows the whole history if it fits with its text, at the stage that needs the fewest requests. Otherwise
@@ -63,7 +63,7 @@ func (h *history) plan(calls []*conversation.Call, limits budget) (stage string,
 	for _, call := range calls {
 		if it := h.byKey[call.Key]; it != nil && it.lead != nil {
 			pair := questions(it.id(), h.tool(it))
-			candidates = append(candidates, candidate{it, pair, weigh(marshal(pair))})
+			candidates = append(candidates, candidate{it, pair, weigh(conversation.Marshal(pair))})
 		}
 	}
 	goal := h.goal(limits.room(0) / 5)

@@ -149,7 +149,7 @@ func TestAsk_CustomFitsAwkwardHistories(t *testing.T) {
 		parallel[2].Parts = append(parallel[2].Parts, conversation.Part{Kind: conversation.ToolResult, CallID: id})
 	}
 	symbols := strings.Repeat(`"\`, 5000)
-	noisy := append([]conversation.Message{user(symbols), user(symbols), user(symbols)}, step(symbols, string(marshal([]string{symbols})), "")...)
+	noisy := append([]conversation.Message{user(symbols), user(symbols), user(symbols)}, step(symbols, string(conversation.Marshal([]string{symbols})), "")...)
 	for _, q := range []Inquiry{inquiry(parallel...), inquiry(noisy...)} {
 		g := newRig(t, answering, asCustom)
 		assert.Len(t, g.Ask(t.Context(), q).Answers, len(q.Calls))

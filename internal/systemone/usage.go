@@ -13,6 +13,8 @@ import (
 
 	"github.com/gofrs/flock"
 	atomicfile "github.com/natefinch/atomic"
+
+	"fast-opencode-compaction/internal/conversation"
 )
 
 const (
@@ -81,7 +83,7 @@ func (u *usage) reserve(now time.Time) *failure {
 	}
 	count.Requests++
 	if err == nil {
-		err = atomicfile.WriteFile(filepath.Join(u.dir, usageFile), bytes.NewReader(marshal(count)))
+		err = atomicfile.WriteFile(filepath.Join(u.dir, usageFile), bytes.NewReader(conversation.Marshal(count)))
 	}
 	if err == nil {
 		u.unsaved.Store(nil)

@@ -1,6 +1,10 @@
 package systemone
 
-import "slices"
+import (
+	"slices"
+
+	"fast-opencode-compaction/internal/conversation"
+)
 
 // entryTokens is the most that an entry costs besides its text and calls.
 var entryTokens = estimate([]byte(`{"i":999999,"role":"assistant","text":"","tool_calls":[]}`)) + 1
@@ -18,7 +22,7 @@ type view struct {
 
 func (h *history) newView(goal string, d detail) *view {
 	empty := state{Context: stateContext, Goal: goal, History: []entry{}}
-	return &view{history: h, detail: d, goal: goal, tokens: weigh(marshal(empty)), has: map[*item]bool{}, opened: map[int]bool{}}
+	return &view{history: h, detail: d, goal: goal, tokens: weigh(conversation.Marshal(empty)), has: map[*item]bool{}, opened: map[int]bool{}}
 }
 
 // add shows all the items if the state then stays within limit, and otherwise none.

@@ -3,14 +3,13 @@ import assert from "node:assert/strict"
 import { join } from "node:path"
 import { test } from "node:test"
 import { McpClient, StdioTransport } from "@earendil-works/pi-mcp"
-import { call } from "./harness/model.mjs"
+import { call, idIn } from "./harness/model.mjs"
 import { createOpenCode, untilOffered } from "./harness/opencode.mjs"
 import { createSandbox, NAME, ROOT, run } from "./harness/sandbox.mjs"
 
 const BINARY = join(ROOT, "bin", NAME)
 const NOTE = "Staging is postgres://app:Tr0ub4dor9x@db/shop, behind the VPN."
 const REDACTED = NOTE.replace("Tr0ub4dor9x", "[REDACTED]")
-const idIn = (text) => /id=(\w{10})/.exec(text)[1]
 
 test("in the real OpenCode, a note saved in one conversation is found in the next", async (t) => {
   const config = { mcp: { servers: { [NAME]: { type: "local", command: [BINARY, "mcp"], codemode: false } } } }

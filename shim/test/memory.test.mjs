@@ -1,7 +1,7 @@
 // Memory in the real OpenCode: what a compaction removes stays in view and in reach.
 import assert from "node:assert/strict"
 import { test } from "node:test"
-import { call, isPruned, reads } from "./harness/model.mjs"
+import { call, isPruned, lastResult, reads } from "./harness/model.mjs"
 import { createOpenCode } from "./harness/opencode.mjs"
 import { run, until } from "./harness/sandbox.mjs"
 import { BINARY } from "./harness/shim.mjs"
@@ -11,7 +11,6 @@ const NEEDLE = "retry_budget = 17 # agreed with the payments team"
 
 const textsOf = ({ body }) => body.messages.flatMap(({ content }) => (typeof content === "string" ? [content] : (content ?? []).map((block) => block.text ?? "")))
 const viewsOf = (request) => textsOf(request).flatMap((text) => text.match(/<history-view[^]*?<\/history-view>/g) ?? [])
-const lastResult = ({ results }) => results.at(-1).text
 
 /** A model that opens the line that names settings.txt, or else the oldest, until it has the original. */
 function zoomToSettings(found) {

@@ -4,7 +4,7 @@ import { globSync, readdirSync, readFileSync } from "node:fs"
 import { join } from "node:path"
 import { test } from "node:test"
 import { startEndpoint } from "./harness/endpoint.mjs"
-import { call, isPruned, reads } from "./harness/model.mjs"
+import { call, idIn, isPruned, lastResult, reads } from "./harness/model.mjs"
 import { createPi } from "./harness/pi.mjs"
 import { NAME, until, writeFiles } from "./harness/sandbox.mjs"
 import { sidecars } from "./harness/shim.mjs"
@@ -19,9 +19,7 @@ const files = { ...work.files, "settings.txt": SETTINGS, "short.txt": "short", "
 const reading = [call("read", { path: "settings.txt" }), call("read", { path: "pixel.png" }), ...work.steps, ...Array(3).fill(call("read", { path: "short.txt" }))]
 const options = { thresholdTokens: 15_000 }
 
-const lastResult = ({ results }) => results.at(-1).text
 const viewsOf = ({ text }) => text.match(/<history-view.*?<\/history-view>/g) ?? []
-const idIn = (text) => /id=(\w{10})/.exec(text)[1]
 
 /** A request as the cache sees it: without the marks that move from one to the next. */
 const cached = ({ body: { tools, system, messages } }) =>

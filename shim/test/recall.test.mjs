@@ -2,13 +2,12 @@
 import assert from "node:assert/strict"
 import { join } from "node:path"
 import { test } from "node:test"
-import { call, reads } from "./harness/model.mjs"
+import { call, idIn, reads } from "./harness/model.mjs"
 import { createOpenCode } from "./harness/opencode.mjs"
 import { NAME, ROOT, run, until } from "./harness/sandbox.mjs"
 
 const PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNkYPhfDwAChwGA60e6kgAAAABJRU5ErkJggg=="
 
-const idIn = (text) => /id=(\w{10})/.exec(text)[1]
 const recallFirstHit = ({ results }) => call("recall", { id: idIn(results.at(-1).text) })
 const imagesIn = ({ text }) => text.match(/iVBORw0KGgo[\w+/=]+/g) ?? []
 

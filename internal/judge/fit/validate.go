@@ -27,7 +27,7 @@ func crossValidate(w io.Writer, recordings []*recording, folds int) {
 		}
 		weights := fit(fitted)
 		for _, r := range held {
-			score.Add(replay.Run(r.messages, replay.Setup{Options: config.Default(), Judge: &judge.Judge{Weights: weights}}))
+			score.Add(replay.Run(replay.Setup{Options: config.Default(), Judge: &judge.Judge{Weights: weights}}, r.messages))
 			names, blocks = names.with(&weights.Names, r.names), blocks.with(&weights.Blocks, r.blocks)
 		}
 	}

@@ -71,4 +71,6 @@ export function reads(count, prefix = "file") {
   }
 }
 
+export const idIn = (text) => /id=(\w{10})/.exec(text)[1]
+export const lastResult = ({ results }) => results.at(-1).text
 export const isPruned = (request) => request.results.some(({ text }) => /\[fast-opencode-compaction truncated|recall id=/.test(text))
