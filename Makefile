@@ -40,7 +40,7 @@ lint: $(INSTALLED)
 	go tool staticcheck ./...
 	go tool staticcheck -tags long ./...
 	$(TOOLS)/node $(TOOLS)/tsc --noEmit
-	$(TOOLS)/node $(TOOLS)/tsc --noEmit -p internal/web
+	$(TOOLS)/node $(TOOLS)/tsc --noEmit -p internal/serve/web
 	$(TOOLS)/node $(TOOLS)/oxlint --deny-warnings
 
 bench: build $(INSTALLED)

@@ -1,4 +1,4 @@
-// The messages of PROTOCOL.md. internal/sidecar/protocol.go has the same ones.
+// The messages of PROTOCOL.md. internal/serve/sidecar/protocol.go has the same ones.
 
 export const NAME = "fast-opencode-compaction"
 export const PROTOCOL = 1

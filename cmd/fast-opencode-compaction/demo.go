@@ -13,11 +13,11 @@ import (
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/config"
 	"fast-opencode-compaction/internal/conversation"
-	"fast-opencode-compaction/internal/opencode"
+	"fast-opencode-compaction/internal/format/opencode"
+	"fast-opencode-compaction/internal/keeper"
 	"fast-opencode-compaction/internal/prune"
 	"fast-opencode-compaction/internal/recall"
-	"fast-opencode-compaction/internal/sample"
-	"fast-opencode-compaction/internal/session"
+	"fast-opencode-compaction/internal/tool/sample"
 )
 
 func init() { commands = append(commands, newDemoCommand) }
@@ -79,15 +79,15 @@ It needs no key and no host, and keeps its state in a temporary folder.`,
 }
 
 // play sends the request of each step, as a host would, and describes the last.
-func play(out io.Writer, service *session.Service, messages []conversation.Message) error {
-	step := session.Request{Session: demoSession, Hook: session.StepHook, Model: demoModel, Overhead: demoOverhead}
+func play(out io.Writer, service *keeper.Service, messages []conversation.Message) error {
+	step := keeper.Request{Session: demoSession, Hook: keeper.StepHook, Model: demoModel, Overhead: demoOverhead}
 	var patches []conversation.Patch
 	for index, next := range messages {
 		if next.Role != conversation.Assistant {
 			continue
 		}
 		step.Now = next.Time
-		service.Request(step, messages[step.Keep:index], func(reply session.Reply) {
+		service.Request(step, messages[step.Keep:index], func(reply keeper.Reply) {
 			if step.Revision, step.Keep = reply.Revision, index; reply.Patches != nil {
 				patches = reply.Patches
 			}

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"fast-opencode-compaction/internal/doctor"
+	"fast-opencode-compaction/internal/tool/doctor"
 )
 
 func init() { commands = append(commands, newDoctorCommand) }

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"fast-opencode-compaction/internal/archive"
-	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/textutil"
 )
 
 func init() { commands = append(commands, newForgetCommand) }
@@ -72,11 +72,11 @@ func runForget(cmd *cobra.Command, options forgetOptions, args []string) error {
 		return err
 	}
 	if len(doomed) == 0 {
-		_, err := fmt.Fprintf(cmd.OutOrStdout(), "Nothing to forget: the archive has nothing of %s.\n", conversation.Printable(cmp.Or(scope.Session, scope.Project, "any project")))
+		_, err := fmt.Fprintf(cmd.OutOrStdout(), "Nothing to forget: the archive has nothing of %s.\n", textutil.Printable(cmp.Or(scope.Session, scope.Project, "any project")))
 		return err
 	}
 
-	what := conversation.Printable(describeForgotten(scope, doomed))
+	what := textutil.Printable(describeForgotten(scope, doomed))
 	switch {
 	case options.yes:
 	case isTerminalStream(cmd.InOrStdin()):
@@ -103,7 +103,7 @@ func printOffspring(out io.Writer, a *archive.Archive, session string) error {
 	all, err := a.Conversations("")
 	for _, c := range all {
 		if c.Parent == session && err == nil {
-			_, err = fmt.Fprintf(out, "Its fork or subagent %s stays until you forget that too.\n", conversation.Printable(c.Session))
+			_, err = fmt.Fprintf(out, "Its fork or subagent %s stays until you forget that too.\n", textutil.Printable(c.Session))
 		}
 	}
 	return err
@@ -118,7 +118,7 @@ func describeForgotten(scope archive.Scope, doomed []archive.Overview) string {
 	}
 	size := english.Plural(records, "record", "")
 	if scope.Session != "" {
-		return fmt.Sprintf("%s, %q (%s)", scope.Session, conversation.Line(cmp.Or(doomed[0].Title, doomed[0].Opening), 60), size)
+		return fmt.Sprintf("%s, %q (%s)", scope.Session, textutil.Line(cmp.Or(doomed[0].Title, doomed[0].Opening), 60), size)
 	}
 	if kept > 0 {
 		size += "; " + english.Plural(kept, "conversation", "") + " may exist nowhere else"

@@ -8,10 +8,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"fast-opencode-compaction/internal/archive"
-	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/importer"
 	"fast-opencode-compaction/internal/importer/transcript"
-	"fast-opencode-compaction/internal/setup"
+	"fast-opencode-compaction/internal/textutil"
+	"fast-opencode-compaction/internal/tool/setup"
 )
 
 func init() { commands = append(commands, newHookCommand) }
@@ -25,7 +25,7 @@ func newHookCommand() *cobra.Command {
 	var options hookOptions
 	logged := func(cmd *cobra.Command, err error) error {
 		if err != nil {
-			cmd.PrintErrf("%s: hook: %s\n", name, conversation.Printable(err.Error()))
+			cmd.PrintErrf("%s: hook: %s\n", name, textutil.Printable(err.Error()))
 			noteFailure("hook", err)
 		}
 		return nil

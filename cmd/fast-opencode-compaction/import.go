@@ -10,8 +10,8 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
-	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/importer"
+	"fast-opencode-compaction/internal/textutil"
 )
 
 func init() { commands = append(commands, newImportCommand) }
@@ -120,7 +120,7 @@ func runImport(cmd *cobra.Command, options importOptions) (importer.Report, erro
 		Progress: progress.counter("Importing"),
 		Failed: func(err error) {
 			progress.clear()
-			cmd.PrintErrf("%s: %s\n", name, conversation.Printable(err.Error()))
+			cmd.PrintErrf("%s: %s\n", name, textutil.Printable(err.Error()))
 		},
 	})
 	if err != nil || options.dryRun {

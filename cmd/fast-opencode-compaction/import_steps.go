@@ -7,7 +7,7 @@ import (
 
 	"fast-opencode-compaction/internal/importer"
 	"fast-opencode-compaction/internal/importer/git"
-	"fast-opencode-compaction/internal/setup"
+	"fast-opencode-compaction/internal/tool/setup"
 )
 
 // importSteps gives the steps of init that import the current project.

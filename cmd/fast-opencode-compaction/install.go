@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"fast-opencode-compaction/internal/setup"
+	"fast-opencode-compaction/internal/tool/setup"
 )
 
 func init() { commands = append(commands, newInstallCommand) }

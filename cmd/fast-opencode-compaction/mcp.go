@@ -7,7 +7,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/spf13/cobra"
 
-	"fast-opencode-compaction/internal/mcp"
+	"fast-opencode-compaction/internal/serve/mcp"
 )
 
 func init() { commands = append(commands, newMCPCommand) }

@@ -12,9 +12,9 @@ import (
 
 	"fast-opencode-compaction/internal/config"
 	"fast-opencode-compaction/internal/conversation"
-	"fast-opencode-compaction/internal/opencode"
-	"fast-opencode-compaction/internal/session"
-	"fast-opencode-compaction/internal/sidecar"
+	"fast-opencode-compaction/internal/format/opencode"
+	"fast-opencode-compaction/internal/keeper"
+	"fast-opencode-compaction/internal/serve/sidecar"
 )
 
 func init() { commands = append(commands, newPruneCommand) }
@@ -57,8 +57,8 @@ It asks an endpoint only if --set names a provider.`,
 			project, _ := os.Getwd() // without one, the conversation belongs to no project
 			service := startService(cmd, options, project, dir)
 			defer service.Close()
-			step := session.Request{Session: id, Hook: session.StepHook, Now: time.Now().UnixMilli(), Model: given.model()}
-			service.Request(step, messages, func(reply session.Reply) { err = writeRequest(cmd.OutOrStdout(), request, reply.Patches) })
+			step := keeper.Request{Session: id, Hook: keeper.StepHook, Now: time.Now().UnixMilli(), Model: given.model()}
+			service.Request(step, messages, func(reply keeper.Reply) { err = writeRequest(cmd.OutOrStdout(), request, reply.Patches) })
 			return err
 		},
 	}
@@ -68,9 +68,9 @@ It asks an endpoint only if --set names a provider.`,
 }
 
 // startService runs the plugin's core with no host, and passes its warnings to standard error.
-func startService(cmd *cobra.Command, options config.Options, directory, stateDir string) *session.Service {
-	return session.New(session.Config{Options: options, Host: opencode.Host{}, HostName: "opencode", Directory: directory, StateDir: stateDir,
-		Notify: func(notice session.Notice) {
+func startService(cmd *cobra.Command, options config.Options, directory, stateDir string) *keeper.Service {
+	return keeper.New(keeper.Config{Options: options, Host: opencode.Host{}, HostName: "opencode", Directory: directory, StateDir: stateDir,
+		Notify: func(notice keeper.Notice) {
 			if !notice.Quiet {
 				cmd.PrintErrln(notice.Message)
 			}

@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
 
-	"fast-opencode-compaction/internal/sample"
+	"fast-opencode-compaction/internal/tool/sample"
 )
 
 func TestPruneScripts(t *testing.T) {

@@ -12,9 +12,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"fast-opencode-compaction/internal/config"
-	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/importer/transcript"
-	"fast-opencode-compaction/internal/replay"
+	"fast-opencode-compaction/internal/textutil"
+	"fast-opencode-compaction/internal/tool/replay"
 )
 
 func init() { commands = append(commands, newReplayCommand) }
@@ -84,7 +84,7 @@ func replayAll(cmd *cobra.Command, paths []string, setup replay.Setup) (score re
 	for _, path := range paths {
 		for t, err := range transcript.Each(path) {
 			if err != nil {
-				cmd.PrintErrln(conversation.Printable(err.Error()))
+				cmd.PrintErrln(textutil.Printable(err.Error()))
 				unread++
 				continue
 			}

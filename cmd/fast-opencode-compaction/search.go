@@ -16,6 +16,7 @@ import (
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/recall"
+	"fast-opencode-compaction/internal/textutil"
 )
 
 func init() { commands = append(commands, newSearchCommand) }
@@ -86,7 +87,7 @@ func runSearch(cmd *cobra.Command, options searchOptions, text string) error {
 	case len(hits) > 0:
 		return printHits(cmd.OutOrStdout(), hits, q.Scope)
 	case q.Project != "":
-		cmd.PrintErrf("No match in %s. Pass --all to search every project.\n", conversation.Printable(q.Project))
+		cmd.PrintErrf("No match in %s. Pass --all to search every project.\n", textutil.Printable(q.Project))
 	default:
 		cmd.PrintErrln("No match.")
 	}
@@ -153,15 +154,15 @@ func printHits(out io.Writer, hits []archive.Hit, scope archive.Scope) error {
 			place = append(place, time.UnixMilli(at).Format("2006-01-02 15:04"))
 		}
 		if place = append(place, found.Session); found.Title != "" {
-			place = append(place, conversation.Line(found.Title, 60))
+			place = append(place, textutil.Line(found.Title, 60))
 		}
 		if scope == (archive.Scope{}) {
 			place = append(place, found.Project)
 		}
-		what := conversation.Line(cmp.Or(found.Tool, string(found.Kind))+" "+found.Subject, 80)
+		what := textutil.Line(cmp.Or(found.Tool, string(found.Kind))+" "+found.Subject, 80)
 		lines := strings.ReplaceAll("\n"+strings.Join(found.Lines, "\n"), "\n", "\n    ")
 		blocks = append(blocks, fmt.Sprintf("%s  %s  (%s)%s\n", found.ID, what, strings.Join(place, ", "), lines))
 	}
-	_, err := io.WriteString(out, conversation.Printable(strings.Join(blocks, "\n")))
+	_, err := io.WriteString(out, textutil.Printable(strings.Join(blocks, "\n")))
 	return err
 }

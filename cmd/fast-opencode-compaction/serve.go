@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"fast-opencode-compaction/internal/sidecar"
+	"fast-opencode-compaction/internal/serve/sidecar"
 )
 
 func init() { commands = append(commands, newServeCommand) }

@@ -11,6 +11,7 @@ import (
 	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/memory"
 	"fast-opencode-compaction/internal/recall"
+	"fast-opencode-compaction/internal/textutil"
 )
 
 func init() { commands = append(commands, newShowCommand) }
@@ -70,7 +71,7 @@ func runShow(out io.Writer, options showOptions, id string) error {
 func recordText(record conversation.Record) string {
 	heading := recall.Heading(record)
 	for _, file := range record.Files {
-		heading += "; attached " + conversation.Line(file.Mime+" "+file.Name, 80) + " (see --json)"
+		heading += "; attached " + textutil.Line(file.Mime+" "+file.Name, 80) + " (see --json)"
 	}
 	return heading + "\n" + recall.Body(record)
 }
@@ -83,7 +84,7 @@ func (o showOptions) print(out io.Writer, text, raw string, fields any) error {
 		text = raw
 	}
 	if isTerminalStream(out) {
-		text = strings.TrimSuffix(conversation.Printable(text), "\n") + "\n"
+		text = strings.TrimSuffix(textutil.Printable(text), "\n") + "\n"
 	}
 	_, err := io.WriteString(out, text)
 	return err

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"fast-opencode-compaction/internal/config"
-	"fast-opencode-compaction/internal/report"
+	"fast-opencode-compaction/internal/tool/report"
 )
 
 func init() { commands = append(commands, newStatsCommand) }

@@ -6,9 +6,9 @@ import (
 	"io"
 	"os"
 
-	"golang.org/x/term"
+	"fast-opencode-compaction/internal/textutil"
 
-	"fast-opencode-compaction/internal/conversation"
+	"golang.org/x/term"
 )
 
 // isTerminalStream reports whether a command's input or output is a terminal.
@@ -21,7 +21,7 @@ func isTerminalStream(stream any) bool {
 func printStoredJSON(out io.Writer, value any) error {
 	data, err := json.MarshalIndent(value, "", "  ")
 	if err == nil {
-		_, err = fmt.Fprintln(out, conversation.Printable(string(data)))
+		_, err = fmt.Fprintln(out, textutil.Printable(string(data)))
 	}
 	return err
 }

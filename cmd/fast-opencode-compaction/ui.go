@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"fast-opencode-compaction/internal/archive"
-	"fast-opencode-compaction/internal/web"
+	"fast-opencode-compaction/internal/serve/web"
 )
 
 func init() { commands = append(commands, newUICommand) }

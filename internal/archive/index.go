@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/textutil"
 )
 
 var indexes = []string{"words", "trigrams"}
@@ -56,7 +57,7 @@ func (tx *Tx) indexTexts(batch int, where string, args ...any) ([]indexText, err
 		err := rows.Scan(&id, &record.Input, &record.Text)
 		text := record.Searchable()
 		if len(text) > indexedBytes {
-			text = conversation.Head(text, indexedBytes) + overlong
+			text = textutil.Head(text, indexedBytes) + overlong
 		}
 		texts = append(texts, indexText{id, strings.ReplaceAll(text, "\x00", " ")})
 		batch -= len(text) + 32

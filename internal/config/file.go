@@ -11,9 +11,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tailscale/hujson"
+	"fast-opencode-compaction/internal/textutil"
 
-	"fast-opencode-compaction/internal/conversation"
+	"github.com/tailscale/hujson"
 )
 
 const maxFileBytes = 1 << 20
@@ -47,7 +47,7 @@ func Load(files []File, getenv func(string) string) (Options, []string) {
 			problems, broken = append(problems, err.Error()+judgedLocally), true
 		case file.Distrust != "":
 			if ignored := given.keepHarmless(); len(ignored) > 0 {
-				problems = append(problems, fmt.Sprintf("%s: ignoring %s until %s", file.Path, conversation.Clip(strings.Join(ignored, ", "), 200), file.Distrust))
+				problems = append(problems, fmt.Sprintf("%s: ignoring %s until %s", file.Path, textutil.Clip(strings.Join(ignored, ", "), 200), file.Distrust))
 			}
 		}
 		merged.override(given)

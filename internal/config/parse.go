@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
+	"fast-opencode-compaction/internal/textutil"
 
-	"fast-opencode-compaction/internal/conversation"
+	"github.com/agnivade/levenshtein"
 )
 
 const judgedLocally = "; the built-in judge decides, and no endpoint is asked"
@@ -33,7 +33,7 @@ func Parse(raw []byte, getenv func(string) string) (Options, []string) {
 		field, known := fields[name]
 		switch {
 		case !known:
-			name = conversation.Clip(name, 30)
+			name = textutil.Clip(name, 30)
 			meant := nearest(name, fields)
 			messages = append(messages, fmt.Sprintf("unknown option %q; did you mean %q?", name, meant))
 			if directs(meant) && values[meant] == nil && distance(name, meant) <= 2 {

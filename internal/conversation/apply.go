@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"fast-opencode-compaction/internal/textutil"
+
 	"github.com/sourcegraph/conc/iter"
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
@@ -35,7 +37,7 @@ func (p *place) apply() (messages []string, err error) {
 		case RemoveOp:
 			p.message = ""
 		case InsertOp:
-			messages = append(messages, string(Marshal(patch.Value)))
+			messages = append(messages, string(textutil.JSON(patch.Value)))
 		default:
 			if p.message, err = patch.rewrite(p.message); err != nil {
 				return nil, fmt.Errorf("message %d: %w", patch.Message, err)
@@ -53,7 +55,7 @@ func (p Patch) rewrite(message string) (string, error) {
 	for i, key := range p.Path {
 		keys[i] = fmt.Sprint(key)
 	}
-	path, value := strings.Join(keys, "."), string(Marshal(p.Value))
+	path, value := strings.Join(keys, "."), string(textutil.JSON(p.Value))
 	if p.Op == AppendOp {
 		if old := gjson.Get(message, path); old.IsArray() {
 			path += ".-1"

@@ -5,6 +5,8 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"fast-opencode-compaction/internal/textutil"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -70,7 +72,7 @@ func TestParseRef(t *testing.T) {
 func TestCutsNeverSplitACharacter(t *testing.T) {
 	const text = "aé漢😀😀漢éa"
 	for n := 3; n <= len(text); n++ {
-		for _, cut := range []string{Head(text, n), Tail(text, n), Clip(text, n), Line(text, n)} {
+		for _, cut := range []string{textutil.Head(text, n), textutil.Tail(text, n), textutil.Clip(text, n), textutil.Line(text, n)} {
 			assert.True(t, utf8.ValidString(cut) && len(cut) <= n, "%q for %d", cut, n)
 		}
 	}

@@ -4,6 +4,11 @@
 // results, and names each by its content, so that decisions survive a fork that renames every message.
 package conversation
 
+import (
+	"slices"
+	"strings"
+)
+
 // Role says who a message is from.
 type Role uint8
 
@@ -23,6 +28,14 @@ type Message struct {
 	Synthetic  bool  // in the user's role, but written by the host or a plugin
 	Checkpoint bool  // the summary that a host compaction left in place of the history
 	Parts      []Part
+}
+
+// SummaryViewTag opens a view that we gave the host in place of its own compaction summary.
+const SummaryViewTag = `<history-view as="summary">` + "\n"
+
+// HoldsView reports whether the message is a checkpoint that holds such a view.
+func (m *Message) HoldsView() bool {
+	return m.Checkpoint && slices.ContainsFunc(m.Parts, func(part Part) bool { return strings.Contains(part.Text, SummaryViewTag) })
 }
 
 // PartKind says what a part holds.

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"unsafe"
+
+	"fast-opencode-compaction/internal/textutil"
 )
 
 // Ref names content by its hash. It is the id that the model passes to recall, so it is short: 50 bits.
@@ -39,7 +41,7 @@ func (r Ref) String() string {
 func ParseRef(text string) (Ref, error) {
 	value, err := strconv.ParseUint(text, 32, refBits)
 	if err != nil || len(text) != refDigits {
-		return 0, fmt.Errorf("%q is not an id: an id has %d letters and digits", Clip(text, 40), refDigits)
+		return 0, fmt.Errorf("%q is not an id: an id has %d letters and digits", textutil.Clip(text, 40), refDigits)
 	}
 	return Ref(value), nil
 }

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strings"
 
+	"fast-opencode-compaction/internal/textutil"
+
 	"github.com/tidwall/gjson"
 )
 
@@ -91,7 +93,7 @@ func ActionOf(tool, input string) Action {
 
 // Unsuccessful reports a result that the host flagged as an error, or a command that ended with a non-zero status.
 func Unsuccessful(failed bool, output string) bool {
-	tail := Tail(output, 40)
+	tail := textutil.Tail(output, 40)
 	return failed || strings.Contains(tail, " code") && exitStatus.MatchString(tail)
 }
 

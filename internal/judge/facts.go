@@ -6,6 +6,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/textutil"
 )
 
 // A fact is something that a model must see in order to use it: a name that it could not guess, or a line that an edit quotes.
@@ -80,7 +81,7 @@ func (x *lexicon) isLine(f fact) bool { return x.spellings[f] == "" }
 
 // read finds the facts in a text.
 func (x *lexicon) read(source string) text {
-	source = conversation.Head(source, analysedSize)
+	source = textutil.Head(source, analysedSize)
 	t := text{lines: make([]line, 0, strings.Count(source, "\n")+1)}
 	for start := 0; start < len(source); {
 		end := len(source)
@@ -166,7 +167,7 @@ func segment(rest string) int {
 			return end
 		}
 	}
-	return len(conversation.Head(rest, 2*segmentBytes))
+	return len(textutil.Head(rest, 2*segmentBytes))
 }
 
 // Classes of the bytes that make up names.
@@ -230,7 +231,7 @@ func (x *lexicon) appendNames(names []fact, source string) []fact {
 func (x *lexicon) used(input string) []fact {
 	var facts []fact
 	conversation.EachValue(input, func(key, value string) {
-		value = conversation.Head(value, analysedSize)
+		value = textutil.Head(value, analysedSize)
 		facts = x.appendNames(facts, value)
 		key = strings.ToLower(strings.ReplaceAll(key, "_", ""))
 		patch := key == "patch" || key == "patchtext" || key == "diff"

@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"fast-opencode-compaction/internal/conversation"
-	"fast-opencode-compaction/internal/opencode"
-	. "fast-opencode-compaction/internal/opencode/opencodetest"
+	"fast-opencode-compaction/internal/format/opencode"
+	. "fast-opencode-compaction/internal/format/opencode/opencodetest"
 	"fast-opencode-compaction/internal/prune"
 )
 

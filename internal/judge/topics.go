@@ -1,6 +1,9 @@
 package judge
 
-import "fast-opencode-compaction/internal/conversation"
+import (
+	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/textutil"
+)
 
 // topics says how lately each word was spoken or used. Names that the model has not used yet are mostly made of such words.
 // Words are hashed into a small table; a collision only adds noise.
@@ -30,7 +33,7 @@ func newTopics(c *conversation.Conversation) *topics {
 			case part.Kind == conversation.ToolCall:
 				table = &t.calls
 			}
-			eachWord(conversation.Head(part.Text, topicBytes), func(slot uint32) { table[slot] = max(table[slot], uint8(recency)) })
+			eachWord(textutil.Head(part.Text, topicBytes), func(slot uint32) { table[slot] = max(table[slot], uint8(recency)) })
 		}
 		if message.Role == conversation.Assistant {
 			steps++

@@ -18,7 +18,8 @@ import (
 
 	"fast-opencode-compaction/internal/archive/archivetest"
 	"fast-opencode-compaction/internal/conversation"
-	"fast-opencode-compaction/internal/opencode"
+	"fast-opencode-compaction/internal/format/opencode"
+	"fast-opencode-compaction/internal/textutil"
 )
 
 var corpus = flag.String("corpus", "", "a folder of recorded conversations, each a .json.gz of {messages} in OpenCode's shape")
@@ -51,7 +52,7 @@ func TestAViewNamesMoreThanTruncation(t *testing.T) {
 				case r.Kind == conversation.ReasoningRecord:
 					continue
 				case r.Kind == conversation.UserRecord:
-					messages[conversation.Head(plain(r.Text), 40)] = true
+					messages[textutil.Head(plain(r.Text), 40)] = true
 				case (action.Kind == conversation.EditTool || action.Kind == conversation.WriteTool) && !r.Failed:
 					for _, name := range action.Paths {
 						paths[path.Join(path.Base(path.Dir(name)), path.Base(name))] = true
@@ -62,7 +63,7 @@ func TestAViewNamesMoreThanTruncation(t *testing.T) {
 			view := h.view(Removed, budget).Text
 			all.messages, all.paths = all.messages+len(messages), all.paths+len(paths)
 			byView.add(view, messages, paths)
-			byTail.add(conversation.Tail(whole.String(), budget), messages, paths)
+			byTail.add(textutil.Tail(whole.String(), budget), messages, paths)
 		}
 		t.Logf("%d tokens: of %d user messages the view names %d and truncation %d; of %d edited paths, %d and %d",
 			conversation.Tokens(budget), all.messages, byView.messages, byTail.messages, all.paths, byView.paths, byTail.paths)

@@ -9,6 +9,7 @@ import (
 
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/textutil"
 )
 
 // An extract is one line of items, "label: text", with a separator that no text holds. A parent's is made from its halves'.
@@ -58,7 +59,7 @@ func extract(leaf archive.Leaf) string {
 	case conversation.ToolRecord:
 		label, text = describeCall(leaf.Record)
 	default:
-		text = conversation.Line(text, subjectBytes)
+		text = textutil.Line(text, subjectBytes)
 	}
 	if leaf.Attached && !isList(label) {
 		text = "(attachment) " + text
@@ -101,10 +102,10 @@ func fromLineWith(output string, signs []string) string {
 
 // brief gives the start of text as one line of at most n bytes, with long paths cut down to a folder and a name.
 func brief(text string, n int) string {
-	if text = conversation.Head(text, 4*n); strings.Count(text, "/") >= 4 {
+	if text = textutil.Head(text, 4*n); strings.Count(text, "/") >= 4 {
 		text = deepFolders.ReplaceAllString(text, "$1…$2")
 	}
-	return conversation.Line(text, n)
+	return textutil.Line(text, n)
 }
 
 // inert keeps a text from closing a tag around it or starting an item, and from holding what a provider would choke on.
@@ -121,7 +122,7 @@ func inert(text string) string {
 }
 
 func oneLine(text string, n int) string {
-	return conversation.Line(inert(conversation.Head(text, 4*n)), n)
+	return textutil.Line(inert(textutil.Head(text, 4*n)), n)
 }
 
 func isList(label string) bool { return label == edited || label == read }
@@ -194,14 +195,14 @@ func condense(extract string, size int) string {
 			if limit < len(it.text) && (isList(it.label) || limit < leastShown) {
 				continue
 			}
-			if shown := conversation.Clip(it.text, limit); len(shown) > len(it.shown) {
+			if shown := textutil.Clip(it.text, limit); len(shown) > len(it.shown) {
 				cost := frame + len(shown) - len(it.shown)
 				it.shown, listed[it.label] = shown, isList(it.label)
 				room, allowance = room-cost, allowance-cost
 			}
 		}
 	}
-	return cmp.Or(join(all), conversation.Clip(extract, size))
+	return cmp.Or(join(all), textutil.Clip(extract, size))
 }
 
 // join writes the items that are shown, in order, with each list where its first path is.

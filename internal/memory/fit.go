@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"fast-opencode-compaction/internal/archive"
-	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/textutil"
 )
 
 // hiddenWeight is what each byte of the user's words and of edited paths that a summary leaves out adds to its claim to be split.
@@ -97,7 +97,7 @@ func squeeze(nodes []archive.Node, room int) string {
 	var text strings.Builder
 	for i, node := range nodes {
 		share := (room-text.Len())/(len(nodes)-i) - len(address(node)+"\n")
-		node.Extract, node.Written = condense(node.Extract, share), conversation.Clip(node.Written, share)
+		node.Extract, node.Written = condense(node.Extract, share), textutil.Clip(node.Written, share)
 		text.WriteString(line(node))
 	}
 	return text.String()

@@ -7,6 +7,7 @@ import (
 
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/textutil"
 )
 
 // How many of the latest records of each kind may be quoted.
@@ -62,7 +63,7 @@ func worthQuoting(tree archive.Tree, before int64) (wanted []quotation, err erro
 				wanted = append(wanted, quotation{leaf, "The user wrote"})
 			case label == edited && latest.kind != "":
 				leaf.Text = written(leaf.Input)
-				wanted = append(wanted, quotation{leaf, "Written to " + conversation.Clip(line, subjectBytes)})
+				wanted = append(wanted, quotation{leaf, "Written to " + textutil.Clip(line, subjectBytes)})
 			}
 		}
 	}
@@ -88,7 +89,7 @@ func (q quotation) fit(room int) string {
 	text := strings.ReplaceAll(inert(strings.ReplaceAll(strings.Trim(q.Text, "\r\n"), "\r\n", "\n")), "\n", margin)
 	if room -= len(heading + "\n"); len(text) > room {
 		room -= len(gap)
-		text = strings.TrimRight(conversation.Head(text, room/3), margin) + gap + conversation.Tail(text, room-room/3)
+		text = strings.TrimRight(textutil.Head(text, room/3), margin) + gap + textutil.Tail(text, room-room/3)
 	}
 	return heading + text + "\n"
 }

@@ -12,6 +12,7 @@ import (
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/redact"
+	"fast-opencode-compaction/internal/textutil"
 )
 
 const (
@@ -136,11 +137,11 @@ func sourcesOf(tree archive.Tree, node archive.Node) (sources []string, err erro
 			if conversation.Unsuccessful(leaf.Failed, leaf.Text) {
 				outcome = "FAILED"
 			}
-			source += fmt.Sprintf("%s %s\n[%s] ", leaf.Tool, conversation.Clip(redact.JSON(leaf.Input), sourceBytes/3), outcome)
+			source += fmt.Sprintf("%s %s\n[%s] ", leaf.Tool, textutil.Clip(redact.JSON(leaf.Input), sourceBytes/3), outcome)
 		}
 		text := redact.Text(leaf.Text)
 		if len(text) > sourceBytes {
-			text = conversation.Head(text, sourceBytes*2/3) + "\n[…]\n" + conversation.Tail(text, sourceBytes/3)
+			text = textutil.Head(text, sourceBytes*2/3) + "\n[…]\n" + textutil.Tail(text, sourceBytes/3)
 		}
 		sources = append(sources, source+text)
 		return true

@@ -3,7 +3,6 @@ package memory
 import (
 	"context"
 	"errors"
-	"strings"
 
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/conversation"
@@ -28,14 +27,11 @@ const (
 		"to get its two halves, down to the originals, or with a query to search all of them.\n"
 	tag            = "history-view"
 	opening        = "<" + tag + ">\n" + guide
-	summaryOpening = "<" + tag + ` as="summary">` + "\n" + guide
+	summaryOpening = conversation.SummaryViewTag + guide
 	closing        = "</" + tag + ">"
 
 	quoteShare = 4 // a quarter of the budget
 )
-
-// IsSummary reports whether a checkpoint holds a view in the Summary style.
-func IsSummary(checkpoint string) bool { return strings.Contains(checkpoint, summaryOpening) }
 
 // Spec asks for a view.
 type Spec struct {

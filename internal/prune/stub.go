@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/textutil"
 )
 
 const (
@@ -31,7 +32,7 @@ const Explanation = "A " + markerPrefix + "…] marker stands for old tool outpu
 // ends gives the head and the tail, which every stub keeps. They end with a line where they can, or else with a word.
 func ends(call *conversation.Call) []Span {
 	text := call.Output
-	head := conversation.Head(text, headBytes)
+	head := textutil.Head(text, headBytes)
 	for _, boundary := range []byte("\n ") {
 		if cut := strings.LastIndexByte(head, boundary); cut > headBytes/4 {
 			head = head[:cut]
@@ -45,7 +46,7 @@ func ends(call *conversation.Call) []Span {
 	case call.Kind == conversation.ShellTool:
 		size = commandTailBytes
 	}
-	tail := conversation.Tail(text, size)
+	tail := textutil.Tail(text, size)
 	for _, boundary := range []byte("\n ") {
 		if cut := strings.IndexByte(tail, boundary); cut >= 0 && len(tail)-cut > size/3 && len(tail) < len(text) {
 			tail = tail[cut+1:]
@@ -117,12 +118,12 @@ func Subject(call *conversation.Call) string {
 			subject = strings.Replace(subject, path, gap+"/"+strings.Join(parts[len(parts)-segments:], "/"), 1)
 		}
 	}
-	return conversation.Line(subject, subjectBytes)
+	return textutil.Line(subject, subjectBytes)
 }
 
 // record is the line that stands for a dropped call.
 func record(call *conversation.Call) string {
-	line := strings.TrimSpace(conversation.Line(call.Tool, subjectBytes) + " " + Subject(call))
+	line := strings.TrimSpace(textutil.Line(call.Tool, subjectBytes) + " " + Subject(call))
 	if conversation.Unsuccessful(call.Failed, call.Output) {
 		line += " (failed)"
 	}

@@ -8,6 +8,7 @@ import (
 
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/textutil"
 )
 
 const contextBytes = 100 // on each side of a match in a long line
@@ -52,7 +53,7 @@ func excerpt(hit archive.Hit, limit int) (lines, terms []string) {
 	}
 	switch len(terms) {
 	case 0:
-		return []string{conversation.Line(text, 2*contextBytes)}, terms
+		return []string{textutil.Line(text, 2*contextBytes)}, terms
 	case 1:
 		return matchingLines(text, terms[0], limit), terms
 	}
@@ -93,13 +94,13 @@ func matchingLines(text, query string, limit int) []string {
 			break
 		}
 		at += from
-		before := conversation.Tail(text[:at], contextBytes)
+		before := textutil.Tail(text[:at], contextBytes)
 		if cut := strings.LastIndexByte(before, '\n'); cut >= 0 {
 			before = before[cut+1:]
 		} else if len(before) < at {
 			before = "…" + before
 		}
-		match := conversation.Head(text[at:], len(query)+contextBytes)
+		match := textutil.Head(text[at:], len(query)+contextBytes)
 		from = at + len(match)
 		inside := min(len(query), len(match))
 		if cut := strings.IndexByte(match[inside:], '\n'); cut >= 0 {

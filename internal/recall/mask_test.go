@@ -13,6 +13,7 @@ import (
 	"fast-opencode-compaction/internal/recall"
 	"fast-opencode-compaction/internal/redact"
 	"fast-opencode-compaction/internal/redact/redacttest"
+	"fast-opencode-compaction/internal/textutil"
 )
 
 func TestAnotherProjectIsOutOfReach(t *testing.T) {
@@ -46,7 +47,7 @@ func TestSecretsOfOtherConversationsStayHidden(t *testing.T) {
 
 		seen := m.ask(recall.Request{ID: id}).Text + strings.Join(m.pages(id), "") + m.search("project", "landmark")
 		assert.Contains(t, seen, redact.Mask, sample.Name)
-		piece := conversation.Tail(conversation.Head(sample.Secret, 24), 8)
+		piece := textutil.Tail(textutil.Head(sample.Secret, 24), 8)
 		assert.NotContains(t, seen, piece, sample.Name)
 		if !strings.ContainsAny(piece, " \n") {
 			assert.Equal(t, m.search("project", "landmark qqqqqqqq"), m.search("project", "landmark "+strings.Trim(piece, "-_+/.=")), sample.Name)
@@ -104,7 +105,7 @@ func TestSummariesOfOtherConversationsHoldNoSecret(t *testing.T) {
 		id := m.summary(earlier, archivetest.Said(text)[0], archivetest.Call("shell", string(input), text))
 		seen := m.ask(recall.Request{ID: id}).Text
 		assert.Contains(t, seen, "see ", sample.Name)
-		for _, piece := range []string{conversation.Tail(conversation.Head(sample.Secret, 24), 8), conversation.Tail(sample.Secret, 8)} {
+		for _, piece := range []string{textutil.Tail(textutil.Head(sample.Secret, 24), 8), textutil.Tail(sample.Secret, 8)} {
 			assert.NotContains(t, seen, piece, sample.Name)
 		}
 		a.Close()

@@ -9,6 +9,7 @@ import (
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/memory"
+	"fast-opencode-compaction/internal/textutil"
 )
 
 const pageBytes = 24_000
@@ -27,14 +28,14 @@ func Body(record conversation.Record) string {
 
 // Subject says in one line what a call did. It is "" for any other record.
 func Subject(record conversation.Record) string {
-	return conversation.Line(conversation.ActionOf(record.Tool, record.Input).Subject, 120)
+	return textutil.Line(conversation.ActionOf(record.Tool, record.Input).Subject, 120)
 }
 
 // Heading names a record in one line.
 func Heading(record conversation.Record) string {
 	heading := "id=" + record.Ref.String() + " " + string(record.Kind)
 	if record.Kind == conversation.ToolRecord {
-		heading += " " + conversation.Line(record.Tool+" "+Subject(record), 120)
+		heading += " " + textutil.Line(record.Tool+" "+Subject(record), 120)
 	}
 	return heading + when(", ", record.Time)
 }
@@ -121,5 +122,5 @@ func (r Reader) origin(hit archive.Hit) string {
 	case hit.Title == "":
 		return ", from another conversation"
 	}
-	return fmt.Sprintf(", from the conversation %q", conversation.Line(hit.Title, 80))
+	return fmt.Sprintf(", from the conversation %q", textutil.Line(hit.Title, 80))
 }

@@ -4,9 +4,9 @@ import (
 	"encoding/json"
 	"strings"
 
-	"github.com/tidwall/gjson"
+	"fast-opencode-compaction/internal/textutil"
 
-	"fast-opencode-compaction/internal/conversation"
+	"github.com/tidwall/gjson"
 )
 
 // JSON masks the secrets in a document's strings, and the values of fields whose names mark them as secret.
@@ -64,7 +64,7 @@ func (r Redactor) JSONHead(document string, n int) string {
 			}
 			literal := document[start:i]
 			if masked != text || !closed {
-				literal = string(conversation.Marshal(masked))
+				literal = string(textutil.JSON(masked))
 			}
 			if !closed || len(text) > n-start {
 				return out.String() + literal[:len(literal)-1] + "…"

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/textutil"
 )
 
 // Mask stands where a secret was.
@@ -35,13 +35,13 @@ func (r Redactor) Text(text string) string { return r.excerpt(text, 0, len(text)
 // Head gives the first n bytes of text with the secrets masked, even one that the cut divides.
 // It reads little more than n bytes.
 func (r Redactor) Head(text string, n int) string {
-	return r.excerpt(text[:min(len(text), n+r.margin())], 0, len(conversation.Head(text, n)))
+	return r.excerpt(text[:min(len(text), n+r.margin())], 0, len(textutil.Head(text, n)))
 }
 
 // Tail is Head for the last n bytes. It gives nothing when they end a line so long that its start, which says
 // whether they are secret, is out of reach.
 func (r Redactor) Tail(text string, n int) string {
-	cut := len(text) - len(conversation.Tail(text, n))
+	cut := len(text) - len(textutil.Tail(text, n))
 	floor := max(0, cut-lookbehind)
 	start := floor + strings.LastIndexByte(text[floor:cut], '\n') + 1
 	if start == floor && floor > 0 {

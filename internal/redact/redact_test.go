@@ -12,7 +12,7 @@ import (
 
 	"fast-opencode-compaction/internal/redact"
 	"fast-opencode-compaction/internal/redact/redacttest"
-	"fast-opencode-compaction/internal/sample"
+	"fast-opencode-compaction/internal/tool/sample"
 )
 
 // assertHidden fails if any five bytes in a row of the secret show, unless the text around it has them too.

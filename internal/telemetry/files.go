@@ -10,8 +10,6 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 const (
@@ -19,11 +17,6 @@ const (
 	lockTimeout = 5 * time.Second // only a frozen process holds a lock this long
 	lockRetry   = time.Millisecond
 )
-
-// Text reads a file of the state folder as UTF-8, though an editor may have saved it with a byte order mark.
-func Text(file io.Reader) io.Reader {
-	return transform.NewReader(file, unicode.BOMOverride(transform.Nop))
-}
 
 // locked runs change while no other goroutine or process changes path. The lock is a file of its own, since path gets
 // renamed and replaced.

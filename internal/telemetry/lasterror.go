@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"fast-opencode-compaction/internal/textutil"
+
 	"github.com/natefinch/atomic"
 )
 
@@ -36,7 +38,7 @@ func LastError(dir string) (Failure, bool) {
 	}
 	defer file.Close()
 	var failure Failure
-	if err := json.NewDecoder(Text(file)).Decode(&failure); err != nil {
+	if err := json.NewDecoder(textutil.Reader(file)).Decode(&failure); err != nil {
 		return Failure{}, false
 	}
 	return failure, true

@@ -13,9 +13,8 @@ const flushDelay = time.Second
 
 // Recorder writes the ledger and the totals. It is safe for concurrent use.
 type Recorder struct {
-	dir      string
-	notify   func(cause, message string)
-	reported sync.Map // causes
+	dir    string
+	notify func(cause, message string)
 
 	flushing sync.Mutex // held through a flush, so that Close waits for one in progress
 
@@ -29,7 +28,10 @@ type Recorder struct {
 // Open creates the folder and an empty ledger. It never fails: notify, which may be nil, hears of each cause of
 // trouble once, from any goroutine, and every later write tries again.
 func Open(dir string, notify func(cause, message string)) *Recorder {
-	r := &Recorder{dir: dir, notify: notify}
+	r := &Recorder{dir: dir}
+	if notify != nil {
+		r.notify = Once(notify)
+	}
 	if err := r.create(); err != nil {
 		r.reportWrite(err)
 	}
@@ -112,7 +114,7 @@ func (r *Recorder) reportWrite(err error) {
 }
 
 func (r *Recorder) report(cause, message string) {
-	if _, again := r.reported.LoadOrStore(cause, true); !again && r.notify != nil {
+	if r.notify != nil {
 		r.notify(cause, message)
 	}
 }

@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"time"
 
+	"fast-opencode-compaction/internal/textutil"
+
 	"github.com/natefinch/atomic"
 	"github.com/tailscale/hujson"
 )
@@ -41,7 +43,7 @@ func readDocument(path string) (hujson.Value, error) {
 	} else if err != nil {
 		return empty, err
 	}
-	text, err := io.ReadAll(Text(bytes.NewReader(saved)))
+	text, err := io.ReadAll(textutil.Reader(bytes.NewReader(saved)))
 	if err != nil || len(bytes.TrimSpace(text)) == 0 {
 		return empty, err
 	}

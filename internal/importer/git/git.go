@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/textutil"
 )
 
 // What a commit's text holds at most.
@@ -72,7 +72,7 @@ type Commit struct {
 
 // Text gives the commit as it is searched and shown.
 func (c Commit) Text() string {
-	lines := []string{conversation.Clip(strings.TrimSpace(c.Message), messageBytes), "", "commit " + c.Hash + " by " + c.Author}
+	lines := []string{textutil.Clip(strings.TrimSpace(c.Message), messageBytes), "", "commit " + c.Hash + " by " + c.Author}
 	lines = append(lines, c.Files[:min(len(c.Files), listedFiles)]...)
 	if len(c.Files) > listedFiles {
 		lines = append(lines, fmt.Sprintf("and %d more files", len(c.Files)-listedFiles))
@@ -122,7 +122,7 @@ func (r Repository) run(ctx context.Context, input []string, args ...string) (st
 	}
 	output, err := cmd.Output()
 	if failure, ok := errors.AsType[*exec.ExitError](err); ok && len(failure.Stderr) > 0 {
-		err = fmt.Errorf("git %s: %s", args[0], conversation.Line(string(failure.Stderr), 500))
+		err = fmt.Errorf("git %s: %s", args[0], textutil.Line(string(failure.Stderr), 500))
 	}
 	return string(output), err
 }

@@ -20,8 +20,8 @@ import (
 
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/conversation"
-	"fast-opencode-compaction/internal/opencode"
-	"fast-opencode-compaction/internal/telemetry"
+	"fast-opencode-compaction/internal/format/opencode"
+	"fast-opencode-compaction/internal/textutil"
 )
 
 // maxFileBytes bounds a text file, which is read whole.
@@ -103,7 +103,7 @@ func readText(path string) (string, error) {
 		return "", err
 	}
 	var text strings.Builder
-	if _, err := io.Copy(&text, io.LimitReader(telemetry.Text(content), maxFileBytes+1)); err != nil {
+	if _, err := io.Copy(&text, io.LimitReader(textutil.Reader(content), maxFileBytes+1)); err != nil {
 		return "", err
 	}
 	if text.Len() > maxFileBytes {

@@ -12,7 +12,7 @@ import (
 
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/conversation"
-	"fast-opencode-compaction/internal/opencode"
+	"fast-opencode-compaction/internal/format/opencode"
 )
 
 // readExport reads what `opencode session export` prints, or `opencode export` in 1.x.

@@ -8,7 +8,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"fast-opencode-compaction/internal/archive"
-	"fast-opencode-compaction/internal/pi"
+	"fast-opencode-compaction/internal/format/pi"
 )
 
 func isPiHeader(entry gjson.Result) bool {

@@ -1,0 +1,150 @@
+package endpoint
+
+import (
+	"iter"
+	"maps"
+	"math"
+	"slices"
+
+	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/textutil"
+)
+
+const (
+	maxCandidates  = 32 // two questions each; Laya refuses more than 64
+	envelopeTokens = 20 // the request around its state and questions
+	maxTokenBytes  = 8  // a text with more bytes than this for each token of the budget is not worth weighing
+	wideWindow     = 8000
+	whole          = math.MaxInt
+	windowsStage   = "windows"
+)
+
+// stages show the whole history, from the most detail to the least.
+var stages = [...]struct {
+	name string
+	detail
+}{
+	{"full", detail{1000, whole}},
+	{"inputs<=200", detail{200, whole}},
+	{"inputs<=60", detail{60, whole}},
+	{"texts abridged", detail{60, 590}},
+}
+
+// budget is in tokens.
+type budget struct{ state, request int }
+
+// room gives the size that a state may have beside questions of that many tokens.
+func (b budget) room(questions int) int { return min(b.state, b.request-envelopeTokens-questions) }
+
+// batch is one request.
+type batch struct {
+	view       *view
+	candidates []candidate
+	tokens     int
+}
+
+type candidate struct {
+	*item
+	questions map[string]question
+	tokens    int // of the questions
+}
+
+func (b batch) body(model string) []byte {
+	all := map[string]question{}
+	for _, c := range b.candidates {
+		maps.Copy(all, c.questions)
+	}
+	return textutil.JSON(request{model, b.view.state(), all})
+}
+
+// plan shows the whole history if it fits with its text, at the stage that needs the fewest requests. Otherwise
+// it gives windows, each built only when it is asked for.
+func (h *history) plan(calls []*conversation.Call, limits budget) (stage string, batches iter.Seq[batch]) {
+	var candidates []candidate
+	for _, call := range calls {
+		if it := h.byKey[call.Key]; it != nil && it.lead != nil {
+			pair := questions(it.id(), h.tool(it))
+			candidates = append(candidates, candidate{it, pair, weigh(textutil.JSON(pair))})
+		}
+	}
+	goal := h.goal(limits.room(0) / 5)
+
+	var best []batch
+	for _, s := range stages {
+		if found := h.everything(goal, s.detail, candidates, limits); found != nil && (best == nil || len(found) < len(best)) {
+			stage, best = s.name, found
+		}
+		if best != nil && len(best) == (len(candidates)+maxCandidates-1)/maxCandidates {
+			break
+		}
+	}
+	if best != nil {
+		return stage, slices.Values(best)
+	}
+	return windowsStage, func(yield func(batch) bool) {
+		for len(candidates) > 0 {
+			b := h.window(goal, candidates, limits)
+			candidates = candidates[max(1, len(b.candidates)):] // one that fits no window stays unanswered
+			if len(b.candidates) > 0 && !yield(b) {
+				return
+			}
+		}
+	}
+}
+
+// everything gives batches that all carry the whole history, or nil. It stops reading once the budget is spent.
+func (h *history) everything(goal string, d detail, candidates []candidate, limits budget) []batch {
+	v := h.newView(goal, d)
+	for _, it := range h.items {
+		if d.text == whole && it.textBytes()/maxTokenBytes > limits.state || !v.add(limits.room(0), it) {
+			return nil
+		}
+	}
+	var batches []batch
+	for _, c := range candidates {
+		last := len(batches) - 1
+		if last < 0 || len(batches[last].candidates) == maxCandidates || batches[last].tokens+c.tokens > limits.request {
+			batches, last = append(batches, batch{view: v, tokens: v.tokens + envelopeTokens}), last+1
+		}
+		b := &batches[last]
+		if b.candidates, b.tokens = append(b.candidates, c), b.tokens+c.tokens; b.tokens > limits.request {
+			return nil
+		}
+	}
+	return batches
+}
+
+// window takes as many of the first candidates as fit, each with its surroundings: the text of its own message,
+// its neighbours, and the user's message that it serves. The newest messages show where the work stands, and what
+// room is left goes to what came after the candidates, which tells whether they were superseded.
+func (h *history) window(goal string, candidates []candidate, limits budget) batch {
+	d := detail{200, 590}
+	if limits.room(0) < wideWindow {
+		d = detail{100, 160}
+	}
+	b := batch{view: h.newView(goal, d)}
+	asked := 0
+	for _, c := range candidates[:min(len(candidates), maxCandidates)] {
+		room := limits.room(asked + c.tokens)
+		before := h.at(c.position - 1)
+		if before == c.lead && before.call == nil {
+			before = h.at(c.position - 2)
+		}
+		first := len(b.candidates) == 0
+		if !b.view.add(room, c.item, c.lead, c.turn, before, h.at(c.position+1)) && (!first || !b.view.add(room, c.item, c.lead)) {
+			break
+		}
+		b.candidates, asked = append(b.candidates, c), asked+c.tokens
+		if first {
+			b.view.extend(min(room, b.view.tokens+room/6), len(h.items)-1, -1)
+		}
+	}
+	if len(b.candidates) > 0 {
+		room, start := limits.room(asked), b.candidates[0].position
+		b.view.add(room, h.items[0])
+		b.view.extend(room, start, 1)
+		b.view.extend(room, start, -1)
+		b.tokens = b.view.tokens + envelopeTokens + asked
+	}
+	return b
+}

@@ -1,0 +1,124 @@
+package sidecar
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+
+	"fast-opencode-compaction/internal/config"
+	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/format/opencode"
+	"fast-opencode-compaction/internal/format/pi"
+	"fast-opencode-compaction/internal/keeper"
+	"fast-opencode-compaction/internal/prune"
+	"fast-opencode-compaction/internal/recall"
+)
+
+// dispatch gives a call's result, unless the method has passed it to early so as to go on working afterwards.
+func (s *server) dispatch(call incoming, early func(any)) (any, error) {
+	if (s.service == nil) != (call.method == "configure") {
+		return nil, errors.New("configure must be called first, and only once")
+	}
+	switch call.method {
+	case "configure":
+		return s.configure(call)
+	case "request":
+		return nil, s.request(call, early)
+	case "tool":
+		return s.tool(call)
+	case "command":
+		return s.command(call)
+	case "event":
+		return struct{}{}, s.event(call)
+	}
+	return nil, fmt.Errorf("unknown method %q", call.method)
+}
+
+func (s *server) configure(call incoming) (any, error) {
+	var params configureParams
+	if err := call.decode(&params); err != nil {
+		return nil, err
+	}
+	var (
+		host     conversation.Host
+		options  config.Options
+		messages []string
+		commands = []command{statusCommand, pruneCommand}
+	)
+	switch params.Host {
+	case "opencode":
+		host = opencode.Host{}
+		options, messages = config.Parse(params.Options, os.Getenv)
+	case "pi":
+		host, commands = pi.Host{}, append(commands, memoryCommand) // its answers are too long for OpenCode's toasts
+		options, messages = config.Load(pi.OptionFiles(params.Directory, params.Trusted), os.Getenv)
+	default:
+		return nil, fmt.Errorf("unknown host %q", params.Host)
+	}
+	if !options.Enabled {
+		return setup{}, nil
+	}
+	dir, err := config.StateDir()
+	if err != nil {
+		return nil, err
+	}
+	notify := func(notice keeper.Notice) { s.send(outgoing{Method: "notice", Params: notice}) }
+	for _, message := range messages {
+		notify(keeper.Notice{Message: message})
+	}
+	s.service = keeper.New(keeper.Config{Options: options, Host: host, HostName: params.Host, Directory: params.Directory, StateDir: dir, Notify: notify, Generate: s.generate})
+
+	result := setup{Enabled: true, Tools: []tool{}, Events: host.Events(), Commands: commands,
+		Limits: limits{
+			RequestSize: MaxRequestBytes, Depth: MaxDepth,
+			Conversations: keeper.MaxConversations, HeldSize: heldSize, IdleMs: keeper.IdleAfter.Milliseconds(),
+		},
+	}
+	if !options.DryRun {
+		result.System = prune.Explanation
+		result.Tools = []tool{{recall.ToolName, recall.ToolDescription, recall.ToolInput}}
+	}
+	return result, nil
+}
+
+func (s *server) request(call incoming, reply func(any)) error {
+	var request keeper.Request
+	if err := call.decode(&request); err != nil {
+		return err
+	}
+	if request.Session == "" {
+		return errors.New("a request needs a session")
+	}
+	var messages []conversation.Message
+	for _, decoded := range call.batches {
+		messages = append(messages, decoded()...)
+	}
+	messages = append(messages, conversation.Decode(s.service.Host, call.messages)...)
+	s.service.Request(request, messages, func(r keeper.Reply) { reply(r) })
+	return nil
+}
+
+func (s *server) tool(call incoming) (any, error) {
+	var params toolParams
+	var request recall.Request
+	if err := call.decode(&params); err != nil {
+		return nil, err
+	}
+	if params.Name != recall.ToolName || params.Session == "" {
+		return nil, fmt.Errorf("no tool %q for session %q", params.Name, params.Session)
+	}
+	if err := json.Unmarshal(params.Input, &request); err != nil {
+		return nil, fmt.Errorf("input of %s: %w", params.Name, err)
+	}
+	return s.service.Recall(params.Session, request)
+}
+
+func (s *server) event(call incoming) error {
+	var params eventParams
+	if err := call.decode(&params); err != nil {
+		return err
+	}
+	s.service.Event(s.service.Host.Event(params.Type, string(params.Data)))
+	return nil
+}

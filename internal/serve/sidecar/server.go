@@ -1,0 +1,117 @@
+package sidecar
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/sourcegraph/conc"
+	"github.com/tidwall/gjson"
+
+	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/keeper"
+)
+
+type server struct {
+	service *keeper.Service // set by configure, which is handled before the next line is read
+	calls   sync.WaitGroup
+
+	lastID  atomic.Int64
+	waiting sync.Map // by id, the channels of calls to the shim
+
+	mu      sync.Mutex
+	encoder *json.Encoder
+}
+
+// Serve answers the shim until in ends, and then finishes what it has started.
+func Serve(in io.Reader, out io.Writer, version string) error {
+	s := &server{encoder: json.NewEncoder(out)}
+	s.encoder.SetEscapeHTML(false)
+	s.send(outgoing{Method: "hello", Params: hello{Protocol, version}})
+	defer func() {
+		s.calls.Wait()
+		if s.service != nil {
+			s.service.Close()
+		}
+	}()
+
+	var batches []batch // for the next call
+	limited := &io.LimitedReader{R: in}
+	reader := bufio.NewReaderSize(limited, 256<<10)
+	for {
+		limited.N = maxLineBytes
+		line, err := reader.ReadString('\n')
+		switch {
+		case limited.N == 0:
+			return fmt.Errorf("a line is longer than %d MB", maxLineBytes>>20)
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return err
+		case strings.TrimSpace(line) == "":
+			continue
+		}
+		call, err := parse(line)
+		switch {
+		case err != nil:
+			s.send(outgoing{Error: err.Error()})
+		case call.method == "" && (call.result.Exists() || call.failure != ""):
+			s.deliver(call)
+		case s.service == nil:
+			s.handle(call) // in order: what follows depends on it
+		case call.method == "messages":
+			batches = append(batches, s.decodeLater(call.messages))
+		default:
+			call.batches, batches = batches, nil
+			s.calls.Go(func() { s.handle(call) })
+		}
+	}
+}
+
+// batch gives messages that were sent ahead of their request. It panics if their decoding did.
+type batch func() []conversation.Message
+
+func (s *server) decodeLater(raw gjson.Result) batch {
+	var decoding conc.WaitGroup
+	var messages []conversation.Message
+	decoding.Go(func() { messages = conversation.Decode(s.service.Host, raw) })
+	return func() []conversation.Message {
+		decoding.Wait()
+		return messages
+	}
+}
+
+// handle answers a call exactly once, even if it panics.
+func (s *server) handle(call incoming) {
+	answered := call.id == 0
+	answer := func(result any, err error) {
+		switch {
+		case answered:
+		case err != nil:
+			s.send(outgoing{ID: call.id, Error: err.Error()})
+		default:
+			s.send(outgoing{ID: call.id, Result: result})
+		}
+		answered = true
+	}
+	defer func() {
+		if cause := recover(); cause != nil {
+			if s.service != nil {
+				s.service.Panicked(cause)
+			}
+			answer(nil, errors.New("internal error"))
+		}
+	}()
+	answer(s.dispatch(call, func(result any) { answer(result, nil) }))
+}
+
+func (s *server) send(message outgoing) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_ = s.encoder.Encode(message) // if the shim has gone, the input ends too
+}

@@ -1,0 +1,80 @@
+package web
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"strings"
+
+	"fast-opencode-compaction/internal/archive"
+	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/recall"
+	"fast-opencode-compaction/internal/textutil"
+)
+
+const (
+	titleBytes = 160
+	shownBytes = 1 << 20 // a browser stalls on much more
+	searchHits = 50
+)
+
+var errAbsent = errors.New("the archive does not hold this; it may have been forgotten or evicted")
+
+// api serves what answer gives as JSON.
+func api[T any](open archive.Opener, answer func(*archive.Archive, *http.Request) (T, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		var value T
+		a, err := open()
+		if err == nil {
+			defer a.Close()
+			value, err = answer(a, r)
+		}
+		switch {
+		case errors.Is(err, errAbsent):
+			http.Error(w, err.Error(), http.StatusNotFound)
+		case err != nil:
+			http.Error(w, err.Error(), http.StatusInternalServerError)
+		default:
+			w.Header().Set("Content-Type", "application/json")
+			_ = json.NewEncoder(w).Encode(value) // it fails only when the browser has gone
+		}
+	}
+}
+
+type overview struct {
+	Session string `json:"session"`
+	Title   string `json:"title"`
+	Project string `json:"project"`
+	Model   string `json:"model"`
+	Used    int64  `json:"used"`
+	Records int    `json:"records"`
+}
+
+func overviewOf(c archive.Overview) overview {
+	return overview{c.Session, textutil.Line(cmp.Or(c.Title, c.Opening, c.Session), titleBytes), c.Project, c.Model, c.Used, c.Records}
+}
+
+func conversations(a *archive.Archive, _ *http.Request) ([]overview, error) {
+	stored, err := a.Overviews(archive.Scope{})
+	list := make([]overview, len(stored))
+	for i, c := range stored {
+		list[i] = overviewOf(c)
+	}
+	return list, err
+}
+
+func search(a *archive.Archive, r *http.Request) ([]recall.Found, error) {
+	scope, text := archive.Scope{Session: r.FormValue("session")}, textutil.Head(r.FormValue("q"), recall.QueryBytes)
+	if ref, err := conversation.ParseRef(strings.TrimPrefix(strings.TrimSpace(text), "id=")); err == nil { // pasted from a marker
+		if hit, ok, err := a.Get(scope, ref); ok {
+			return recall.Describe([]archive.Hit{hit}), err
+		}
+	}
+	find := a.Rank
+	if r.FormValue("literal") != "" {
+		find = a.Find
+	}
+	hits, err := find(r.Context(), archive.Query{Scope: scope, Text: text, Limit: searchHits})
+	return recall.Describe(hits), err
+}

@@ -1,0 +1,132 @@
+// Package doctor says why the plugin is not working in a directory. It changes nothing and shows no key.
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode"
+
+	"fast-opencode-compaction/internal/config"
+	"fast-opencode-compaction/internal/tool/setup"
+)
+
+// Status grades a finding. Only a Problem makes a report fail.
+type Status string
+
+const (
+	OK      Status = "ok"
+	Warning Status = "warning"
+	Problem Status = "problem"
+)
+
+// Finding is one result of a check. Every status but OK comes with a fix.
+type Finding struct {
+	Check   string `json:"check"`
+	Status  Status `json:"status"`
+	Message string `json:"message"`
+	Fix     string `json:"fix,omitempty"`
+}
+
+// Report is what `doctor --json` prints.
+type Report struct {
+	Problems int       `json:"problems"`
+	Findings []Finding `json:"findings"`
+}
+
+// Examine runs every check, for each host that has the plugin, or else for OpenCode. With probe, it also makes one request
+// to each host's endpoint.
+func Examine(ctx context.Context, directory string, probe bool) (*Report, error) {
+	directory, err := filepath.Abs(directory)
+	if err != nil {
+		return nil, err
+	}
+	host, err := setup.Load(directory)
+	if err != nil {
+		return nil, err
+	}
+	stateDir, err := config.StateDir()
+	if err != nil {
+		return nil, err
+	}
+
+	r, pi := &Report{}, setup.LoadPi(directory)
+	mayList := func(b setup.Broken) bool { return b.NamesUs }
+	if len(pi.Packages) == 0 || len(host.Named()) > 0 || slices.ContainsFunc(host.Broken, mayList) {
+		r.examineOpenCode(ctx, host, probe)
+	} else {
+		r.check(openCode, "plugin").ok("in Pi only; `" + setup.Name + " install` would add it to OpenCode")
+	}
+	if len(pi.Packages) > 0 {
+		r.examinePi(ctx, directory, pi, probe)
+	}
+	checkArchive(ctx, r.check(hostWords{}, "archive"), stateDir)
+	checkLastError(r.check(hostWords{}, "last-error"), stateDir)
+	return r, nil
+}
+
+func (r *Report) examineOpenCode(ctx context.Context, host *setup.Host, probe bool) {
+	plugin, _ := host.Plugin()
+	options, messages := config.Parse(plugin.Options, os.Getenv)
+	checkHost(ctx, r.check(openCode, "host"))
+	checkConfiguration(r.check(openCode, "config"), host)
+	checkPlugin(r.check(openCode, "plugin"), host)
+	checkOptions(r.check(openCode, "options"), options, messages, plugin.Source)
+	if plugin.Kind == setup.Ours {
+		checkBinary(ctx, r.check(openCode, "binary"), plugin.Dir)
+	}
+	r.examineEndpoint(ctx, openCode, options, probe)
+	checkServers(r.check(openCode, "mcp"), host)
+	checkRivals(r.check(openCode, "conflicts"), host)
+}
+
+func (r *Report) examineEndpoint(ctx context.Context, host hostWords, options config.Options, probe bool) {
+	checkKey(r.check(host, "key"), options)
+	if probe {
+		checkEndpoint(ctx, r.check(host, "endpoint"), options)
+	}
+}
+
+// Text gives the report for a terminal.
+func (r *Report) Text() string {
+	var text strings.Builder
+	for _, f := range r.Findings {
+		fmt.Fprintf(&text, "%-8s %-11s %s\n", f.Status, f.Check, f.Message)
+		if f.Fix != "" {
+			fmt.Fprintf(&text, "%-8s %-11s fix: %s\n", "", "", f.Fix)
+		}
+	}
+	return text.String()
+}
+
+// check adds findings to a report under one name.
+type check struct {
+	report *Report
+	name   string
+	host   hostWords
+}
+
+// hostWords is how findings speak of a host.
+type hostWords struct{ name, prefix, restart string }
+
+func (r *Report) check(host hostWords, name string) check { return check{r, host.prefix + name, host} }
+
+func (c check) ok(message string)        { c.add(OK, message, "") }
+func (c check) warn(message, fix string) { c.add(Warning, message, fix) }
+
+func (c check) fail(message, fix string) {
+	c.report.Problems++
+	c.add(Problem, message, fix)
+}
+
+func (c check) add(status Status, message, fix string) {
+	c.report.Findings = append(c.report.Findings, Finding{c.name, status, printable(message), printable(fix)})
+}
+
+// printable keeps text from a file from steering the terminal.
+func printable(text string) string {
+	return strings.Join(strings.FieldsFunc(text, unicode.IsControl), " ")
+}

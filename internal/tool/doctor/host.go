@@ -1,0 +1,134 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"fast-opencode-compaction/internal/tool/setup"
+)
+
+const (
+	hostMajor      = "2"
+	versionTimeout = 20 * time.Second
+)
+
+var openCode = hostWords{name: "OpenCode", restart: "run `opencode service stop`"}
+
+// versionOf runs a program's --version. OpenCode creates its folders even for that, so they are put where they do no harm.
+func versionOf(ctx context.Context, program string) (string, error) {
+	scratch, err := os.MkdirTemp("", setup.Name+"-doctor-")
+	if err != nil {
+		return "", err
+	}
+	defer os.RemoveAll(scratch)
+	ctx, cancel := context.WithTimeout(ctx, versionTimeout)
+	defer cancel()
+	command := exec.CommandContext(ctx, program, "--version")
+	command.WaitDelay = time.Second
+	command.Env = os.Environ()
+	for _, variable := range []string{"XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME", "XDG_STATE_HOME", "OPENCODE_CONFIG_DIR", "PI_CODING_AGENT_DIR", "TMPDIR"} {
+		command.Env = append(command.Env, variable+"="+scratch)
+	}
+	output, err := command.Output()
+	if err != nil {
+		return "", fmt.Errorf("`%s --version` failed: %w", program, err)
+	}
+	version := regexp.MustCompile(`\d+\.\d+\.\d+\S*`).Find(output)
+	if version == nil {
+		return "", fmt.Errorf("`%s --version` printed no version", program)
+	}
+	return string(version), nil
+}
+
+func checkHost(ctx context.Context, c check) {
+	program, err := exec.LookPath("opencode")
+	if err != nil {
+		c.warn("opencode is not on PATH, so its version is unknown", "install OpenCode 2, or put it on PATH")
+		return
+	}
+	version, err := versionOf(ctx, program)
+	switch major, _, _ := strings.Cut(version, "."); {
+	case err != nil:
+		c.fail(err.Error(), "install OpenCode again")
+	case major == hostMajor:
+		c.ok("OpenCode " + version)
+	case major == "1":
+		c.fail("OpenCode "+version+" cannot load this plugin", "update to OpenCode 2")
+	default:
+		c.warn("OpenCode "+version+" is untested with this plugin", "use OpenCode 2 if requests are not pruned")
+	}
+}
+
+func checkConfiguration(c check, host *setup.Host) {
+	for _, broken := range host.Broken {
+		c.fail(broken.Err.Error(), "mend it; until then OpenCode ignores the whole of it")
+	}
+}
+
+func checkPlugin(c check, host *setup.Host) {
+	plugin, found := host.Plugin()
+	where := plugin.Label() + " in " + plugin.Source
+	install := "run `" + setup.Name + " install`"
+	off, isOff := host.SwitchedOff()
+	switch {
+	case !found:
+		c.fail("no configuration that applies here lists the plugin", install+", or `pi install` with its source")
+	case plugin.Kind == setup.Namesake:
+		c.fail(where+" is another plugin of the same name, which prunes too and keeps this one from loading", install+", which replaces it and keeps its options")
+	case isOff:
+		c.fail(fmt.Sprintf("%q in %s turns the plugin off", off.Spec, off.Source), "remove that entry")
+	case plugin.Dir == "" && plugin.IsLocal():
+		c.fail(where+" is not a folder that holds the plugin", "run `"+setup.Name+" install --plugin FOLDER` with its new place")
+	case plugin.Dir == "":
+		c.warn(where+" is not in OpenCode's cache yet", "start OpenCode, which installs it; if it does not, see `opencode plugin list`")
+	default:
+		c.ok(where)
+	}
+	for _, p := range host.Shadowed() {
+		c.fail(p.Label()+" in "+p.Source+" is a second plugin of this name; OpenCode refuses it and its options", "keep one entry, or spell both alike")
+	}
+}
+
+func checkRivals(c check, host *setup.Host) {
+	rival := regexp.MustCompile(`(?i)dynamic-context-pruning|jev-compaction|(^|/)(opencode-)?[ad]cp($|[-@.])`)
+	rivals := slices.DeleteFunc(slices.Clone(host.Plugins), func(p setup.Plugin) bool {
+		return p.Kind != setup.Foreign || !rival.MatchString(p.Package())
+	})
+	for _, p := range rivals {
+		c.fail(p.Label()+" in "+p.Source+" prunes too; its edits break the cache and cannot be recalled", "remove one of the two plugins")
+	}
+	if len(rivals) == 0 && !slices.ContainsFunc(host.Plugins, func(p setup.Plugin) bool { return p.Kind == setup.Namesake }) {
+		c.ok("no other plugin that is known to prune")
+	}
+}
+
+func checkServers(c check, host *setup.Host) {
+	plugin, _ := host.Plugin()
+	servers := slices.DeleteFunc(slices.Clone(host.Servers), func(s setup.Server) bool { return s.Disabled })
+	if len(servers) == 0 {
+		c.ok("not set up; the plugin works without it")
+	}
+	for i, server := range servers {
+		where := server.Key + " in " + server.Source
+		program := server.Command[0]
+		_, err := exec.LookPath(program)
+		switch {
+		case err != nil && !strings.ContainsAny(program, `/\`):
+			c.fail(where+" runs "+program+", which is not on PATH", "put its folder on PATH (docs/install.md says where it is), and "+c.host.restart)
+		case err != nil:
+			c.fail(where+" runs "+program+", which is missing or not executable", "run `"+setup.Name+" install`, or correct the path")
+		case i > 0:
+			c.fail(where+" repeats "+servers[0].Key+", so the model gets each tool twice", "remove one of them")
+		case plugin.Kind == setup.Ours && !server.NotesOnly():
+			c.warn(where+" offers a search that the plugin's recall tool already has", "add --notes-only to its command")
+		default:
+			c.ok(where)
+		}
+	}
+}
