@@ -13,7 +13,7 @@ import (
 
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/config"
-	"fast-opencode-compaction/internal/importer/transcript"
+	"fast-opencode-compaction/internal/format/transcript"
 )
 
 func init() { commands = append(commands, newArchiveCommand) }

@@ -8,8 +8,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"fast-opencode-compaction/internal/archive"
+	"fast-opencode-compaction/internal/format/transcript"
 	"fast-opencode-compaction/internal/importer"
-	"fast-opencode-compaction/internal/importer/transcript"
+	"fast-opencode-compaction/internal/importer/source"
 	"fast-opencode-compaction/internal/textutil"
 	"fast-opencode-compaction/internal/tool/setup"
 )
@@ -70,7 +71,7 @@ func runHook(ctx context.Context, options hookOptions, args []string) error {
 	if err != nil {
 		return err
 	}
-	t, unread := transcript.Read(transcript.Location{Session: options.session}, "")
+	t, unread := source.Read(source.Location{Session: options.session}, "")
 	if t != nil {
 		stored.Directory = t.Directory
 	}

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"fast-opencode-compaction/internal/config"
-	"fast-opencode-compaction/internal/importer/transcript"
+	"fast-opencode-compaction/internal/importer/source"
 	"fast-opencode-compaction/internal/textutil"
 	"fast-opencode-compaction/internal/tool/replay"
 )
@@ -82,7 +82,7 @@ func replayAll(cmd *cobra.Command, paths []string, setup replay.Setup) (score re
 	var workers errgroup.Group
 	workers.SetLimit(runtime.GOMAXPROCS(0))
 	for _, path := range paths {
-		for t, err := range transcript.Each(path) {
+		for t, err := range source.Each(path) {
 			if err != nil {
 				cmd.PrintErrln(textutil.Printable(err.Error()))
 				unread++

@@ -4,12 +4,14 @@ package importer
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/conversation"
-	"fast-opencode-compaction/internal/importer/transcript"
+	"fast-opencode-compaction/internal/format/transcript"
+	"fast-opencode-compaction/internal/importer/source"
 	"fast-opencode-compaction/internal/project"
 )
 
@@ -35,19 +37,27 @@ type Report struct {
 // Run imports a source, and stores each conversation whole or not at all. What cannot be read is counted; an error is the
 // archive's, or says that there is no such source. The search indexes are left to [Index].
 func Run(ctx context.Context, a *archive.Archive, options Options) (Report, error) {
-	source, err := transcript.Open(options.Source)
+	found, err := source.Open(options.Source)
 	if err != nil {
 		return Report{}, err
 	}
-	defer source.Close()
-	r, err := start(a, options)
-	if err != nil {
+	defer found.Close()
+	conversations, listErr := a.Conversations("")
+	forgotten, err := a.Forgotten()
+	if err := cmp.Or(listErr, err); err != nil {
 		return Report{}, err
 	}
-	r.writer = &writer{ctx: ctx, archive: a, dryRun: options.DryRun}
-	for done, item := range source.Items {
+	r := &run{
+		Options: options, Report: Report{Skipped: map[Reason]int{}}, archive: a, forgotten: forgotten,
+		stored: map[string]archive.Conversation{}, read: map[string]string{}, projects: map[string]string{},
+		writer: &writer{ctx: ctx, archive: a, dryRun: options.DryRun},
+	}
+	for _, c := range conversations {
+		r.remember(c)
+	}
+	for done, item := range found.Items {
 		if options.Progress != nil {
-			options.Progress(done, len(source.Items))
+			options.Progress(done, len(found.Items))
 		}
 		if err = cmp.Or(r.item(item), ctx.Err()); err != nil {
 			break
@@ -63,10 +73,10 @@ func One(ctx context.Context, a *archive.Archive, t *transcript.Transcript, deta
 	if err != nil {
 		return err
 	}
-	t.Project = cmp.Or(stored.Project, project.Root(t.Directory))
-	batch := Batch(t, detail)
+	about, batch := Describe(t.Info), Batch(t, detail)
+	about.Project = cmp.Or(stored.Project, project.Root(t.Directory))
 	return a.Update(ctx, func(tx *archive.Tx) error {
-		_, err := Store(tx, t.Conversation, batch)
+		_, err := Store(tx, about, batch)
 		return err
 	})
 }
@@ -82,23 +92,7 @@ type run struct {
 	writer    *writer
 }
 
-func start(a *archive.Archive, options Options) (*run, error) {
-	r := &run{
-		Options: options, Report: Report{Skipped: map[Reason]int{}}, archive: a,
-		stored: map[string]archive.Conversation{}, read: map[string]string{}, projects: map[string]string{},
-	}
-	conversations, err := a.Conversations("")
-	if err != nil {
-		return nil, err
-	}
-	for _, c := range conversations {
-		r.note(c)
-	}
-	r.forgotten, err = a.Forgotten()
-	return r, err
-}
-
-func (r *run) note(c archive.Conversation) {
+func (r *run) remember(c archive.Conversation) {
 	delete(r.read, parseStamp(r.stored[c.Session].Stamp).source)
 	if r.stored[c.Session] = c; parseStamp(c.Stamp).source != "" {
 		r.read[parseStamp(c.Stamp).source] = c.Session
@@ -106,16 +100,16 @@ func (r *run) note(c archive.Conversation) {
 }
 
 func (r *run) item(item transcript.Item) error {
-	if r.settled(item) {
+	if r.skipUnread(item) {
 		return nil
 	}
 	transcripts, damage := item.Read()
 	if slices.ContainsFunc(transcripts, func(t *transcript.Transcript) bool { return t.Session == "" }) {
-		transcripts, damage = nil, fmt.Errorf("%s: it names no session", item.Origin)
+		transcripts, damage = nil, errors.New("it names no session")
 	}
 	if damage != nil {
 		if r.Report.Failed++; r.Options.Failed != nil {
-			r.Options.Failed(damage)
+			r.Options.Failed(fmt.Errorf("%s: %w", item.Origin, damage))
 		}
 	} else if len(transcripts) == 0 {
 		r.Skipped[Empty]++
@@ -123,24 +117,25 @@ func (r *run) item(item transcript.Item) error {
 	// A stamp says that nothing in the item is left to take.
 	whole := damage == nil
 	for _, t := range transcripts {
-		if reason := r.reject(t); reason != "" {
+		about := Describe(t.Info)
+		if reason := r.reject(t, &about); reason != "" {
 			r.Skipped[reason]++
 			whole = false
 			continue
 		}
 		if !whole {
-			t.Stamp = ""
+			about.Stamp = ""
 		}
-		if err := r.queue(t, damage != nil); err != nil {
+		if err := r.queue(t, about, damage != nil); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// settled counts an item that need not be read, and reports whether it is one.
-func (r *run) settled(item transcript.Item) bool {
-	about := item.Conversation
+// skipUnread counts an item that need not be read, and reports whether it is one.
+func (r *run) skipUnread(item transcript.Item) bool {
+	about := Describe(item.Info)
 	session, known := r.read[item.Stamp]
 	if known = known && parseStamp(r.stored[session].Stamp).detail >= r.Detail; known {
 		about = r.stored[session]
@@ -153,7 +148,7 @@ func (r *run) settled(item transcript.Item) bool {
 		r.Skipped[reason]++
 	case known:
 		r.Unchanged++
-	case !r.Trivial && item.FewerPrompts(leastPrompts):
+	case !r.Trivial && item.FewerPrompts != nil && item.FewerPrompts(leastPrompts):
 		r.Skipped[Trivial]++
 	default:
 		return false
@@ -174,8 +169,8 @@ func (r *run) exclude(c *archive.Conversation) Reason {
 	return Forgotten
 }
 
-func (r *run) reject(t *transcript.Transcript) Reason {
-	switch reason := r.exclude(&t.Conversation); {
+func (r *run) reject(t *transcript.Transcript, about *archive.Conversation) Reason {
+	switch reason := r.exclude(about); {
 	case reason != "":
 		return reason
 	case len(t.Messages) == 0:
@@ -189,8 +184,8 @@ func (r *run) reject(t *transcript.Transcript) Reason {
 }
 
 // queue hands a conversation to the writer.
-func (r *run) queue(t *transcript.Transcript, damaged bool) error {
-	t.Kept, t.Stamp = true, stamp{t.Used, r.Detail, t.Stamp}.String()
+func (r *run) queue(t *transcript.Transcript, about archive.Conversation, damaged bool) error {
+	about.Kept, about.Stamp = true, stamp{t.Used, r.Detail, about.Stamp}.String()
 	batch := Batch(t, r.Detail)
 	if damaged { // a message that has lost a part must not replace the whole one
 		stored, err := r.archive.Sources(t.Session)
@@ -201,6 +196,6 @@ func (r *run) queue(t *transcript.Transcript, damaged bool) error {
 		batch.Partial, batch.Omit = true, func(record conversation.Record) bool { return stored[record.Source] || omit != nil && omit(record) }
 	}
 	_, known := r.stored[t.Session]
-	r.note(t.Conversation)
-	return r.writer.add(job{t.Conversation, batch, known})
+	r.remember(about)
+	return r.writer.add(job{about, batch, known})
 }

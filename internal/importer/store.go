@@ -5,7 +5,7 @@ import (
 
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/conversation"
-	"fast-opencode-compaction/internal/importer/transcript"
+	"fast-opencode-compaction/internal/format/transcript"
 )
 
 // Detail says how much of a transcript is stored. Each level holds the one before it.
@@ -20,6 +20,14 @@ const (
 
 // ErrForgotten means that the user has removed the conversation from the archive.
 var ErrForgotten = errors.New("it was forgotten")
+
+// Describe gives the archive's description of a stored conversation, with no project yet.
+func Describe(i transcript.Info) archive.Conversation {
+	return archive.Conversation{
+		Session: i.Session, Parent: i.Parent, Host: i.Host, Directory: i.Directory, Title: i.Title, Agent: i.Agent, Model: i.Model,
+		Created: i.Created, Used: i.Used, Stamp: i.Stamp,
+	}
+}
 
 // Batch gives a transcript's records. It does the hashing, so call it outside the transaction.
 func Batch(t *transcript.Transcript, detail Detail) archive.Batch {

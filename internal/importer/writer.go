@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -67,10 +68,7 @@ func (w *writer) flush() error {
 
 // finish stores the rest, and adds what was stored to the report.
 func (w *writer) finish(report *Report) error {
-	if err := w.flush(); err != nil {
-		return err
-	}
-	if err := w.writing.Wait(); err != nil {
+	if err := cmp.Or(w.flush(), w.writing.Wait()); err != nil {
 		return err
 	}
 	report.New, report.Changed, report.Records = w.new, w.changed, w.merged

@@ -6,9 +6,10 @@ import (
 
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/format/transcript"
 	"fast-opencode-compaction/internal/importer"
 	"fast-opencode-compaction/internal/importer/git"
-	"fast-opencode-compaction/internal/importer/transcript"
+	"fast-opencode-compaction/internal/importer/source"
 	"fast-opencode-compaction/internal/memory"
 	"fast-opencode-compaction/internal/telemetry"
 )
@@ -61,7 +62,7 @@ func (s *Service) capture(live *session) {
 
 // copyAgain brings back what came before a live conversation's checkpoint, once the archive has lost it: the view in force
 // still names it. It reports whether there is nothing to try again.
-func (s *Service) copyAgain(disk *archive.Archive, at transcript.Location, c *conversation.Conversation) bool {
+func (s *Service) copyAgain(disk *archive.Archive, at source.Location, c *conversation.Conversation) bool {
 	if checkpoint, _ := lastCheckpoint(c); checkpoint < 0 {
 		return true
 	}
@@ -99,13 +100,13 @@ func (s *Service) contentArchive() *archive.Archive {
 }
 
 // copyWhole reads all of a conversation. If mark is a checkpoint, a fork first inherits what its parent had before that.
-func (s *Service) copyWhole(a *archive.Archive, at transcript.Location, mark *conversation.Record) error {
+func (s *Service) copyWhole(a *archive.Archive, at source.Location, mark *conversation.Record) error {
 	if disk, err := s.storage.disk(); err == nil && disk != a {
 		if forgotten, _ := disk.IsForgotten(at.Session); forgotten {
 			return importer.ErrForgotten
 		}
 	}
-	t, err := transcript.Read(at, "")
+	t, err := source.Read(at, "")
 	if t == nil {
 		return unreadable{err}
 	}
@@ -126,8 +127,8 @@ func (s *Service) copyWhole(a *archive.Archive, at transcript.Location, mark *co
 	})
 }
 
-func (s *Service) copyAfter(a *archive.Archive, at transcript.Location, message string, record *conversation.Record) error {
-	t, err := transcript.Read(at, message)
+func (s *Service) copyAfter(a *archive.Archive, at source.Location, message string, record *conversation.Record) error {
+	t, err := source.Read(at, message)
 	if t == nil {
 		return unreadable{err}
 	}
@@ -140,8 +141,8 @@ func (s *Service) copyAfter(a *archive.Archive, at transcript.Location, message 
 }
 
 // describe puts the host's description under the names that the live conversation has.
-func (s *Service) describe(t *transcript.Transcript, at transcript.Location) archive.Conversation {
-	about := t.Conversation
+func (s *Service) describe(t *transcript.Transcript, at source.Location) archive.Conversation {
+	about := importer.Describe(t.Info)
 	about.Session, about.Host, about.Project, about.Directory = at.Session, s.HostName, s.project, s.Directory
 	return about
 }

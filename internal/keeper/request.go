@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"fast-opencode-compaction/internal/conversation"
-	"fast-opencode-compaction/internal/importer/transcript"
+	"fast-opencode-compaction/internal/importer/source"
 	"fast-opencode-compaction/internal/prune"
 )
 
@@ -58,7 +58,7 @@ func (s *Service) Request(r Request, messages []conversation.Message, reply func
 		return
 	}
 	live.revision = "" // should this request panic, the next is sent whole
-	live.ephemeral, live.stored = r.Ephemeral, transcript.Location{Session: r.Session, File: r.File, Leaf: r.Leaf}
+	live.ephemeral, live.stored = r.Ephemeral, source.Location{Session: r.Session, File: r.File, Leaf: r.Leaf}
 
 	if s.overtaken(live, messages) {
 		live.planner = nil

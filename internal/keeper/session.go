@@ -8,7 +8,7 @@ import (
 
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/conversation"
-	"fast-opencode-compaction/internal/importer/transcript"
+	"fast-opencode-compaction/internal/importer/source"
 	"fast-opencode-compaction/internal/judge"
 	"fast-opencode-compaction/internal/prune"
 	"fast-opencode-compaction/internal/telemetry"
@@ -42,7 +42,7 @@ type session struct {
 	forced    bool             // the user asked for a prune before the conversation was here
 	unsent    prune.Trigger    // of a prune between requests
 	ephemeral bool
-	stored    transcript.Location // of the last request
+	stored    source.Location // of the last request
 	asking
 	remembering
 

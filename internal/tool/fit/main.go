@@ -12,7 +12,7 @@ import (
 	"io"
 	"os"
 
-	"fast-opencode-compaction/internal/importer/transcript"
+	"fast-opencode-compaction/internal/importer/source"
 )
 
 func main() {
@@ -34,7 +34,7 @@ func run(report io.Writer, paths []string, out string, folds int) error {
 	var recordings []*recording
 	examples := 0
 	for _, path := range paths {
-		for t, err := range transcript.Each(path) {
+		for t, err := range source.Each(path) {
 			if err != nil {
 				return err
 			}

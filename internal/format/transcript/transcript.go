@@ -1,40 +1,48 @@
-// Package transcript reads the conversations that coding agents have stored. It writes nothing.
-//
-// [Each] visits every conversation of a source. [Open] lists a source first, for a caller that may not need to read it all,
-// and [Read] fetches one conversation of a running host.
+// Package transcript is what the readers of stored conversations share: their result, and the reading of text files.
 package transcript
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
-	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/conversation"
 )
 
-// The values of Conversation.Host.
+// The values of Info.Host.
 const (
 	OpenCode   = "opencode"
 	Pi         = "pi"
 	ClaudeCode = "claude-code"
 )
 
+// ErrNotFound means that the host's storage has no such conversation, or no such message in it.
+var ErrNotFound = errors.New("not in the host's storage")
+
+// Info describes a stored conversation.
+type Info struct {
+	Session, Parent                      string
+	Host, Directory, Title, Agent, Model string
+	Created, Used                        int64  // in Unix milliseconds
+	Stamp                                string // differs once the stored conversation has changed
+}
+
 // Transcript is a stored conversation, with the ids and parts that the host's live adapter gives it.
 //
 // Its history is continuous: it has what came before each compaction, and no summary. Results are Tool messages after their
-// step, and a call that never got one is left out. Project is not set.
+// step, and a call that never got one is left out.
 type Transcript struct {
-	archive.Conversation
+	Info
 	Messages []conversation.Message
 
 	compactions []int // the indexes in Messages before which the host compacted
 	injected    map[userText]bool
 }
 
-// compaction stands where the host compacted, until finish takes it out.
-var compaction = conversation.Message{Checkpoint: true}
+// Compaction is added where the host compacted. Finish takes it out.
+var Compaction = conversation.Message{Checkpoint: true}
 
 // Stretches cuts the messages where the host compacted, so that none is longer than what a model was sent.
 func (t *Transcript) Stretches() (stretches [][]conversation.Message) {
@@ -66,19 +74,19 @@ func (t *Transcript) Prompts() (n int) {
 	return n
 }
 
-func (t *Transcript) inject(message, text string) {
+// Inject marks a text in a user's message as written by the host.
+func (t *Transcript) Inject(message, text string) {
 	if t.injected == nil {
 		t.injected = map[userText]bool{}
 	}
 	t.injected[userText{message, text}] = true
 }
 
-func (t *Transcript) add(messages ...conversation.Message) {
-	t.Messages = append(t.Messages, messages...)
-}
+// Add appends messages.
+func (t *Transcript) Add(more ...conversation.Message) { t.Messages = append(t.Messages, more...) }
 
-// finish leaves out unanswered calls and empty messages, and takes the times that the host did not give from the messages.
-func (t *Transcript) finish() *Transcript {
+// Finish leaves out unanswered calls and empty messages, and takes the times that the host did not give from the messages.
+func (t *Transcript) Finish() *Transcript {
 	answered := map[string]bool{}
 	for i := len(t.Messages) - 1; i >= 0; i-- {
 		message := &t.Messages[i]
@@ -103,7 +111,7 @@ func (t *Transcript) finish() *Transcript {
 		if len(message.Parts) == 0 || message.Checkpoint {
 			continue
 		}
-		t.add(message)
+		t.Add(message)
 		if t.Created == 0 {
 			t.Created = message.Time
 		}
@@ -112,22 +120,28 @@ func (t *Transcript) finish() *Transcript {
 	return t
 }
 
-func textPart(kind conversation.PartKind, text string) conversation.Part {
+// TextPart makes a part of text or reasoning.
+func TextPart(kind conversation.PartKind, text string) conversation.Part {
 	return conversation.Part{Kind: kind, Text: text}
 }
 
-// callPart takes the white space out of the input, which an export has indented.
-func callPart(id, tool string, input gjson.Result) conversation.Part {
+// CallPart takes the white space out of the input, which an export has indented.
+func CallPart(id, tool string, input gjson.Result) conversation.Part {
 	return conversation.Part{Kind: conversation.ToolCall, CallID: id, Tool: tool, Text: input.Get("@ugly").Raw}
 }
 
-func resultMessage(result conversation.Part, time int64) conversation.Message {
+// ResultMessage makes the message that holds one result.
+func ResultMessage(result conversation.Part, time int64) conversation.Message {
 	return conversation.Message{Role: conversation.Tool, Time: time, Parts: []conversation.Part{result}}
 }
 
-func modelName(provider, id string) string {
+// ModelName gives provider/id, or as much of it as is known.
+func ModelName(provider, id string) string {
 	if provider == "" || id == "" {
 		return id
 	}
 	return provider + "/" + id
 }
+
+// Time gives an RFC 3339 time in Unix milliseconds, or 0 for anything else.
+func Time(value gjson.Result) int64 { return max(0, value.Time().UnixMilli()) }

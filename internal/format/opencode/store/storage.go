@@ -1,4 +1,4 @@
-package transcript
+package store
 
 import (
 	"cmp"
@@ -9,24 +9,27 @@ import (
 	"slices"
 	"strings"
 
+	"fast-opencode-compaction/internal/format/transcript"
+
 	"github.com/tidwall/gjson"
 )
 
-// isStorage reports whether dir is the folder in which OpenCode kept one JSON file for each session, message and part.
-func isStorage(dir string) bool {
+// IsStorage reports whether dir is the folder in which OpenCode kept one JSON file for each session, message and part.
+func IsStorage(dir string) bool {
 	return isDir(filepath.Join(dir, "session")) && isDir(filepath.Join(dir, "message"))
 }
 
-func listStorage(dir string) []Item {
-	var items []Item
-	projects, _ := os.ReadDir(filepath.Join(dir, "session")) // isStorage has seen it
+// ListStorage gives the sessions in such a folder.
+func ListStorage(dir string) []transcript.Item {
+	var items []transcript.Item
+	projects, _ := os.ReadDir(filepath.Join(dir, "session")) // a missing folder has none
 	for _, project := range projects {
 		if !project.IsDir() {
 			continue
 		}
 		paths, err := jsonFiles(filepath.Join(dir, "session", project.Name()))
 		if err != nil {
-			items = append(items, failedItem(dir, err))
+			items = append(items, transcript.FailedItem(dir, err))
 		}
 		for _, path := range paths {
 			items = append(items, storageItem(dir, path))
@@ -35,28 +38,28 @@ func listStorage(dir string) []Item {
 	return items
 }
 
-func storageItem(dir, path string) Item {
+func storageItem(dir, path string) transcript.Item {
 	info, err := readJSON(path)
 	if err != nil {
-		return failedItem(path, err)
+		return transcript.FailedItem(path, err)
 	}
 	about := describeSession(info)
-	about.Session = cmp.Or(about.Session, stem(path))
-	messages, err := jsonFiles(filepath.Join(dir, "message", stem(path)))
+	about.Session = cmp.Or(about.Session, transcript.Stem(path))
+	messages, err := jsonFiles(filepath.Join(dir, "message", transcript.Stem(path)))
 	if err != nil {
-		return failedItem(path, err)
+		return transcript.FailedItem(path, err)
 	}
 	// The host writes a message's file again when its parts are complete.
-	about.Stamp = fileStamp(append(messages, path)...)
-	return Item{Conversation: about, Origin: path, read: func() ([]*Transcript, error) {
-		t := &Transcript{Conversation: about}
-		err := t.addStored(dir, messages)
-		return []*Transcript{t.finish()}, err
+	about.Stamp = transcript.FileStamp(append(messages, path)...)
+	return transcript.Item{Info: about, Origin: path, Read: func() ([]*transcript.Transcript, error) {
+		t := &transcript.Transcript{Info: about}
+		err := addStored(t, dir, messages)
+		return []*transcript.Transcript{t.Finish()}, err
 	}}
 }
 
 // addStored adds the messages that can be read, and names the files that cannot.
-func (t *Transcript) addStored(dir string, paths []string) error {
+func addStored(t *transcript.Transcript, dir string, paths []string) error {
 	type stored struct {
 		id   string
 		time int64
@@ -68,7 +71,7 @@ func (t *Transcript) addStored(dir string, paths []string) error {
 			if data, err := readJSON(path); err != nil {
 				failures = append(failures, fmt.Errorf("%s: %w", path, err))
 			} else {
-				values = append(values, stored{stem(path), data.Get("time.created").Int(), data})
+				values = append(values, stored{transcript.Stem(path), data.Get("time.created").Int(), data})
 			}
 		}
 		return values
@@ -83,7 +86,7 @@ func (t *Transcript) addStored(dir string, paths []string) error {
 		for _, part := range readAll(paths) {
 			parts = append(parts, part.data)
 		}
-		t.addV1(message.id, message.data, parts)
+		addV1(t, message.id, message.data, parts)
 	}
 	return errors.Join(failures...)
 }
@@ -104,14 +107,14 @@ func jsonFiles(dir string) ([]string, error) {
 }
 
 func readJSON(path string) (gjson.Result, error) {
-	text, err := readText(path)
+	text, err := transcript.ReadText(path)
 	if err != nil {
 		return gjson.Result{}, err
 	}
-	return parseJSON(text)
+	return transcript.ParseJSON(text)
 }
 
-func stem(path string) string {
-	name, _, _ := strings.Cut(filepath.Base(path), ".json")
-	return name
+func isDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }

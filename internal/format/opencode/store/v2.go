@@ -1,92 +1,75 @@
-package transcript
+package store
 
 import (
 	"cmp"
 	"encoding/base64"
-	"encoding/json"
 	"net/url"
 	"path/filepath"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
-	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/format/opencode"
+	"fast-opencode-compaction/internal/format/transcript"
+	"fast-opencode-compaction/internal/textutil"
 )
 
-// readExport reads what `opencode session export` prints, or `opencode export` in 1.x.
-func readExport(document gjson.Result) *Transcript {
-	t := &Transcript{Conversation: describeSession(document.Get("info"))}
-	for _, message := range document.Get("messages").Array() {
-		if info := message.Get("info"); info.Exists() {
-			t.addV1(info.Get("id").Str, info, message.Get("parts").Array())
-		} else {
-			t.addV2(message.Get("id").Str, message.Get("type").Str, message)
-		}
-	}
-	return t.finish()
-}
-
 // describeSession reads a session's JSON, of either version.
-func describeSession(info gjson.Result) archive.Conversation {
-	return archive.Conversation{
-		Session: info.Get("id").Str, Host: OpenCode, Title: info.Get("title").Str,
+func describeSession(info gjson.Result) transcript.Info {
+	return transcript.Info{
+		Session: info.Get("id").Str, Host: transcript.OpenCode, Title: info.Get("title").Str,
 		Directory: cmp.Or(info.Get("location.directory").Str, info.Get("directory").Str),
 		Parent:    cmp.Or(info.Get("parentID").Str, info.Get("fork.sessionID").Str),
 		Created:   info.Get("time.created").Int(), Used: info.Get("time.updated").Int(),
 	}
 }
 
-// addV2 turns a stored message into what the host sends for it. A record is named by its place among its message's parts,
+// addV2 turns a stored message into what the host sends for it. A record's id comes from its index among its message's parts,
 // so the parts must be the host's, in the host's order.
-func (t *Transcript) addV2(id, kind string, data gjson.Result) {
+func addV2(t *transcript.Transcript, id, kind string, data gjson.Result) {
 	time, text := data.Get("time.created").Int(), data.Get("text").Str
 	switch kind {
 	case "assistant":
-		t.addV2Step(id, time, data)
+		addV2Step(t, id, time, data)
 	case "user":
-		t.addV2Prompt(id, time, data)
+		addV2Prompt(t, id, time, data)
 	case "compaction":
-		t.add(compaction)
+		t.Add(transcript.Compaction)
 	case "system":
-		t.add(conversation.Message{Role: conversation.System, Time: time, Parts: []conversation.Part{textPart(conversation.Text, text)}})
+		t.Add(conversation.Message{Role: conversation.System, Time: time, Parts: []conversation.Part{transcript.TextPart(conversation.Text, text)}})
 	case "location-switched":
 		text = "The working directory has been changed to " + data.Get("location.directory").Str + "."
 		fallthrough
 	case "synthetic", "skill":
-		t.inject(id, text)
-		t.addV2User(id, time, textPart(conversation.Text, text))
+		t.Inject(id, text)
+		addV2User(t, id, time, transcript.TextPart(conversation.Text, text))
 	case "shell":
 		if !data.Get("metadata.background").Bool() {
-			t.addV2User(id, time, textPart(conversation.Text, "The following shell command was executed by the user:\n\nCommand:\n"+
+			addV2User(t, id, time, transcript.TextPart(conversation.Text, "The following shell command was executed by the user:\n\nCommand:\n"+
 				data.Get("command").Str+"\n\nOutput:\n"+data.Get("output.output").Str))
 		}
 	}
 }
 
-// addV2User lets the live adapter say what kind of message it is, since the kind is part of a record's name.
-func (t *Transcript) addV2User(id string, time int64, parts ...conversation.Part) {
-	if len(parts) == 0 {
-		return
-	}
-	first, _ := json.Marshal(parts[0].Text) // a string cannot fail
-	message := opencode.Host{}.Decode(`{"role":"user","content":[{"type":"text","text":` + string(first) + `}]}`)
+// addV2User lets the request's decoder say what kind of message it is, since the kind is part of a record's id.
+func addV2User(t *transcript.Transcript, id string, time int64, parts ...conversation.Part) {
+	message := opencode.Host{}.Decode(`{"role":"user","content":[{"type":"text","text":` + string(textutil.JSON(parts[0].Text)) + `}]}`)
 	message.ID, message.Time, message.Parts = id, time, parts
-	t.add(message)
+	t.Add(message)
 }
 
-func (t *Transcript) addV2Prompt(id string, time int64, data gjson.Result) {
+func addV2Prompt(t *transcript.Transcript, id string, time int64, data gjson.Result) {
 	var parts []conversation.Part
 	inject := func(text string) {
-		t.inject(id, text)
-		parts = append(parts, textPart(conversation.Text, text))
+		t.Inject(id, text)
+		parts = append(parts, transcript.TextPart(conversation.Text, text))
 	}
 	for _, text := range data.Get("skills.#.text").Array() {
 		inject(text.Str)
 	}
 	if text := data.Get("text").Str; text != "" {
-		parts = append(parts, textPart(conversation.Text, text))
+		parts = append(parts, transcript.TextPart(conversation.Text, text))
 	}
 	for _, file := range data.Get("files").Array() {
 		mime, name, uri := file.Get("mime").Str, file.Get("name").Str, file.Get("source.uri").Str
@@ -103,7 +86,9 @@ func (t *Transcript) addV2Prompt(id string, time int64, data gjson.Result) {
 			parts = append(parts, conversation.Part{Kind: conversation.Media, Files: []conversation.File{{Mime: mime, Name: name, URI: content}}})
 		}
 	}
-	t.addV2User(id, time, parts...)
+	if len(parts) > 0 {
+		addV2User(t, id, time, parts...)
+	}
 }
 
 func attachedText(what, name string, file gjson.Result) string {
@@ -122,25 +107,24 @@ func localPath(uri string) string {
 	return ""
 }
 
-func (t *Transcript) addV2Step(id string, time int64, data gjson.Result) {
-	model := data.Get("model")
+func addV2Step(t *transcript.Transcript, id string, time int64, data gjson.Result) {
 	t.Agent = cmp.Or(data.Get("agent").Str, t.Agent)
-	t.Model = cmp.Or(modelName(model.Get("providerID").Str, model.Get("id").Str), t.Model)
+	t.Model = cmp.Or(transcript.ModelName(data.Get("model.providerID").Str, data.Get("model.id").Str), t.Model)
 	step := conversation.Message{ID: id, Role: conversation.Assistant, Time: time}
 	var results []conversation.Message
 	for _, item := range data.Get("content").Array() {
 		switch item.Get("type").Str {
 		case "text":
-			step.Parts = append(step.Parts, textPart(conversation.Text, item.Get("text").Str))
+			step.Parts = append(step.Parts, transcript.TextPart(conversation.Text, item.Get("text").Str))
 		case "reasoning":
-			step.Parts = append(step.Parts, textPart(conversation.Reasoning, item.Get("text").Str))
+			step.Parts = append(step.Parts, transcript.TextPart(conversation.Reasoning, item.Get("text").Str))
 		case "tool":
 			state := item.Get("state")
 			status := state.Get("status").Str
 			if status != "completed" && status != "error" {
 				continue
 			}
-			call := callPart(item.Get("id").Str, item.Get("name").Str, state.Get("input"))
+			call := transcript.CallPart(item.Get("id").Str, item.Get("name").Str, state.Get("input"))
 			result := conversation.Part{Kind: conversation.ToolResult, CallID: call.CallID, Tool: call.Tool, Failed: status == "error"}
 			if result.Failed {
 				result.Text = state.Get("error.message").Str
@@ -151,10 +135,36 @@ func (t *Transcript) addV2Step(id string, time int64, data gjson.Result) {
 				step.Parts = append(step.Parts, call, result)
 			} else {
 				step.Parts = append(step.Parts, call)
-				results = append(results, resultMessage(result, cmp.Or(item.Get("time.completed").Int(), time)))
+				results = append(results, transcript.ResultMessage(result, cmp.Or(item.Get("time.completed").Int(), time)))
 			}
 		}
 	}
-	t.add(step)
-	t.add(results...)
+	t.Add(step)
+	t.Add(results...)
+}
+
+// ReadRecording reads {messages} in the shape of OpenCode's context event.
+func ReadRecording(name string, document gjson.Result) *transcript.Transcript {
+	t := &transcript.Transcript{Messages: conversation.Decode(opencode.Host{}, document.Get("messages|@ugly"))}
+	t.Host, t.Title, t.Agent = transcript.OpenCode, name, document.Get("agent").Str
+	t.Model = cmp.Or(transcript.ModelName(document.Get("model.providerID").Str, document.Get("model.id").Str), document.Get("source.model").Str)
+	if t.Session = document.Get("sessionID").Str; t.Session != "" {
+		t.Title = "" // the host has a better one
+	} else {
+		t.Session = name + "-" + conversation.New(t.Messages[0]).Messages[0].Key.String()
+	}
+	return t.Finish()
+}
+
+// ReadExport reads what `opencode session export` prints, or `opencode export` in 1.x.
+func ReadExport(document gjson.Result) *transcript.Transcript {
+	t := &transcript.Transcript{Info: describeSession(document.Get("info"))}
+	for _, message := range document.Get("messages").Array() {
+		if info := message.Get("info"); info.Exists() {
+			addV1(t, info.Get("id").Str, info, message.Get("parts").Array())
+		} else {
+			addV2(t, message.Get("id").Str, message.Get("type").Str, message)
+		}
+	}
+	return t.Finish()
 }

@@ -1,4 +1,4 @@
-package transcript_test
+package source_test
 
 import (
 	"bytes"
@@ -16,7 +16,8 @@ import (
 
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/conversation"
-	"fast-opencode-compaction/internal/importer/transcript"
+	"fast-opencode-compaction/internal/format/transcript"
+	"fast-opencode-compaction/internal/importer/source"
 )
 
 var textFixtures = []string{"opencode-2.json", "opencode-1.json", "pi.jsonl", "claude-code.jsonl"}
@@ -37,7 +38,7 @@ func save(t testing.TB, dir, name, text string) string {
 }
 
 func readAll(path string) (transcripts []*transcript.Transcript, failures []string) {
-	for t, err := range transcript.Each(path) {
+	for t, err := range source.Each(path) {
 		if err != nil {
 			failures = append(failures, err.Error())
 		} else {
@@ -73,15 +74,15 @@ func spoken(t *transcript.Transcript) (texts []string) {
 var dialogue = []string{"Which port does staging use?", "I will look.", "Staging uses port 6543.", "Thanks — 谢谢.", "You are welcome."}
 
 func TestEveryFormatGivesTheSameConversation(t *testing.T) {
-	openCode := archive.Conversation{Host: transcript.OpenCode, Title: "Staging port", Agent: "build", Model: "scripted/model"}
-	for name, want := range map[string]archive.Conversation{
+	openCode := transcript.Info{Host: transcript.OpenCode, Title: "Staging port", Agent: "build", Model: "scripted/model"}
+	for name, want := range map[string]transcript.Info{
 		"opencode-2.db": openCode, "opencode-2.json": openCode, "opencode-1.db": openCode, "opencode-1.json": openCode, "storage": openCode,
 		"pi.jsonl":          {Host: transcript.Pi, Model: "scripted/model"},
 		"claude-code.jsonl": {Host: transcript.ClaudeCode, Title: "Staging port", Model: "model"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			got := twoTurns(t, fixture(name))
-			assert.Equal(t, want, archive.Conversation{Host: got.Host, Title: got.Title, Agent: got.Agent, Model: got.Model})
+			assert.Equal(t, want, transcript.Info{Host: got.Host, Title: got.Title, Agent: got.Agent, Model: got.Model})
 			assert.Equal(t, "/home/user/project", got.Directory)
 			assert.Equal(t, dialogue, spoken(got))
 
@@ -152,7 +153,7 @@ func TestBadFilesAreNamedAndTheRestIsRead(t *testing.T) {
 	dir, pi := t.TempDir(), content(t, "pi.jsonl")
 	want := map[string]string{
 		save(t, dir, "cut.db", content(t, "opencode-2.db")[:3000]):     "malformed",
-		save(t, dir, "cut.json", content(t, "opencode-2.json")[:3000]): "invalid JSON: line",
+		save(t, dir, "cut.json", content(t, "opencode-2.json")[:3000]): "not valid JSON",
 		save(t, dir, "empty.json", " \n"):                              "the file is empty",
 		save(t, dir, "package.json", `{"name": "x"}`):                  "not a transcript",
 		save(t, dir, "torn.jsonl", pi+`{"type":"mess`):                 "line 13 is not JSON",
@@ -179,7 +180,7 @@ func TestReadFollowsOneBranchOfPi(t *testing.T) {
 		leaf, after string
 		want        []string
 	}{{"", "", []string{"root", "right"}}, {"2", "", []string{"root", "left"}}, {"", "user-1", []string{"right"}}, {"", "user-2", nil}, {"9", "", nil}} {
-		got, err := transcript.Read(transcript.Location{File: path, Leaf: c.leaf}, c.after)
+		got, err := source.Read(source.Location{File: path, Leaf: c.leaf}, c.after)
 		if c.want == nil {
 			assert.ErrorIs(t, err, transcript.ErrNotFound)
 		} else if assert.NoError(t, err) {
@@ -193,8 +194,8 @@ func TestTheHostsDatabaseIsReadWhileItWrites(t *testing.T) {
 	t.Setenv("XDG_DATA_HOME", data)
 	t.Setenv("OPENCODE_DB", "")
 	whole := twoTurns(t, fixture("opencode-2.db"))
-	at, last := transcript.Location{Session: whole.Session}, whole.Messages[len(whole.Messages)-1].ID
-	_, err := transcript.Read(at, "")
+	at, last := source.Location{Session: whole.Session}, whole.Messages[len(whole.Messages)-1].ID
+	_, err := source.Read(at, "")
 	require.ErrorIs(t, err, transcript.ErrNotFound)
 
 	path := save(t, data, "opencode/opencode.db", content(t, "opencode-2.db"))
@@ -210,7 +211,7 @@ func TestTheHostsDatabaseIsReadWhileItWrites(t *testing.T) {
 	before, err := os.ReadFile(path)
 	require.NoError(t, err)
 
-	rest, err := transcript.Read(at, last)
+	rest, err := source.Read(at, last)
 	require.NoError(t, err)
 	assert.Equal(t, []string{"In the log."}, spoken(rest))
 	assert.Equal(t, append(slices.Clone(dialogue), "In the log."), spoken(twoTurns(t, "")))

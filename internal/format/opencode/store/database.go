@@ -1,24 +1,23 @@
-package transcript
+// Package store reads the conversations that OpenCode has stored: its database, its older folders of JSON, and its exports.
+package store
 
 import (
 	"database/sql"
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"strings"
 
 	"github.com/tidwall/gjson"
+	_ "modernc.org/sqlite" // the driver
 
-	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/format/transcript"
 )
 
-// database is OpenCode's. It also holds credentials, so it is never copied, and each query names its tables and columns.
-type database struct {
+// Database is OpenCode's. It also holds credentials, so it is never copied, and each query names its tables and columns.
+type Database struct {
 	*sql.DB
-	path   string
 	tables map[string]bool
 }
 
@@ -28,7 +27,7 @@ type schema struct {
 	parent  string // an expression on that table
 	changes string // an expression that differs once any of session s's messages does
 	prompts string // a query that gives a row for each of the user's messages
-	read    func(db *database, t *Transcript, after string) error
+	read    func(db *Database, t *transcript.Transcript, after string) error
 }
 
 // octet_length does not load a long value.
@@ -38,40 +37,21 @@ var schemas = []schema{{
 	table: "session_v2", parent: "coalesce(parent_id, fork_session_id, '')",
 	changes: "(" + rowChanges + "session_message WHERE session_id = s.id)",
 	prompts: "SELECT 1 FROM session_message WHERE session_id = ? AND type IN ('user', 'shell')",
-	read:    (*database).readV2,
+	read:    (*Database).readV2,
 }, {
 	table: "session", parent: "coalesce(parent_id, '')",
 	changes: "(" + rowChanges + "message WHERE session_id = s.id) || (" + rowChanges + "part WHERE session_id = s.id)",
 	prompts: "SELECT 1 FROM message WHERE session_id = ? AND data ->> 'role' = 'user'",
-	read:    (*database).readV1,
+	read:    (*Database).readV1,
 }}
 
-func isDatabase(path string) bool {
-	const magic = "SQLite format 3\x00"
-	file, err := os.Open(path)
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	start, _ := io.ReadAll(io.LimitReader(file, int64(len(magic))))
-	return string(start) == magic
-}
-
-func openDatabase(path string) (*database, error) {
-	db, err := connect(path, "mode=ro&_pragma=busy_timeout(2000)")
-	if _, noLog := os.Stat(path + "-wal"); err != nil && noLog != nil {
-		// A reader needs to create the log, which a read-only folder forbids. No host is writing there.
-		return connect(path, "mode=ro&immutable=1")
-	}
-	return db, err
-}
-
-func connect(path, query string) (*database, error) {
-	handle, err := sql.Open("sqlite", archive.URI(path, query))
+// OpenDatabase opens the database at an SQLite URI.
+func OpenDatabase(uri string) (*Database, error) {
+	handle, err := sql.Open("sqlite", uri)
 	if err != nil {
 		return nil, err
 	}
-	db := &database{DB: handle, path: path, tables: map[string]bool{}}
+	db := &Database{DB: handle, tables: map[string]bool{}}
 	var table string
 	err = db.each("SELECT name FROM sqlite_schema WHERE type = 'table'", nil, []any{&table}, func() { db.tables[table] = true })
 	if err != nil {
@@ -82,7 +62,7 @@ func connect(path, query string) (*database, error) {
 }
 
 // each scans every row into fields, and then calls visit.
-func (db *database) each(query string, args, fields []any, visit func()) error {
+func (db *Database) each(query string, args, fields []any, visit func()) error {
 	rows, err := db.Query(query, args...)
 	if err != nil {
 		return err
@@ -98,12 +78,12 @@ func (db *database) each(query string, args, fields []any, visit func()) error {
 }
 
 // sessions lists those that meet a condition. The stamp covers the session's own row, and the expression changes.
-func (db *database) sessions(s schema, changes, where string, args ...any) ([]archive.Conversation, error) {
+func (db *Database) sessions(s schema, changes, where string, args ...any) ([]transcript.Info, error) {
 	if !db.tables[s.table] {
 		return nil, nil
 	}
-	var found []archive.Conversation
-	c := archive.Conversation{Host: OpenCode}
+	var found []transcript.Info
+	c := transcript.Info{Host: transcript.OpenCode}
 	query := "SELECT id, " + s.parent + ", directory, coalesce(title, ''), time_created, time_updated, " + changes +
 		" FROM " + s.table + " AS s WHERE " + where + " ORDER BY time_created, id"
 	err := db.each(query, args, []any{&c.Session, &c.Parent, &c.Directory, &c.Title, &c.Created, &c.Used, &c.Stamp}, func() {
@@ -113,25 +93,26 @@ func (db *database) sessions(s schema, changes, where string, args ...any) ([]ar
 	return found, err
 }
 
-func (db *database) list() ([]Item, error) {
+// List gives the sessions. Errors will call the database name.
+func (db *Database) List(name string) ([]transcript.Item, error) {
 	if !db.tables["session_v2"] && !db.tables["session"] {
-		return nil, errUnknown
+		return nil, errors.New("not a transcript: the database has no table of OpenCode's sessions")
 	}
-	var items []Item
+	var items []transcript.Item
 	for _, s := range schemas {
 		sessions, err := db.sessions(s, s.changes, "true")
 		if err != nil {
 			return items, err
 		}
 		for _, about := range sessions {
-			items = append(items, Item{
-				Conversation: about, Origin: db.path + ", session " + about.Session,
-				read: func() ([]*Transcript, error) {
-					t := &Transcript{Conversation: about}
+			items = append(items, transcript.Item{
+				Info: about, Origin: name + ", session " + about.Session,
+				Read: func() ([]*transcript.Transcript, error) {
+					t := &transcript.Transcript{Info: about}
 					err := s.read(db, t, "")
-					return []*Transcript{t.finish()}, err
+					return []*transcript.Transcript{t.Finish()}, err
 				},
-				fewerPrompts: func(n int) bool {
+				FewerPrompts: func(n int) bool {
 					return errors.Is(db.QueryRow(s.prompts+" LIMIT 1 OFFSET ?", about.Session, n-1).Scan(new(int)), sql.ErrNoRows)
 				},
 			})
@@ -140,29 +121,29 @@ func (db *database) list() ([]Item, error) {
 	return items, nil
 }
 
-// readSession reads one session, or what follows the message named after.
-func (db *database) readSession(id, after string) (*Transcript, error) {
+// ReadSession reads one session, or what follows the message named after.
+func (db *Database) ReadSession(id, after string) (*transcript.Transcript, error) {
 	for _, s := range schemas {
 		sessions, err := db.sessions(s, "''", "id = ?", id)
 		if err != nil {
 			return nil, err
 		}
 		if len(sessions) > 0 {
-			t := &Transcript{Conversation: sessions[0]}
+			t := &transcript.Transcript{Info: sessions[0]}
 			t.Stamp = ""
 			err := s.read(db, t, after)
-			return t.finish(), err
+			return t.Finish(), err
 		}
 	}
-	return nil, ErrNotFound
+	return nil, transcript.ErrNotFound
 }
 
-func (db *database) readV2(t *Transcript, after string) error {
+func (db *Database) readV2(t *transcript.Transcript, after string) error {
 	seq := int64(-1)
 	if after != "" {
 		err := db.QueryRow("SELECT seq FROM session_message WHERE id = ? AND session_id = ?", after, t.Session).Scan(&seq)
 		if errors.Is(err, sql.ErrNoRows) {
-			return ErrNotFound
+			return transcript.ErrNotFound
 		} else if err != nil {
 			return err
 		}
@@ -179,7 +160,7 @@ func (db *database) readV2(t *Transcript, after string) error {
 				data = `{"content":` + content + "," + strings.TrimPrefix(data, "{")
 			}
 			if gjson.Valid(data) {
-				t.addV2(id, kind, gjson.Parse(data))
+				addV2(t, id, kind, gjson.Parse(data))
 			} else {
 				damage = errDamaged(id)
 			}
@@ -188,7 +169,7 @@ func (db *database) readV2(t *Transcript, after string) error {
 }
 
 // resolveMedia fetches the files that messages name by hash. One that has gone keeps its name.
-func (db *database) resolveMedia(t *Transcript) error {
+func (db *Database) resolveMedia(t *transcript.Transcript) error {
 	for _, message := range t.Messages {
 		for _, part := range message.Parts {
 			for i, file := range part.Files {
@@ -208,9 +189,9 @@ func (db *database) resolveMedia(t *Transcript) error {
 	return nil
 }
 
-func (db *database) readV1(t *Transcript, after string) error {
+func (db *Database) readV1(t *transcript.Transcript, after string) error {
 	if after != "" { // the plugin does not run in 1.x, so no message of it was seen live
-		return ErrNotFound
+		return transcript.ErrNotFound
 	}
 	var id, data, parts string
 	var damage error
@@ -218,7 +199,7 @@ func (db *database) readV1(t *Transcript, after string) error {
 	err := db.each(`SELECT id, data, (SELECT '[' || coalesce(group_concat(data, ',' ORDER BY id), '') || ']' FROM part WHERE message_id = m.id)
 		FROM message AS m WHERE session_id = ? ORDER BY time_created, id`, []any{t.Session}, []any{&id, &data, &parts}, func() {
 		if gjson.Valid(data) && gjson.Valid(parts) {
-			t.addV1(id, gjson.Parse(data), gjson.Parse(parts).Array())
+			addV1(t, id, gjson.Parse(data), gjson.Parse(parts).Array())
 		} else {
 			damage = errDamaged(id)
 		}

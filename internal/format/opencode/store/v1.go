@@ -1,4 +1,4 @@
-package transcript
+package store
 
 import (
 	"cmp"
@@ -6,19 +6,20 @@ import (
 	"github.com/tidwall/gjson"
 
 	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/format/transcript"
 )
 
 // addV1 adds a message of OpenCode 1.x, whose JSON is the same in the database, the storage folder and an export.
-func (t *Transcript) addV1(id string, info gjson.Result, parts []gjson.Result) {
+func addV1(t *transcript.Transcript, id string, info gjson.Result, parts []gjson.Result) {
 	message := conversation.Message{ID: id, Role: conversation.User, Time: info.Get("time.created").Int()}
 	if info.Get("role").Str == "assistant" {
 		if info.Get("summary").Type == gjson.True {
-			t.add(compaction)
+			t.Add(transcript.Compaction)
 			return
 		}
 		message.Role = conversation.Assistant
 		t.Agent = cmp.Or(info.Get("agent").Str, info.Get("mode").Str, t.Agent)
-		t.Model = cmp.Or(modelName(info.Get("providerID").Str, info.Get("modelID").Str), t.Model)
+		t.Model = cmp.Or(transcript.ModelName(info.Get("providerID").Str, info.Get("modelID").Str), t.Model)
 	}
 	var results []conversation.Message
 	injected := 0
@@ -29,13 +30,13 @@ func (t *Transcript) addV1(id string, info gjson.Result, parts []gjson.Result) {
 				continue
 			}
 			text := part.Get("text").Str
-			message.Parts = append(message.Parts, textPart(conversation.Text, text))
+			message.Parts = append(message.Parts, transcript.TextPart(conversation.Text, text))
 			if message.Role == conversation.User && part.Get("synthetic").Bool() {
-				t.inject(id, text)
+				t.Inject(id, text)
 				injected++
 			}
 		case "reasoning":
-			message.Parts = append(message.Parts, textPart(conversation.Reasoning, part.Get("text").Str))
+			message.Parts = append(message.Parts, transcript.TextPart(conversation.Reasoning, part.Get("text").Str))
 		case "file":
 			// The content of these two is in a synthetic text.
 			if file := v1File(part); file.Mime != "text/plain" && file.Mime != "application/x-directory" {
@@ -43,16 +44,16 @@ func (t *Transcript) addV1(id string, info gjson.Result, parts []gjson.Result) {
 			}
 		case "tool":
 			state := part.Get("state")
-			call := callPart(part.Get("callID").Str, part.Get("tool").Str, state.Get("input"))
+			call := transcript.CallPart(part.Get("callID").Str, part.Get("tool").Str, state.Get("input"))
 			if result, finished := v1Result(call, state); finished {
 				message.Parts = append(message.Parts, call)
-				results = append(results, resultMessage(result, cmp.Or(state.Get("time.end").Int(), message.Time)))
+				results = append(results, transcript.ResultMessage(result, cmp.Or(state.Get("time.end").Int(), message.Time)))
 			}
 		}
 	}
 	message.Synthetic = injected > 0 && injected == len(message.Parts)
-	t.add(message)
-	t.add(results...)
+	t.Add(message)
+	t.Add(results...)
 }
 
 func v1Result(call conversation.Part, state gjson.Result) (result conversation.Part, finished bool) {

@@ -1,15 +1,17 @@
-package transcript
+package source
 
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
-)
 
-// ErrNotFound means that the host's storage has no such conversation, or no such message in it.
-var ErrNotFound = errors.New("not in the host's storage")
+	"fast-opencode-compaction/internal/archive"
+	"fast-opencode-compaction/internal/format/opencode/store"
+	"fast-opencode-compaction/internal/format/transcript"
+)
 
 // Location names one conversation of a host.
 type Location struct {
@@ -20,7 +22,7 @@ type Location struct {
 
 // Read gives one conversation. With after, it gives only what follows the message with that id and its results;
 // in a database it reads no others.
-func Read(at Location, after string) (*Transcript, error) {
+func Read(at Location, after string) (*transcript.Transcript, error) {
 	if at.File != "" {
 		return readBranch(at, after)
 	}
@@ -28,45 +30,33 @@ func Read(at Location, after string) (*Transcript, error) {
 	if err != nil {
 		return nil, err
 	}
-	failure := ErrNotFound
+	failure := transcript.ErrNotFound
 	for _, path := range hostDatabases(dir) {
 		t, err := readFrom(path, at.Session, after)
 		if err == nil {
 			return t, nil
-		} else if !errors.Is(err, ErrNotFound) {
+		} else if !errors.Is(err, transcript.ErrNotFound) {
 			failure = fmt.Errorf("%s: %w", path, err)
 		}
 	}
 	return nil, failure
 }
 
-func readFrom(path, session, after string) (*Transcript, error) {
-	db, err := openDatabase(path)
-	if err != nil {
-		return nil, err
-	}
-	defer db.Close()
-	return db.readSession(session, after)
-}
-
-func readBranch(at Location, after string) (*Transcript, error) {
+func readBranch(at Location, after string) (*transcript.Transcript, error) {
 	transcripts, err := readFile(at.File, at.Leaf)
 	if len(transcripts) == 0 { // a damaged line, which Pi skips too, does not count
 		if err == nil || errors.Is(err, os.ErrNotExist) {
-			return nil, ErrNotFound
+			return nil, transcript.ErrNotFound
 		}
 		return nil, fmt.Errorf("%s: %w", at.File, err)
 	}
 	t := transcripts[len(transcripts)-1]
-	if after == "" {
-		return t, nil
-	}
-	rest, found := t.Messages, false
-	for len(rest) > 0 && (!found || rest[0].ID == "") {
+	rest, found := t.Messages, after == ""
+	for after != "" && len(rest) > 0 && (!found || rest[0].ID == "") {
 		found, rest = found || rest[0].ID == after, rest[1:]
 	}
 	if !found {
-		return nil, ErrNotFound
+		return nil, transcript.ErrNotFound
 	}
 	t.Messages = rest
 	return t, nil
@@ -105,4 +95,32 @@ func databasesIn(dir string) []string {
 		}
 	}
 	return paths
+}
+
+func isDatabase(path string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	start, _ := io.ReadAll(io.LimitReader(file, 16))
+	return string(start) == "SQLite format 3\x00"
+}
+
+func openDatabase(path string) (*store.Database, error) {
+	db, err := store.OpenDatabase(archive.URI(path, "mode=ro&_pragma=busy_timeout(2000)"))
+	if _, noLog := os.Stat(path + "-wal"); err != nil && noLog != nil {
+		// A reader needs to create the log, which a read-only folder forbids. No host is writing there.
+		return store.OpenDatabase(archive.URI(path, "mode=ro&immutable=1"))
+	}
+	return db, err
+}
+
+func readFrom(path, session, after string) (*transcript.Transcript, error) {
+	db, err := openDatabase(path)
+	if err != nil {
+		return nil, err
+	}
+	defer db.Close()
+	return db.ReadSession(session, after)
 }

@@ -1,6 +1,8 @@
-package transcript
+// Package source finds stored conversations, and picks the reader for each. It writes nothing.
+package source
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"iter"
@@ -10,44 +12,22 @@ import (
 	"strings"
 
 	"fast-opencode-compaction/internal/archive"
+	"fast-opencode-compaction/internal/format/claudecode"
+	"fast-opencode-compaction/internal/format/opencode/store"
+	"fast-opencode-compaction/internal/format/pi"
+	"fast-opencode-compaction/internal/format/transcript"
 )
 
 // Source is the conversations at one path, listed but not yet read.
 type Source struct {
-	Items     []Item
-	databases []*database
-}
-
-// Item is a session in OpenCode's storage, or a file.
-type Item struct {
-	// Conversation is what is known without reading: for a file, only the Stamp, which differs once the item has changed.
-	archive.Conversation
-	Origin string // for messages to the user
-
-	read         func() ([]*Transcript, error)
-	fewerPrompts func(n int) bool
-}
-
-// Read gives the item's conversations. Of a damaged item it gives what could be read, with an error that names the item.
-func (item Item) Read() ([]*Transcript, error) {
-	transcripts, err := item.read()
-	if err != nil {
-		err = fmt.Errorf("%s: %w", item.Origin, err)
-	}
-	return transcripts, err
-}
-
-// FewerPrompts reports whether the item is known, without reading it, to have fewer than n messages from the user.
-func (item Item) FewerPrompts(n int) bool { return item.fewerPrompts != nil && item.fewerPrompts(n) }
-
-func failedItem(origin string, err error) Item {
-	return Item{Origin: origin, read: func() ([]*Transcript, error) { return nil, err }}
+	Items     []transcript.Item
+	databases []*store.Database
 }
 
 // Each visits the conversations at path, as [Open] finds them, and holds one at a time. An error comes with no transcript and
 // names what could not be read; the rest follows it.
-func Each(path string) iter.Seq2[*Transcript, error] {
-	return func(yield func(*Transcript, error) bool) {
+func Each(path string) iter.Seq2[*transcript.Transcript, error] {
+	return func(yield func(*transcript.Transcript, error) bool) {
 		source, err := Open(path)
 		if err != nil {
 			yield(nil, err)
@@ -56,7 +36,7 @@ func Each(path string) iter.Seq2[*Transcript, error] {
 		defer source.Close()
 		for _, item := range source.Items {
 			transcripts, err := item.Read()
-			if err != nil && !yield(nil, err) {
+			if err != nil && !yield(nil, fmt.Errorf("%s: %w", item.Origin, err)) {
 				return
 			}
 			for _, t := range transcripts {
@@ -79,9 +59,7 @@ func Open(path string) (*Source, error) {
 		for _, path := range hostDatabases(dir) {
 			s.addDatabase(path)
 		}
-		if storage := filepath.Join(dir, "storage"); isStorage(storage) {
-			s.Items = append(s.Items, listStorage(storage)...)
-		}
+		s.Items = append(s.Items, store.ListStorage(filepath.Join(dir, "storage"))...)
 	} else if info, err := os.Stat(path); err != nil {
 		return nil, err
 	} else if info.IsDir() {
@@ -108,28 +86,28 @@ var (
 )
 
 func (s *Source) addFolder(dir string) {
-	if isStorage(dir) {
-		s.Items = append(s.Items, listStorage(dir)...)
+	if store.IsStorage(dir) {
+		s.Items = append(s.Items, store.ListStorage(dir)...)
 		return
 	}
 	entries, err := os.ReadDir(dir)
 	if err != nil {
-		s.Items = append(s.Items, failedItem(dir, errors.Unwrap(err)))
+		s.Items = append(s.Items, transcript.FailedItem(dir, errors.Unwrap(err)))
 	}
 	// The other folders in OpenCode's own hold snapshots of projects, and programs.
-	hostData := len(databasesIn(dir)) > 0 || isStorage(filepath.Join(dir, "storage"))
+	hostData := len(databasesIn(dir)) > 0 || store.IsStorage(filepath.Join(dir, "storage"))
 	for _, entry := range entries {
 		name, path := entry.Name(), filepath.Join(dir, entry.Name())
 		switch {
 		case strings.HasPrefix(name, ".") || name == "node_modules":
 		case entry.IsDir():
-			if !hostData || isStorage(path) {
+			if !hostData || store.IsStorage(path) {
 				s.addFolder(path)
 			}
 		case slices.ContainsFunc(otherFiles, func(end string) bool { return strings.HasSuffix(name, end) }):
 		case slices.Contains(extensions, strings.ToLower(filepath.Ext(name))):
 			if info, err := os.Stat(path); err != nil {
-				s.Items = append(s.Items, failedItem(path, errors.Unwrap(err)))
+				s.Items = append(s.Items, transcript.FailedItem(path, errors.Unwrap(err)))
 			} else if info.Mode().IsRegular() {
 				s.addFile(path, info)
 			}
@@ -148,12 +126,12 @@ func (s *Source) addFile(path string, info os.FileInfo) {
 func (s *Source) addDatabase(path string) {
 	db, err := openDatabase(path)
 	if err == nil {
-		var items []Item
-		items, err = db.list()
+		var items []transcript.Item
+		items, err = db.List(path)
 		s.databases, s.Items = append(s.databases, db), append(s.Items, items...)
 	}
 	if err != nil {
-		s.Items = append(s.Items, failedItem(path, err))
+		s.Items = append(s.Items, transcript.FailedItem(path, err))
 	}
 }
 
@@ -171,7 +149,49 @@ func (s *Source) dropCopies() {
 	s.Items = items
 }
 
-func isDir(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
+var errUnknown = errors.New("not a transcript: expected an OpenCode database or export, a Pi or Claude Code session, or {messages}")
+
+func fileItem(path string) transcript.Item {
+	stamp := transcript.FileStamp(path)
+	return transcript.Item{Info: transcript.Info{Stamp: stamp}, Origin: path, Read: func() ([]*transcript.Transcript, error) {
+		transcripts, err := readFile(path, "")
+		if len(transcripts) > 0 {
+			transcripts[len(transcripts)-1].Stamp = stamp // the last, so that it is stored only after the others
+		}
+		return transcripts, err
+	}}
+}
+
+// readFile tells the text formats apart by their content. Where some lines are damaged, it gives the rest with the error.
+func readFile(path, leaf string) ([]*transcript.Transcript, error) {
+	text, err := transcript.ReadText(path)
+	if err != nil {
+		return nil, err
+	}
+	if start := strings.IndexByte(text, '{'); start > 0 && strings.HasPrefix(text, "Exporting session") { // a notice of 1.x
+		text = text[start:]
+	}
+	if strings.TrimSpace(text) == "" {
+		return nil, errors.New("the file is empty")
+	}
+
+	document, err := transcript.ParseJSON(text)
+	switch {
+	case err == nil && document.Get("messages").IsArray() && document.Get("info.id").Str != "":
+		return []*transcript.Transcript{store.ReadExport(document)}, nil
+	case err == nil && document.Get("messages").IsArray() && document.Get("messages.0.content").IsArray():
+		return []*transcript.Transcript{store.ReadRecording(transcript.Stem(path), document)}, nil
+	}
+	entries, damage := transcript.ParseLines(text)
+	switch {
+	case slices.ContainsFunc(entries, pi.IsHeader):
+		t, err := pi.ReadSession(entries, leaf)
+		if err != nil {
+			return nil, err
+		}
+		return []*transcript.Transcript{t}, damage
+	case slices.ContainsFunc(entries, claudecode.IsEntry):
+		return claudecode.Read(entries), damage
+	}
+	return nil, cmp.Or(err, errUnknown)
 }
