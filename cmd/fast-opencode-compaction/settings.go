@@ -50,9 +50,7 @@ func (s *settings) options() (config.Options, error) {
 	raw, _ := json.Marshal(values) // strings and valid JSON
 	options, problems := config.Parse(raw, os.Getenv)
 	if len(problems) > 0 {
-		problem, _, _ := strings.Cut(problems[0], "; its default")
-		problem, _, _ = strings.Cut(problem, "; the built-in")
-		return options, fmt.Errorf("--set: %s", problem)
+		return options, fmt.Errorf("--set: %s", problems[0].Cause)
 	}
 	return options, nil
 }

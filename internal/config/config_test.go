@@ -14,14 +14,14 @@ import (
 
 // parse takes the environment as names and values in turn.
 func parse(raw string, env ...string) (Options, []string) {
-	return Parse([]byte(raw), func(name string) string {
+	return worded(Parse([]byte(raw), func(name string) string {
 		for i := 0; i < len(env); i += 2 {
 			if env[i] == name {
 				return env[i+1]
 			}
 		}
 		return ""
-	})
+	}))
 }
 
 func TestParse_NothingSet(t *testing.T) {
@@ -188,4 +188,12 @@ func FuzzParse(f *testing.F) {
 			require.Len(t, messages, 1)
 		}
 	})
+}
+
+func TestAProblemSetsItsCauseApart(t *testing.T) {
+	_, problems := Parse([]byte(`{"archive": 1}`), func(string) string { return "" })
+	require.Len(t, problems, 2)
+	assert.Equal(t, "option archive must be true or false", problems[0].Cause)
+	assert.Equal(t, problems[0].Cause+"; its default is used", problems[0].String())
+	assert.Equal(t, []bool{false, true}, []bool{problems[0].Notice, problems[1].Notice}, "having no endpoint is no fault")
 }

@@ -18,7 +18,16 @@ func fileOf(t *testing.T, content, distrust string) File {
 	return File{path, distrust}
 }
 
-func load(files ...File) (Options, []string) { return Load(files, func(string) string { return "" }) }
+func load(files ...File) (Options, []string) {
+	return worded(Load(files, func(string) string { return "" }))
+}
+
+func worded(options Options, problems []Problem) (_ Options, messages []string) {
+	for _, problem := range problems {
+		messages = append(messages, problem.String())
+	}
+	return options, messages
+}
 
 func TestLoadReadsFilesAsPeopleSaveThem(t *testing.T) {
 	want, messages := load(fileOf(t, `{"provider":"local","protectTools":["http://x"]}`, ""))
@@ -33,10 +42,11 @@ func TestLoadReadsFilesAsPeopleSaveThem(t *testing.T) {
 
 func TestLoadAsksNoEndpointWhileAFileIsBroken(t *testing.T) {
 	for cause, file := range map[string]File{
-		"line 3":            fileOf(t, "{\r\n\"a\": 1,\r\n\"apiKey\": hush\r\n}", ""),
-		"not a JSON object": fileOf(t, `["hush"]`, ""),
-		"not a file of":     fileOf(t, strings.Repeat(" ", maxFileBytes+1), ""),
-		"not a file":        {Path: t.TempDir()},
+		"line 3":                    fileOf(t, "{\r\n\"a\": 1,\r\n\"apiKey\": hush\r\n}", ""),
+		"line 1: not a JSON object": fileOf(t, `["hush"]`, ""),
+		"line 1: JSON nested":       fileOf(t, strings.Repeat("[", maxFileBytes), ""),
+		"not a file of":             fileOf(t, strings.Repeat(" ", maxFileBytes+1), ""),
+		"not a file":                {Path: t.TempDir()},
 	} {
 		options, messages := load(fileOf(t, usersFile, ""), file)
 		require.Len(t, messages, 1)

@@ -15,47 +15,56 @@ import (
 
 const judgedLocally = "; the built-in judge decides, and no endpoint is asked"
 
+// Problem is something wrong with the options. It never shows an option's value, since any could be a misplaced key.
+type Problem struct {
+	Cause  string
+	Notice bool   // nothing is wrong: the user has set up no endpoint, and may not know of them
+	effect string // what the plugin does about it, worded to follow Cause
+}
+
+// String gives the cause, and what the plugin does about it.
+func (p Problem) String() string { return p.Cause + p.effect }
+
 // Parse reads the plugin's options, a JSON object that may be empty or null. It always gives usable options.
-// The messages are for the user; they never show an option's value, since any value could be a misplaced key.
-func Parse(raw []byte, getenv func(string) string) (Options, []string) {
+func Parse(raw []byte, getenv func(string) string) (Options, []Problem) {
 	var values map[string]json.RawMessage
 	if len(bytes.TrimSpace(raw)) > 0 && json.Unmarshal(raw, &values) != nil {
-		return Default(), []string{"the options must be a JSON object" + judgedLocally}
+		return Default(), []Problem{{Cause: "the options must be a JSON object", effect: judgedLocally}}
 	}
 
 	options := Default()
 	options.Provider = ""
 	fields := options.fields()
 	given := map[string]bool{}
-	var messages []string
-	misdirected := false
+	var problems []Problem
+	badEndpoint := false
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		field, known := fields[name]
 		switch {
 		case !known:
 			name = textutil.Clip(name, 30)
 			meant := nearest(name, fields)
-			messages = append(messages, fmt.Sprintf("unknown option %q; did you mean %q?", name, meant))
-			if directs(meant) && values[meant] == nil && distance(name, meant) <= 2 {
-				messages[len(messages)-1] += " Until it is mended, no endpoint is asked"
-				misdirected = true
+			problems = append(problems, Problem{Cause: fmt.Sprintf("unknown option %q; did you mean %q?", name, meant)})
+			if selectsEndpoint(meant) && values[meant] == nil && distance(name, meant) <= 2 {
+				problems[len(problems)-1].effect = " Until it is fixed, no endpoint is asked"
+				badEndpoint = true
 			}
 		case string(values[name]) == "null":
 		case field.set(values[name]):
 			given[name] = true
-		case directs(name):
-			messages = append(messages, fmt.Sprintf("option %s must be %s%s", name, field.want, judgedLocally))
-			misdirected = true
+		case selectsEndpoint(name):
+			problems = append(problems, Problem{Cause: "option " + name + " must be " + field.want, effect: judgedLocally})
+			badEndpoint = true
 		default:
-			messages = append(messages, fmt.Sprintf("option %s must be %s; its default is used", name, field.want))
+			problems = append(problems, Problem{Cause: "option " + name + " must be " + field.want, effect: "; its default is used"})
 		}
 	}
 
-	if misdirected || options.Provider == Local || !options.Enabled {
+	if badEndpoint || options.Provider == Local || !options.Enabled {
 		options.useLocal()
-	} else if problem := options.chooseEndpoint(getenv); problem != "" {
+	} else if cause := options.chooseEndpoint(getenv); cause != "" {
 		options.useLocal()
-		messages = append(messages, problem+judgedLocally)
+		problems = append(problems, Problem{Cause: cause, Notice: cause == noProvider, effect: judgedLocally})
 	}
 	if options.Provider == Custom {
 		options.useSmallBudgets(given)
@@ -63,14 +72,14 @@ func Parse(raw []byte, getenv func(string) string) (Options, []string) {
 	if !options.Enabled {
 		return options, nil
 	}
-	return options, messages
+	return options, problems
 }
 
 // Names lists every option.
 func Names() []string { return slices.Sorted(maps.Keys(new(Options).fields())) }
 
-// directs reports an option that says where requests go. Its default could be a service that the user meant to avoid.
-func directs(name string) bool { return name == "provider" || name == "baseUrl" }
+// selectsEndpoint reports an option that says where requests go. Its default could be a service that the user meant to avoid.
+func selectsEndpoint(name string) bool { return name == "provider" || name == "baseUrl" }
 
 func nearest(name string, fields map[string]field) string {
 	return slices.MinFunc(slices.Sorted(maps.Keys(fields)), func(a, b string) int {

@@ -13,6 +13,8 @@ const (
 	Custom = "custom" // the user's own server
 )
 
+const noProvider = `no provider is set and no key was found (set "provider": "local" to hide this notice)`
+
 type provider struct{ url, movedURL, model, keyVariable string }
 
 var providers = map[string]provider{
@@ -35,20 +37,20 @@ func (o *Options) chooseEndpoint(getenv func(string) string) (problem string) {
 	o.BaseURL = cmp.Or(o.BaseURL, preset.url)
 	o.Model = cmp.Or(o.Model, preset.model)
 	o.APIKeyEnv = cmp.Or(o.APIKeyEnv, preset.keyVariable)
-	moved := o.BaseURL != preset.url
+	ownURL := o.BaseURL != preset.url
 	address, _ := url.Parse(o.BaseURL) // validated when it was read
 
 	switch {
-	case o.Provider == "" && !ownKey && !moved:
-		return `no provider is set and no key was found (set "provider": "local" to hide this notice)`
-	case o.Provider == "", !named && (ownKey || moved) && !isLoopback(address):
+	case o.Provider == "" && !ownKey && !ownURL:
+		return noProvider
+	case o.Provider == "", !named && (ownKey || ownURL) && !isLoopback(address):
 		// A detected provider is a guess: it could send one service's key to another.
 		return `baseUrl and the key options need "provider" too`
 	case o.BaseURL == "" || o.Model == "":
 		return `provider "custom" needs both baseUrl and model`
 	}
 
-	if !moved {
+	if !ownURL {
 		o.MovedURL = preset.movedURL
 	}
 	if o.APIKey == "" && o.APIKeyEnv != "" {

@@ -43,7 +43,7 @@ func (s *server) configure(call incoming) (any, error) {
 	var (
 		host     conversation.Host
 		options  config.Options
-		messages []string
+		messages []config.Problem
 		commands = []command{statusCommand, pruneCommand}
 	)
 	switch params.Host {
@@ -65,7 +65,7 @@ func (s *server) configure(call incoming) (any, error) {
 	}
 	notify := func(notice keeper.Notice) { s.send(outgoing{Method: "notice", Params: notice}) }
 	for _, message := range messages {
-		notify(keeper.Notice{Message: message})
+		notify(keeper.Notice{Message: message.String()})
 	}
 	s.service = keeper.New(keeper.Config{Options: options, Host: host, HostName: params.Host, Directory: params.Directory, StateDir: dir, Notify: notify, Generate: s.generate})
 

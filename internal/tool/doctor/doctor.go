@@ -70,11 +70,11 @@ func Examine(ctx context.Context, directory string, probe bool) (*Report, error)
 
 func (r *Report) examineOpenCode(ctx context.Context, host *setup.Host, probe bool) {
 	plugin, _ := host.Plugin()
-	options, messages := config.Parse(plugin.Options, os.Getenv)
+	options, problems := config.Parse(plugin.Options, os.Getenv)
 	checkHost(ctx, r.check(openCode, "host"))
 	checkConfiguration(r.check(openCode, "config"), host)
 	checkPlugin(r.check(openCode, "plugin"), host)
-	checkOptions(r.check(openCode, "options"), options, messages, plugin.Source)
+	checkOptions(r.check(openCode, "options"), options, problems, plugin.Source)
 	if plugin.Kind == setup.Ours {
 		checkBinary(ctx, r.check(openCode, "binary"), plugin.Dir)
 	}

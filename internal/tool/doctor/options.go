@@ -13,23 +13,17 @@ import (
 	"fast-opencode-compaction/internal/tool/setup"
 )
 
-// isFirstNotice reports the message of a user who has set nothing, which is no fault.
-func isFirstNotice(message string) bool {
-	_, notices := config.Parse(nil, func(string) string { return "" })
-	return slices.Contains(notices, message)
-}
-
-func checkOptions(c check, options config.Options, messages []string, source string) {
-	messages = slices.DeleteFunc(messages, isFirstNotice)
-	for _, message := range messages {
-		c.fail(message, "correct the plugin's options in "+source)
+func checkOptions(c check, options config.Options, problems []config.Problem, source string) {
+	problems = slices.DeleteFunc(problems, func(p config.Problem) bool { return p.Notice })
+	for _, problem := range problems {
+		c.fail(problem.String(), "correct the plugin's options in "+source)
 	}
 	switch {
 	case !options.Enabled:
 		c.fail(`"enabled" is false, so the plugin does nothing`, "remove that option from "+source)
 	case options.DryRun:
 		c.warn(`"dryRun" is on, so requests go out whole`, "remove that option from "+source+" to prune")
-	case len(messages) == 0:
+	case len(problems) == 0:
 		c.ok("valid")
 	}
 }
@@ -39,7 +33,7 @@ func checkKey(c check, options config.Options) {
 	switch {
 	case options.Provider == config.Local:
 		c.ok("none needed: the built-in judge decides")
-	case strings.HasPrefix(source, "none") && (options.Provider != config.Custom || options.APIKeyEnv != ""):
+	case options.APIKey == "" && len(options.APIKeyCommand) == 0 && (options.Provider != config.Custom || options.APIKeyEnv != ""):
 		c.fail(options.Provider+": "+source, "set the variable where "+c.host.name+" starts and "+c.host.restart+`, or use apiKeyCommand, or set "provider": "local"`)
 	default:
 		c.ok(options.Provider + ": " + source)

@@ -15,8 +15,8 @@ var piHost = hostWords{name: "Pi", prefix: "pi-", restart: "restart Pi"}
 func (r *Report) examinePi(ctx context.Context, directory string, found setup.Pi, probe bool) {
 	checkPiHost(ctx, r.check(piHost, "host"))
 	root := checkPiPackages(r.check(piHost, "plugin"), found)
-	options, messages := config.Load(pi.OptionFiles(directory, found.Trusted), os.Getenv)
-	checkOptions(r.check(piHost, "options"), options, messages, setup.Name+".json, in "+pi.AgentDir()+" or the project's .pi")
+	options, problems := config.Load(pi.OptionFiles(directory, found.Trusted), os.Getenv)
+	checkOptions(r.check(piHost, "options"), options, problems, setup.Name+".json, in "+pi.AgentDir()+" or the project's .pi")
 	checkBinary(ctx, r.check(piHost, "binary"), root)
 	r.examineEndpoint(ctx, piHost, options, probe)
 }

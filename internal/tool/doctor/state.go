@@ -85,7 +85,7 @@ func inspect(ctx context.Context, path string, size int64) (conversations int, e
 // checkLastError only warns: the cause may have passed, and the other checks speak of the present.
 func checkLastError(c check, stateDir string) {
 	failure, found := telemetry.LastError(stateDir)
-	if !found || isFirstNotice(failure.Message) {
+	if !found {
 		c.ok("none")
 		return
 	}
