@@ -7,6 +7,8 @@ import (
 	"encoding/json"
 	"math"
 	"time"
+
+	jsonv2 "github.com/go-json-experiment/json"
 )
 
 // The files in the state folder.
@@ -21,12 +23,12 @@ const (
 	RotatedSuffix = ".1"
 )
 
-// Entry is a line of the ledger. The fields up to RerunAfterTruncate are the reference plugin's, in its order.
+// Entry is a line of the ledger. The fields up to RerunAfterTruncate are the TypeScript plugin's, in its order.
 //
-// Dropped, Truncated, RerunAfter* and RecallAfter* are levels: what this request lacks, and how much of that the model
-// has asked for since.
+// Dropped, Truncated, RerunAfter* and RecallAfter* are cumulative: what this request lacks, and how much of that the
+// model has asked for since.
 type Entry struct {
-	At                 time.Time `json:"at"` // Record takes the present for zero
+	At                 time.Time `json:"at"` // Record sets it to now if it is zero
 	Session            string    `json:"session"`
 	Provider           string    `json:"provider"`
 	Model              string    `json:"model"`
@@ -65,14 +67,24 @@ type Usage struct {
 	InputTokens int `json:"inputTokens"` // neither read from the cache nor written to it
 }
 
-// Counts are events that happen once each, and so can be added up.
+// Counts are what was done to calls, and how often the model then ran them again or recalled them.
 type Counts struct {
-	Dropped             int `json:"dropped,omitempty"`
-	Truncated           int `json:"truncated,omitempty"`
-	RerunAfterDrop      int `json:"rerunAfterDrop,omitempty"`
-	RerunAfterTruncate  int `json:"rerunAfterTruncate,omitempty"`
-	RecallAfterDrop     int `json:"recallAfterDrop,omitempty"`
-	RecallAfterTruncate int `json:"recallAfterTruncate,omitempty"`
+	Dropped             int `json:"dropped"`
+	Truncated           int `json:"truncated"`
+	RerunAfterDrop      int `json:"rerunAfterDrop"`
+	RerunAfterTruncate  int `json:"rerunAfterTruncate"`
+	RecallAfterDrop     int `json:"recallAfterDrop"`
+	RecallAfterTruncate int `json:"recallAfterTruncate"`
+}
+
+// Add adds more to c.
+func (c *Counts) Add(more Counts) {
+	c.Dropped += more.Dropped
+	c.Truncated += more.Truncated
+	c.RerunAfterDrop += more.RerunAfterDrop
+	c.RerunAfterTruncate += more.RerunAfterTruncate
+	c.RecallAfterDrop += more.RecallAfterDrop
+	c.RecallAfterTruncate += more.RecallAfterTruncate
 }
 
 // Run is one call of a hook.
@@ -90,7 +102,7 @@ func (r *Run) complete() {
 		r.TokensAfter = r.TokensBefore // it stopped before measuring, and the request went out whole
 	}
 	r.TokensSaved = max(0, r.TokensBefore-r.TokensAfter)
-	r.CostBefore, r.CostAfter, r.EndpointCost = tidy(r.CostBefore), tidy(r.CostAfter), tidy(r.EndpointCost)
+	r.CostBefore, r.CostAfter, r.EndpointCost = roundCost(r.CostBefore), roundCost(r.CostAfter), roundCost(r.EndpointCost)
 }
 
 func (r *Run) changed() bool {
@@ -110,11 +122,12 @@ func (r *Run) file() string {
 
 func (r *Run) line() []byte {
 	// Only a number that is not finite could fail, and complete has removed those.
+	fresh, _ := jsonv2.Marshal(r.Fresh, jsonv2.OmitZeroStructFields(true))
 	line, _ := json.Marshal(struct {
 		At string `json:"at"` // hides Entry.At, which would be written with nanoseconds
 		*Entry
-		Fresh Counts `json:"new"`
-	}{timestamp(r.At), &r.Entry, r.Fresh})
+		Fresh json.RawMessage `json:"new"`
+	}{timestamp(r.At), &r.Entry, fresh})
 	return append(line, '\n')
 }
 
@@ -122,14 +135,11 @@ func timestamp(t time.Time) string {
 	return t.UTC().Format("2006-01-02T15:04:05.000Z")
 }
 
-// tidy rounds away the noise of binary fractions, and gives zero for what JSON cannot hold.
-func tidy(amount float64) float64 {
-	whole, fraction := math.Modf(amount)
-	if math.IsNaN(fraction) {
+// roundCost rounds away the noise of binary fractions, and gives zero for what JSON cannot hold.
+func roundCost(amount float64) float64 {
+	rounded := math.Round(amount*1e9) / 1e9
+	if math.IsNaN(rounded) || math.IsInf(rounded, 0) {
 		return 0
 	}
-	if fraction == 0 {
-		return whole
-	}
-	return math.Round(amount*1e9) / 1e9
+	return rounded
 }

@@ -1,40 +1,25 @@
 package telemetry
 
 import (
-	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"time"
 
-	"github.com/gofrs/flock"
+	"fast-opencode-compaction/internal/filelock"
 )
 
 const (
 	rotateBytes = 5 << 20
 	lockTimeout = 5 * time.Second // only a frozen process holds a lock this long
-	lockRetry   = time.Millisecond
 )
 
 // locked runs change while no other goroutine or process changes path. The lock is a file of its own, since path gets
 // renamed and replaced.
 func locked(path string, change func() error) error {
 	dir, name := filepath.Split(path)
-	if err := os.MkdirAll(filepath.Clean(dir), 0o700); err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), lockTimeout)
-	defer cancel()
-	lock := flock.New(filepath.Join(dir, "."+name+".lock"), flock.SetPermissions(0o600))
-	if _, err := lock.TryLockContext(ctx, lockRetry); errors.Is(err, context.DeadlineExceeded) {
-		return fmt.Errorf("another process has held %s for over %s", lock.Path(), lockTimeout)
-	} else if err != nil {
-		return err
-	}
-	defer lock.Close()
-	return change()
+	return filelock.With(filepath.Join(dir, "."+name+".lock"), lockTimeout, change)
 }
 
 // logFile is the path of a file of lines that rotates and that processes share.

@@ -71,8 +71,8 @@ func TestEightProcessesLoseNothingAcrossARotation(t *testing.T) {
 	}
 	assert.Equal(t, []int{total, total}, []int{len(sessions), len(distinct)})
 	s := stats(t, dir)
-	assert.Equal(t, []int64{total, 2 * total, 600 * total, total},
-		[]int64{s.Runs, s.Dropped, s.TokensSaved, s.ByProvider["zen:jev-1.13-free"].Changed})
+	assert.Equal(t, []int{total, 2 * total, 600 * total, total},
+		[]int{s.Runs, s.Dropped, s.TokensSaved, s.ByProvider["zen:jev-1.13-free"].Changed})
 	assert.Equal(t, 0.001*total, s.EndpointCost)
 }
 

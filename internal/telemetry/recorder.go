@@ -13,8 +13,8 @@ const flushDelay = time.Second
 
 // Recorder writes the ledger and the totals. It is safe for concurrent use.
 type Recorder struct {
-	dir    string
-	notify func(cause, message string)
+	dir  string
+	warn Warn
 
 	flushing sync.Mutex // held through a flush, so that Close waits for one in progress
 
@@ -25,15 +25,15 @@ type Recorder struct {
 	closed  bool
 }
 
-// Open creates the folder and an empty ledger. It never fails: notify, which may be nil, hears of each cause of
+// Open creates the folder and an empty ledger. It never fails: warn, which may be nil, hears of each cause of
 // trouble once, from any goroutine, and every later write tries again.
-func Open(dir string, notify func(cause, message string)) *Recorder {
-	r := &Recorder{dir: dir}
-	if notify != nil {
-		r.notify = Once(notify)
+func Open(dir string, warn Warn) *Recorder {
+	r := &Recorder{dir: dir, warn: func(string, string) {}}
+	if warn != nil {
+		r.warn = Once(warn)
 	}
 	if err := r.create(); err != nil {
-		r.reportWrite(err)
+		r.warnOfWrite(err)
 	}
 	return r
 }
@@ -55,7 +55,7 @@ func (r *Recorder) Record(run Run) {
 	run.complete()
 	if name := run.file(); name != "" {
 		if _, err := logFile(filepath.Join(r.dir, name)).Write(run.line()); err != nil {
-			r.reportWrite(err)
+			r.warnOfWrite(err)
 		}
 	}
 
@@ -98,23 +98,17 @@ func (r *Recorder) flush() {
 
 	aside, err := addToFile(filepath.Join(r.dir, StatsFile), batch)
 	if aside != "" {
-		r.report("telemetry-stats", fmt.Sprintf("%s could not be read, so totals start again; the old file is %s", StatsFile, aside))
+		r.warn("telemetry-stats", fmt.Sprintf("%s could not be read, so totals start again; the old file is %s", StatsFile, aside))
 	}
 	if err != nil {
 		r.mu.Lock()
 		r.pending.add(batch)
 		r.mu.Unlock()
-		r.reportWrite(err)
+		r.warnOfWrite(err)
 	}
 }
 
-// reportWrite has one cause for all files, since a full disk fails them all.
-func (r *Recorder) reportWrite(err error) {
-	r.report("telemetry-write", fmt.Sprintf("cannot write telemetry (%v); pruning goes on, but the ledger will have gaps", err))
-}
-
-func (r *Recorder) report(cause, message string) {
-	if r.notify != nil {
-		r.notify(cause, message)
-	}
+// warnOfWrite has one cause for all files, since a full disk fails them all.
+func (r *Recorder) warnOfWrite(err error) {
+	r.warn("telemetry-write", fmt.Sprintf("cannot write telemetry (%v); pruning goes on, but the ledger will have gaps", err))
 }

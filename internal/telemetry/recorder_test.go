@@ -62,12 +62,11 @@ func stats(t *testing.T, dir string) Stats {
 	return s
 }
 
-func keys(object gjson.Result) string {
-	var names []string
+func keys(object gjson.Result) (names []string) {
 	for key := range object.ForEach {
 		names = append(names, key.Str)
 	}
-	return strings.Join(names, " ")
+	return names
 }
 
 func TestOpenCreatesAnEmptyLedgerAndKeepsAnOldOne(t *testing.T) {
@@ -150,9 +149,9 @@ func TestOneRerunThenTenStepsCountsOnce(t *testing.T) {
 	}
 	record(t, dir, runs...)
 	s := stats(t, dir)
-	want := ProviderStats{Runs: 12, Changed: 12, Dropped: 2, Truncated: 1, TokensSaved: 7200, RerunAfterDrop: 1}
+	want := ProviderStats{Runs: 12, Changed: 12, TokensSaved: 7200, Counts: Counts{Dropped: 2, Truncated: 1, RerunAfterDrop: 1}}
 	assert.Equal(t, map[string]ProviderStats{"zen:jev-1.13-free": want}, s.ByProvider)
-	assert.Equal(t, []int64{12, 2, 1, 1, 7200}, []int64{s.Changed, s.Dropped, s.Truncated, s.RerunAfterDrop, s.TokensSaved})
+	assert.Equal(t, []int{12, 2, 1, 1, 7200}, []int{s.Changed, s.Dropped, s.Truncated, s.RerunAfterDrop, s.TokensSaved})
 }
 
 func TestDryRunSpendsAndDoesNotSave(t *testing.T) {
@@ -164,7 +163,7 @@ func TestDryRunSpendsAndDoesNotSave(t *testing.T) {
 	s := stats(t, dir)
 	s.UpdatedAt = ""
 	assert.Equal(t, Stats{
-		Runs: 1, DryRuns: 1, Requests: 1, EndpointCost: 0.25, TokensBefore: 1000, TokensAfter: 1000,
+		ProviderStats: ProviderStats{Runs: 1, Requests: 1}, DryRuns: 1, EndpointCost: 0.25, TokensBefore: 1000, TokensAfter: 1000,
 		ByProvider: map[string]ProviderStats{"zen:jev-1.13-free": {Runs: 1, Requests: 1}},
 	}, s)
 }
@@ -174,16 +173,17 @@ func TestStatsLayout(t *testing.T) {
 	record(t, dir, pruned())
 	text := read(t, dir, StatsFile)
 	assert.True(t, strings.HasPrefix(text, "{\n  \"runs\": 1,\n") && strings.HasSuffix(text, "\n}\n"), text)
-	assert.Regexp(t, "^runs changed calls dropped truncated requests failures rerunAfterDrop rerunAfterTruncate "+
-		"tokensBefore tokensAfter tokensSaved ms byProvider updatedAt ", keys(gjson.Parse(text)))
-	assert.Regexp(t, "^runs changed dropped truncated requests tokensSaved rerunAfterDrop rerunAfterTruncate ",
-		keys(gjson.Get(text, "byProvider.zen*")))
+	const shared = "runs changed dropped truncated requests tokensSaved rerunAfterDrop rerunAfterTruncate recallAfterDrop recallAfterTruncate"
+	assert.ElementsMatch(t, strings.Fields(shared), keys(gjson.Get(text, "byProvider.zen*")))
+	assert.ElementsMatch(t, strings.Fields(shared+" calls failures tokensBefore tokensAfter ms byProvider updatedAt dryRuns costBefore costAfter endpointCost"),
+		keys(gjson.Parse(text)))
 }
 
 func TestStatsKeepWhatWasThere(t *testing.T) {
 	const saved = `{
   "runs": 10,
   "dropped": "many",
+  "costAfter": [], "updatedAt": 1, "ms": 1.25e3,
   "tokensSaved": 5000000000,
   "mine": {"big": 12345678901234567890},
   "byProvider": {"zen:jev-1.13-free": {"runs": 7, "note": "x"}, "typesafe:jev-latest": {"runs": 3}}
@@ -204,14 +204,14 @@ func TestStatsKeepWhatWasThere(t *testing.T) {
 			record(t, dir, pruned())
 			after := read(t, dir, StatsFile)
 			require.True(t, json.Valid([]byte(after)))
-			assert.Equal(t, `[11,2,5000000600,12345678901234567890,8,"x",3]`,
-				gjson.Get(after, "[runs,dropped,tokensSaved,mine.big,byProvider.zen*.runs,byProvider.zen*.note,byProvider.type*.runs]").Raw)
+			assert.Equal(t, `[1250,11,2,5000000600,12345678901234567890,8,"x",3]`,
+				gjson.Get(after, "[ms,runs,dropped,tokensSaved,mine.big,byProvider.zen*.runs,byProvider.zen*.note,byProvider.type*.runs]").Raw)
 		})
 	}
 }
 
 func TestUnreadableStatsAreSetAside(t *testing.T) {
-	for _, text := range []string{`{"runs": 10, "chan`, `[1]`, "\x00\x00\x00"} {
+	for _, text := range []string{`{"runs": 10, "chan`, `[1]`, strings.Repeat("[", 1<<20), "\x00\x00\x00"} {
 		dir := t.TempDir()
 		write(t, dir, StatsFile, text)
 		_, err := ReadStats(dir)

@@ -1,51 +1,34 @@
 package telemetry
 
-// Stats are the all-time totals in stats.json. The fields up to UpdatedAt are the reference plugin's, in its order.
-// A dry run adds to what was spent and not to what was changed or saved.
+// Stats are the all-time totals in stats.json. A dry run adds to what was spent and not to what was changed or saved.
 type Stats struct {
-	Runs               int64                    `json:"runs"`
-	Changed            int64                    `json:"changed"`
-	Calls              int64                    `json:"calls"`
-	Dropped            int64                    `json:"dropped"`
-	Truncated          int64                    `json:"truncated"`
-	Requests           int64                    `json:"requests"`
-	Failures           int64                    `json:"failures"`
-	RerunAfterDrop     int64                    `json:"rerunAfterDrop"`
-	RerunAfterTruncate int64                    `json:"rerunAfterTruncate"`
-	TokensBefore       int64                    `json:"tokensBefore"`
-	TokensAfter        int64                    `json:"tokensAfter"`
-	TokensSaved        int64                    `json:"tokensSaved"`
-	Ms                 int64                    `json:"ms"`
-	ByProvider         map[string]ProviderStats `json:"byProvider"` // by provider:model
-	UpdatedAt          string                   `json:"updatedAt"`
-
-	RecallAfterDrop     int64   `json:"recallAfterDrop"`
-	RecallAfterTruncate int64   `json:"recallAfterTruncate"`
-	DryRuns             int64   `json:"dryRuns"`
-	CostBefore          float64 `json:"costBefore"`
-	CostAfter           float64 `json:"costAfter"`
-	EndpointCost        float64 `json:"endpointCost"`
+	ProviderStats                          // of all providers together
+	Calls         int                      `json:"calls"`
+	Failures      int                      `json:"failures"`
+	DryRuns       int                      `json:"dryRuns"`
+	TokensBefore  int                      `json:"tokensBefore"`
+	TokensAfter   int                      `json:"tokensAfter"`
+	Ms            int                      `json:"ms"`
+	CostBefore    float64                  `json:"costBefore"`
+	CostAfter     float64                  `json:"costAfter"`
+	EndpointCost  float64                  `json:"endpointCost"`
+	UpdatedAt     string                   `json:"updatedAt"`
+	ByProvider    map[string]ProviderStats `json:"byProvider"` // by provider:model
 }
 
 // ProviderStats are the totals of one decision provider and model.
 type ProviderStats struct {
-	Runs               int64 `json:"runs"`
-	Changed            int64 `json:"changed"`
-	Dropped            int64 `json:"dropped"`
-	Truncated          int64 `json:"truncated"`
-	Requests           int64 `json:"requests"`
-	TokensSaved        int64 `json:"tokensSaved"`
-	RerunAfterDrop     int64 `json:"rerunAfterDrop"`
-	RerunAfterTruncate int64 `json:"rerunAfterTruncate"`
-
-	RecallAfterDrop     int64 `json:"recallAfterDrop"`
-	RecallAfterTruncate int64 `json:"recallAfterTruncate"`
+	Runs        int `json:"runs"`
+	Changed     int `json:"changed"`
+	Requests    int `json:"requests"`
+	TokensSaved int `json:"tokensSaved"`
+	Counts
 }
 
 func statsOf(run *Run) Stats {
 	s := Stats{
-		Runs: 1, Calls: int64(run.Calls), Requests: int64(run.Requests), Ms: run.Ms, EndpointCost: run.EndpointCost,
-		TokensBefore: int64(run.TokensBefore), TokensAfter: int64(run.TokensBefore),
+		ProviderStats: ProviderStats{Runs: 1, Requests: run.Requests},
+		Calls:         run.Calls, Ms: int(run.Ms), EndpointCost: run.EndpointCost, TokensBefore: run.TokensBefore, TokensAfter: run.TokensBefore,
 	}
 	if run.Failed {
 		s.Failures = 1
@@ -56,40 +39,24 @@ func statsOf(run *Run) Stats {
 		if run.changed() {
 			s.Changed = 1
 		}
-		s.TokensAfter, s.TokensSaved = int64(run.TokensAfter), int64(run.TokensSaved)
+		s.TokensAfter, s.TokensSaved, s.Counts = run.TokensAfter, run.TokensSaved, run.Fresh
 		s.CostBefore, s.CostAfter = run.CostBefore, run.CostAfter
-		s.Dropped, s.Truncated = int64(run.Fresh.Dropped), int64(run.Fresh.Truncated)
-		s.RerunAfterDrop, s.RerunAfterTruncate = int64(run.Fresh.RerunAfterDrop), int64(run.Fresh.RerunAfterTruncate)
-		s.RecallAfterDrop, s.RecallAfterTruncate = int64(run.Fresh.RecallAfterDrop), int64(run.Fresh.RecallAfterTruncate)
 	}
-	s.ByProvider = map[string]ProviderStats{run.Provider + ":" + run.Model: {
-		Runs: 1, Changed: s.Changed, Dropped: s.Dropped, Truncated: s.Truncated, Requests: s.Requests,
-		TokensSaved: s.TokensSaved, RerunAfterDrop: s.RerunAfterDrop, RerunAfterTruncate: s.RerunAfterTruncate,
-		RecallAfterDrop: s.RecallAfterDrop, RecallAfterTruncate: s.RecallAfterTruncate,
-	}}
+	s.ByProvider = map[string]ProviderStats{run.Provider + ":" + run.Model: s.ProviderStats}
 	return s
 }
 
 func (s *Stats) add(more Stats) {
-	s.Runs += more.Runs
-	s.Changed += more.Changed
+	s.ProviderStats = s.plus(more.ProviderStats)
 	s.Calls += more.Calls
-	s.Dropped += more.Dropped
-	s.Truncated += more.Truncated
-	s.Requests += more.Requests
 	s.Failures += more.Failures
-	s.RerunAfterDrop += more.RerunAfterDrop
-	s.RerunAfterTruncate += more.RerunAfterTruncate
+	s.DryRuns += more.DryRuns
 	s.TokensBefore += more.TokensBefore
 	s.TokensAfter += more.TokensAfter
-	s.TokensSaved += more.TokensSaved
 	s.Ms += more.Ms
-	s.RecallAfterDrop += more.RecallAfterDrop
-	s.RecallAfterTruncate += more.RecallAfterTruncate
-	s.DryRuns += more.DryRuns
-	s.CostBefore += more.CostBefore
-	s.CostAfter += more.CostAfter
-	s.EndpointCost += more.EndpointCost
+	s.CostBefore = roundCost(s.CostBefore + more.CostBefore)
+	s.CostAfter = roundCost(s.CostAfter + more.CostAfter)
+	s.EndpointCost = roundCost(s.EndpointCost + more.EndpointCost)
 	if s.ByProvider == nil {
 		s.ByProvider = map[string]ProviderStats{}
 	}
@@ -101,13 +68,8 @@ func (s *Stats) add(more Stats) {
 func (p ProviderStats) plus(more ProviderStats) ProviderStats {
 	p.Runs += more.Runs
 	p.Changed += more.Changed
-	p.Dropped += more.Dropped
-	p.Truncated += more.Truncated
 	p.Requests += more.Requests
 	p.TokensSaved += more.TokensSaved
-	p.RerunAfterDrop += more.RerunAfterDrop
-	p.RerunAfterTruncate += more.RerunAfterTruncate
-	p.RecallAfterDrop += more.RecallAfterDrop
-	p.RecallAfterTruncate += more.RecallAfterTruncate
+	p.Counts.Add(more.Counts)
 	return p
 }

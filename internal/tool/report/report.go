@@ -30,7 +30,7 @@ type Report struct {
 	// DryRun is what dry runs would have done. Rows and Total hold only their endpoint requests and cost.
 	DryRun Totals `json:"dryRun"`
 
-	ReferenceLines int `json:"referenceLines"` // written by the reference plugin; their counts are inferred
+	ReferenceLines int `json:"referenceLines"` // written by the TypeScript plugin; their counts are inferred
 	BadLines       int `json:"badLines"`
 
 	AllTime      *telemetry.Stats `json:"allTime"` // nil when stats.json cannot be read
@@ -64,11 +64,11 @@ func Build(dir string, by Grouping) (*Report, error) {
 		row := rows[name]
 		if row == nil {
 			row = &Totals{}
-			rows[strings.Clone(name)] = row
+			rows[name] = row
 		}
 		row.addSpending(l)
 		r.Total.addSpending(l)
-		if l.dryRun {
+		if l.DryRun {
 			r.DryRun.addSpending(l)
 			r.DryRun.addEffects(l, changed)
 		} else {
@@ -79,11 +79,11 @@ func Build(dir string, by Grouping) (*Report, error) {
 
 	peaks := map[string]*peak{}
 	r.BadLines, err = readLog(filepath.Join(dir, telemetry.LedgerFile), func(l *line) {
-		if !l.hasFresh {
-			if peaks[l.session] == nil {
-				peaks[strings.Clone(l.session)] = &peak{}
+		if l.New == nil {
+			if peaks[l.Session] == nil {
+				peaks[l.Session] = &peak{}
 			}
-			l.fresh = peaks[l.session].advance(l)
+			l.New = peaks[l.Session].advance(l)
 			r.ReferenceLines++
 		}
 		add(l, true)
@@ -91,12 +91,12 @@ func Build(dir string, by Grouping) (*Report, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the ledger: %w", err)
 	}
-	r.Partial = r.AllTime != nil && r.AllTime.Changed > int64(r.Total.Requests+r.BadLines)
+	r.Partial = r.AllTime != nil && r.AllTime.Changed > r.Total.Requests+r.BadLines
 
 	start := r.Total.First
 	bad, err := readLog(filepath.Join(dir, telemetry.OverheadFile), func(l *line) {
 		// A cost from a time whose savings have rotated away would read as a loss. AllTime has both.
-		if !r.Partial || !l.at.Before(start) {
+		if !r.Partial || !l.At.Before(start) {
 			add(l, false)
 		}
 	})
@@ -118,11 +118,11 @@ func Build(dir string, by Grouping) (*Report, error) {
 func keyFunc(by Grouping) (func(*line) string, error) {
 	switch by {
 	case ByDay:
-		return func(l *line) string { return l.at.Local().Format(time.DateOnly) }, nil
+		return func(l *line) string { return l.At.Local().Format(time.DateOnly) }, nil
 	case ByProvider:
-		return func(l *line) string { return strings.TrimSuffix(l.provider+":"+l.model, ":") }, nil
+		return func(l *line) string { return strings.TrimSuffix(l.Provider+":"+l.Model, ":") }, nil
 	case ByConversation:
-		return func(l *line) string { return l.session }, nil
+		return func(l *line) string { return l.Session }, nil
 	}
 	return nil, fmt.Errorf("cannot group by %q: use %s, %s or %s", by, ByDay, ByProvider, ByConversation)
 }

@@ -84,12 +84,12 @@ func (r *Report) notes() (notes []string) {
 			since = ", from " + r.Total.First.Local().Format(time.DateOnly)
 		}
 		note("Older lines have rotated out of the ledger or been deleted: this covers %s of %s changed requests%s.",
-			count(r.Total.Requests), humanize.Comma(all.Changed), since)
+			count(r.Total.Requests), count(all.Changed), since)
 		money := ""
 		if all.CostBefore > 0 {
 			money = ", " + Dollars(all.CostBefore-all.CostAfter-all.EndpointCost) + " net where prices were known"
 		}
-		note("All time: %s tokens saved%s; %s spent on the endpoint.", tokens(all.TokensSaved), money, Dollars(all.EndpointCost))
+		note("All time: %s tokens saved%s; %s spent on the endpoint.", tokens(int64(all.TokensSaved)), money, Dollars(all.EndpointCost))
 	}
 	if r.AllTimeError != "" {
 		note("The all-time totals could not be read: %s", r.AllTimeError)

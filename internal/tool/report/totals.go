@@ -28,14 +28,9 @@ type Totals struct {
 	InputTokens  int64    `json:"inputTokens"`
 	CacheHitRate *float64 `json:"cacheHitRate"` // nil when the provider reported nothing
 
-	Dropped             int      `json:"dropped"`
-	Truncated           int      `json:"truncated"`
-	RerunAfterDrop      int      `json:"rerunAfterDrop"`
-	RerunAfterTruncate  int      `json:"rerunAfterTruncate"`
-	RecallAfterDrop     int      `json:"recallAfterDrop"`
-	RecallAfterTruncate int      `json:"recallAfterTruncate"`
-	RerunRatio          *float64 `json:"rerunRatio"` // of Removed; nil when that is zero
-	RecallRatio         *float64 `json:"recallRatio"`
+	telemetry.Counts
+	RerunRatio  *float64 `json:"rerunRatio"` // of Removed; nil when that is zero
+	RecallRatio *float64 `json:"recallRatio"`
 }
 
 // Removed counts the calls that were dropped or truncated.
@@ -49,38 +44,35 @@ func (t *Totals) Recalls() int { return t.RecallAfterDrop + t.RecallAfterTruncat
 
 // addSpending adds what is paid even for a dry run.
 func (t *Totals) addSpending(l *line) {
-	if t.First.IsZero() || l.at.Before(t.First) {
-		t.First = l.at
+	if t.First.IsZero() || l.At.Before(t.First) {
+		t.First = l.At
 	}
-	if l.at.After(t.Last) {
-		t.Last = l.at
+	if l.At.After(t.Last) {
+		t.Last = l.At
 	}
-	t.EndpointRequests += l.requests
-	t.EndpointCost += l.endpointCost
+	t.EndpointRequests += l.Requests
+	t.EndpointCost += l.EndpointCost
 }
 
 func (t *Totals) addEffects(l *line, changed bool) {
-	t.CostBefore += l.costBefore
-	t.CostAfter += l.costAfter
-	t.Dropped += l.fresh.Dropped
-	t.Truncated += l.fresh.Truncated
-	t.RerunAfterDrop += l.fresh.RerunAfterDrop
-	t.RerunAfterTruncate += l.fresh.RerunAfterTruncate
-	t.RecallAfterDrop += l.fresh.RecallAfterDrop
-	t.RecallAfterTruncate += l.fresh.RecallAfterTruncate
+	t.CostBefore += l.CostBefore
+	t.CostAfter += l.CostAfter
+	if l.New != nil {
+		t.Counts.Add(*l.New)
+	}
 	if !changed {
 		return
 	}
 	t.Requests++
-	t.TokensBefore += int64(l.tokensBefore)
-	t.TokensSaved += int64(l.tokensSaved)
-	t.CacheRead += int64(l.usage.CacheRead)
-	t.CacheWrite += int64(l.usage.CacheWrite)
-	t.InputTokens += int64(l.usage.InputTokens)
-	if l.costBefore == 0 && l.costAfter == 0 {
+	t.TokensBefore += int64(l.TokensBefore)
+	t.TokensSaved += int64(*l.TokensSaved)
+	t.CacheRead += int64(l.CacheRead)
+	t.CacheWrite += int64(l.CacheWrite)
+	t.InputTokens += int64(l.InputTokens)
+	if l.CostBefore == 0 && l.CostAfter == 0 {
 		t.Unpriced++
 	}
-	if l.cacheBroken {
+	if l.CacheBroken {
 		t.CacheBreaks++
 	}
 }
@@ -101,30 +93,29 @@ func ratio[N int | int64](part, whole N) *float64 {
 	return new(float64(part) / float64(whole))
 }
 
-// peak turns a conversation's levels into counts, for the reference plugin's lines, which carry no increments.
+// peak works out what is new in the TypeScript plugin's lines, which have only cumulative counts.
 //
-// Only a level above the highest so far is new: that plugin forgets its decisions on a restart and makes them again,
-// and repeats each re-run on every later line. Fewer calls than before mean that the host compacted or undid history,
-// so what the levels lost then is gone for good.
+// Only a count above the conversation's highest so far is new: that plugin forgets its decisions on a restart and makes
+// them again. Fewer calls than before mean that the host compacted or undid history, so the highest counts start afresh.
 type peak struct {
-	calls  int
-	levels telemetry.Counts
+	calls   int
+	highest telemetry.Counts
 }
 
-func (p *peak) advance(l *line) telemetry.Counts {
-	shrank := l.calls < p.calls
-	p.calls = l.calls
-	rise := func(highest *int, level int) int {
-		fresh := max(0, level-*highest)
+func (p *peak) advance(l *line) *telemetry.Counts {
+	shrank := l.Calls < p.calls
+	p.calls = l.Calls
+	rise := func(highest *int, count int) int {
+		fresh := max(0, count-*highest)
 		if fresh > 0 || shrank {
-			*highest = level
+			*highest = count
 		}
 		return fresh
 	}
-	return telemetry.Counts{
-		Dropped:            rise(&p.levels.Dropped, l.levels.Dropped),
-		Truncated:          rise(&p.levels.Truncated, l.levels.Truncated),
-		RerunAfterDrop:     rise(&p.levels.RerunAfterDrop, l.levels.RerunAfterDrop),
-		RerunAfterTruncate: rise(&p.levels.RerunAfterTruncate, l.levels.RerunAfterTruncate),
+	return &telemetry.Counts{
+		Dropped:            rise(&p.highest.Dropped, l.Dropped),
+		Truncated:          rise(&p.highest.Truncated, l.Truncated),
+		RerunAfterDrop:     rise(&p.highest.RerunAfterDrop, l.RerunAfterDrop),
+		RerunAfterTruncate: rise(&p.highest.RerunAfterTruncate, l.RerunAfterTruncate),
 	}
 }
