@@ -2,7 +2,6 @@ package endpoint
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -11,19 +10,18 @@ import (
 	"sync/atomic"
 	"time"
 
+	"fast-opencode-compaction/internal/filelock"
 	"fast-opencode-compaction/internal/textutil"
 
-	"github.com/gofrs/flock"
 	atomicfile "github.com/natefinch/atomic"
 )
 
 const (
 	usageFile = "usage.json"
 	lockWait  = 5 * time.Second // then the holder is taken to be frozen
-	lockRetry = 2 * time.Millisecond
 )
 
-type tally struct {
+type dayCount struct {
 	Day      string `json:"day"`
 	Requests int    `json:"requests"`
 }
@@ -35,13 +33,13 @@ type usage struct {
 	notify func(cause, message string)
 
 	reserving sync.Mutex
-	unsaved   atomic.Pointer[tally] // the count, while the file cannot be written
+	unsaved   atomic.Pointer[dayCount] // the count, while the file cannot be written
 }
 
 // today counts a missing or broken file, or another day's, as no requests.
-func (u *usage) today(now time.Time) tally {
-	today := tally{Day: now.Local().Format(time.DateOnly)}
-	var saved tally
+func (u *usage) today(now time.Time) dayCount {
+	today := dayCount{Day: now.Local().Format(time.DateOnly)}
+	var saved dayCount
 	if data, err := os.ReadFile(filepath.Join(u.dir, usageFile)); err == nil && json.Unmarshal(data, &saved) == nil && saved.Day == today.Day {
 		today.Requests = max(0, saved.Requests)
 	}
@@ -68,28 +66,27 @@ func (u *usage) capped() *failure {
 func (u *usage) reserve(now time.Time) *failure {
 	u.reserving.Lock()
 	defer u.reserving.Unlock()
-	lock := flock.New(filepath.Join(u.dir, usageFile+".lock"))
-	defer func() { _ = lock.Unlock() }()
-	err := os.MkdirAll(u.dir, 0o700)
-	if err == nil {
-		ctx, cancel := context.WithTimeout(context.Background(), lockWait)
-		defer cancel()
-		_, err = lock.TryLockContext(ctx, lockRetry)
-	}
-
-	count := u.today(now)
-	if count.Requests >= u.limit {
+	var count dayCount
+	allowed := sync.OnceValue(func() bool { // once, under the lock or else without it
+		count = u.today(now)
+		count.Requests++
+		return count.Requests <= u.limit
+	})
+	path := filepath.Join(u.dir, usageFile)
+	err := filelock.With(path+".lock", lockWait, func() error {
+		if !allowed() {
+			return nil
+		}
+		return atomicfile.WriteFile(path, bytes.NewReader(textutil.JSON(count)))
+	})
+	switch {
+	case !allowed():
 		return u.capped()
-	}
-	count.Requests++
-	if err == nil {
-		err = atomicfile.WriteFile(filepath.Join(u.dir, usageFile), bytes.NewReader(textutil.JSON(count)))
-	}
-	if err == nil {
+	case err == nil:
 		u.unsaved.Store(nil)
-		return nil
+	default:
+		u.unsaved.Store(&count)
+		u.notify("usage", fmt.Sprintf("%s cannot be written (%v); the daily cap now holds for each process on its own.", usageFile, err))
 	}
-	u.unsaved.Store(&count)
-	u.notify("usage", fmt.Sprintf("%s cannot be written (%v); the daily cap now holds for each process on its own.", usageFile, err))
 	return nil
 }

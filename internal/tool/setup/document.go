@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"fast-opencode-compaction/internal/jsonc"
+
 	"github.com/tailscale/hujson"
 )
 
@@ -20,7 +22,7 @@ type document struct {
 func openDocument(text string, h *history) (*document, error) {
 	d := &document{history: h}
 	err := d.set(text)
-	if errors.Is(err, errBlank) {
+	if errors.Is(err, jsonc.ErrEmpty) {
 		h.Seed = "{}" + lineEnd(text)
 		if strings.TrimPrefix(text, bom) != "" && !strings.HasSuffix(text, "\n") {
 			h.Seed = lineEnd(text) + h.Seed
@@ -32,7 +34,7 @@ func openDocument(text string, h *history) (*document, error) {
 
 func (d *document) set(text string) (err error) {
 	d.text = text
-	d.root, err = parse(text)
+	d.root, err = jsonc.ParseObject([]byte(text))
 	return err
 }
 

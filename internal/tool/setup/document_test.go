@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"fast-opencode-compaction/internal/jsonc"
+
 	"github.com/stretchr/testify/require"
 )
 
@@ -101,9 +103,9 @@ func (s *scribe) config() string {
 }
 
 func decoded(t *testing.T, text string) (value map[string]any) {
-	text, err := plainJSON(text)
+	plain, err := jsonc.Object([]byte(text))
 	require.NoError(t, err)
-	require.NoError(t, json.Unmarshal([]byte(text), &value))
+	require.NoError(t, json.Unmarshal(plain, &value))
 	return value
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"fast-opencode-compaction/internal/jsonc"
 	"fast-opencode-compaction/internal/textutil"
 
 	"github.com/tailscale/hujson"
@@ -172,7 +173,7 @@ func removeItem(text string, container hujson.Value, index int) string {
 	}
 	before := text[:start-len(indent)]
 	joined := strings.TrimSuffix(strings.TrimSuffix(before, "\n"), strings.TrimSuffix(lineEnd(text), "\n")) + text[end:]
-	if _, err := parse(joined); err != nil { // a line comment would swallow the bracket
+	if _, err := jsonc.ParseObject([]byte(joined)); err != nil { // a line comment would swallow the bracket
 		return inPlace
 	}
 	return joined

@@ -18,6 +18,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"fast-opencode-compaction/internal/config"
+	"fast-opencode-compaction/internal/jsonc"
 )
 
 // Name is the name of the plugin, its package, its binary and its MCP server.
@@ -108,12 +109,12 @@ func (h *Host) readFiles(paths []string) {
 }
 
 func (h *Host) read(source, dir, text string) {
-	plain, err := plainJSON(substitute(text, dir))
+	plain, err := jsonc.Object([]byte(substitute(text, dir)))
 	if err != nil {
 		h.Broken = append(h.Broken, Broken{fmt.Errorf("%s: %w", source, err), strings.Contains(text, Name)})
 		return
 	}
-	settings := gjson.Parse(plain).Map()
+	settings := gjson.ParseBytes(plain).Map()
 	for _, key := range []string{"plugin", "plugins"} { // the first is OpenCode 1's name
 		for _, entry := range settings[key].Array() {
 			if settings[key].IsArray() {

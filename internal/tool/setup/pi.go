@@ -1,11 +1,15 @@
 package setup
 
 import (
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 
+	"github.com/tidwall/gjson"
+
 	"fast-opencode-compaction/internal/format/pi"
+	"fast-opencode-compaction/internal/jsonc"
 )
 
 // Pi is what Pi's settings say of the plugin in one directory. Setup only reads them; `pi install` writes them.
@@ -63,4 +67,11 @@ func piFolder(dir, spec string) string {
 		return filepath.Join(dir, "git", parts[1], parts[2])
 	}
 	return absolute(spec, dir)
+}
+
+// readJSON gives nothing for a file that is missing or broken.
+func readJSON(path string) gjson.Result {
+	text, _ := os.ReadFile(path)
+	text, _ = jsonc.Object(text)
+	return gjson.ParseBytes(text)
 }

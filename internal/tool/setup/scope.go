@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"fast-opencode-compaction/internal/jsonc"
 	"fast-opencode-compaction/internal/project"
 )
 
@@ -69,8 +70,9 @@ func (s *scope) readRecord() error {
 		return err
 	}
 	s.recorded = text != ""
-	if text, err = plainJSON(text); err == nil {
-		err = json.Unmarshal([]byte(text), &s.record)
+	plain, err := jsonc.Object([]byte(text))
+	if err == nil {
+		err = json.Unmarshal(plain, &s.record)
 	}
 	if s.record.Files == nil {
 		s.record.Files = map[string]*history{}

@@ -7,6 +7,8 @@ import (
 	"runtime"
 	"slices"
 
+	"fast-opencode-compaction/internal/jsonc"
+
 	"github.com/tailscale/hujson"
 )
 
@@ -101,7 +103,8 @@ func (d *document) ownServer() (hujson.Value, bool) {
 		return value, false
 	}
 	var now, written any
-	_ = json.Unmarshal([]byte(plain(value)), &now)
+	plain, _ := jsonc.Object([]byte(d.text[value.StartOffset:value.EndOffset]))
+	_ = json.Unmarshal(plain, &now)
 	_ = json.Unmarshal([]byte(encode(d.history.Server)), &written)
 	return value, reflect.DeepEqual(now, written) && !hasComments(value)
 }

@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"fast-opencode-compaction/internal/jsonc"
 )
 
 // Removal is what Uninstall did and what it left, a line each.
@@ -148,7 +150,7 @@ func withoutGenerated(text string, _ *history) (string, error) {
 
 func withoutEntries(text string, h *history) (string, error) {
 	d := &document{history: h}
-	if err := d.set(text); errors.Is(err, errBlank) {
+	if err := d.set(text); errors.Is(err, jsonc.ErrEmpty) {
 		return text, nil
 	} else if err != nil {
 		return "", err
