@@ -67,16 +67,16 @@ func runForget(cmd *cobra.Command, options forgetOptions, args []string) error {
 		return err
 	}
 	defer a.Close()
-	doomed, err := a.Overviews(scope)
+	chosen, err := a.Overviews(scope)
 	if err != nil {
 		return err
 	}
-	if len(doomed) == 0 {
+	if len(chosen) == 0 {
 		_, err := fmt.Fprintf(cmd.OutOrStdout(), "Nothing to forget: the archive has nothing of %s.\n", textutil.Printable(cmp.Or(scope.Session, scope.Project, "any project")))
 		return err
 	}
 
-	what := textutil.Printable(describeForgotten(scope, doomed))
+	what := textutil.Printable(describeForgotten(scope, chosen))
 	switch {
 	case options.yes:
 	case isTerminalStream(cmd.InOrStdin()):
@@ -95,11 +95,11 @@ func runForget(cmd *cobra.Command, options forgetOptions, args []string) error {
 	if _, err = fmt.Fprintf(cmd.OutOrStdout(), "Forgot %s.\n", what); err != nil || scope.Session == "" {
 		return err
 	}
-	return printOffspring(cmd.OutOrStdout(), a, scope.Session)
+	return printChildren(cmd.OutOrStdout(), a, scope.Session)
 }
 
-// printOffspring names the conversations that began from a forgotten one, since they may repeat its text.
-func printOffspring(out io.Writer, a *archive.Archive, session string) error {
+// printChildren names the conversations that began from a forgotten one, since they may repeat its text.
+func printChildren(out io.Writer, a *archive.Archive, session string) error {
 	all, err := a.Conversations("")
 	for _, c := range all {
 		if c.Parent == session && err == nil {
@@ -109,19 +109,19 @@ func printOffspring(out io.Writer, a *archive.Archive, session string) error {
 	return err
 }
 
-func describeForgotten(scope archive.Scope, doomed []archive.Overview) string {
+func describeForgotten(scope archive.Scope, chosen []archive.Overview) string {
 	records, kept := 0, 0
-	for _, c := range doomed {
+	for _, c := range chosen {
 		if records += c.Records; c.Kept {
 			kept++
 		}
 	}
 	size := english.Plural(records, "record", "")
 	if scope.Session != "" {
-		return fmt.Sprintf("%s, %q (%s)", scope.Session, textutil.Line(cmp.Or(doomed[0].Title, doomed[0].Opening), 60), size)
+		return fmt.Sprintf("%s, %q (%s)", scope.Session, textutil.Line(cmp.Or(chosen[0].Title, chosen[0].Opening), 60), size)
 	}
 	if kept > 0 {
 		size += "; " + english.Plural(kept, "conversation", "") + " may exist nowhere else"
 	}
-	return fmt.Sprintf("%s of %s (%s)", english.Plural(len(doomed), "conversation", ""), cmp.Or(scope.Project, "every project"), size)
+	return fmt.Sprintf("%s of %s (%s)", english.Plural(len(chosen), "conversation", ""), cmp.Or(scope.Project, "every project"), size)
 }

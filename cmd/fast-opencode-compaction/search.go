@@ -15,7 +15,7 @@ import (
 
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/conversation"
-	"fast-opencode-compaction/internal/recall"
+	"fast-opencode-compaction/internal/search"
 	"fast-opencode-compaction/internal/textutil"
 )
 
@@ -74,16 +74,12 @@ func runSearch(cmd *cobra.Command, options searchOptions, text string) error {
 		return err
 	}
 	defer a.Close()
-	search := a.Rank
-	if options.literal {
-		search = a.Find
-	}
-	hits, err := search(cmd.Context(), q)
+	hits, err := search.Run(cmd.Context(), q, a)
 	switch {
 	case err != nil:
 		return err
 	case options.json:
-		return printStoredJSON(cmd.OutOrStdout(), recall.Describe(hits))
+		return printStoredJSON(cmd.OutOrStdout(), search.Describe(hits))
 	case len(hits) > 0:
 		return printHits(cmd.OutOrStdout(), hits, q.Scope)
 	case q.Project != "":
@@ -94,13 +90,13 @@ func runSearch(cmd *cobra.Command, options searchOptions, text string) error {
 	return nil
 }
 
-func (o searchOptions) query(text string) (q archive.Query, err error) {
-	q = archive.Query{Scope: archive.Scope{Session: o.session}, Text: text, Limit: o.limit}
+func (o searchOptions) query(text string) (q search.Query, err error) {
+	q = search.Query{Scope: archive.Scope{Session: o.session}, Text: text, Literal: o.literal, Limit: o.limit}
 	switch {
 	case text == "":
 		return q, errors.New("the query is empty")
-	case len(text) > recall.QueryBytes:
-		return q, fmt.Errorf("the query has %d bytes, and the limit is %d", len(text), recall.QueryBytes)
+	case len(text) > search.MaxQueryBytes:
+		return q, fmt.Errorf("the query has %d bytes, and the limit is %d", len(text), search.MaxQueryBytes)
 	case o.limit < 1:
 		return q, errors.New("--limit must be at least 1")
 	}
@@ -146,22 +142,22 @@ func parsePeriod(flag, text string) (first, last int64, err error) {
 	return at.UnixMilli(), at.UnixMilli(), nil
 }
 
-func printHits(out io.Writer, hits []archive.Hit, scope archive.Scope) error {
+func printHits(out io.Writer, hits []search.Hit, scope archive.Scope) error {
 	var blocks []string
-	for i, found := range recall.Describe(hits) {
-		var place []string
+	for i, found := range search.Describe(hits) {
+		var origin []string
 		if at := hits[i].Time; at != 0 {
-			place = append(place, time.UnixMilli(at).Format("2006-01-02 15:04"))
+			origin = append(origin, time.UnixMilli(at).Format("2006-01-02 15:04"))
 		}
-		if place = append(place, found.Session); found.Title != "" {
-			place = append(place, textutil.Line(found.Title, 60))
+		if origin = append(origin, found.Session); found.Title != "" {
+			origin = append(origin, textutil.Line(found.Title, 60))
 		}
 		if scope == (archive.Scope{}) {
-			place = append(place, found.Project)
+			origin = append(origin, found.Project)
 		}
 		what := textutil.Line(cmp.Or(found.Tool, string(found.Kind))+" "+found.Subject, 80)
-		lines := strings.ReplaceAll("\n"+strings.Join(found.Lines, "\n"), "\n", "\n    ")
-		blocks = append(blocks, fmt.Sprintf("%s  %s  (%s)%s\n", found.ID, what, strings.Join(place, ", "), lines))
+		lines := strings.ReoriginAll("\n"+strings.Join(found.Lines, "\n"), "\n", "\n    ")
+		blocks = append(blocks, fmt.Sprintf("%s  %s  (%s)%s\n", found.ID, what, strings.Join(origin, ", "), lines))
 	}
 	_, err := io.WriteString(out, textutil.Printable(strings.Join(blocks, "\n")))
 	return err

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -58,12 +59,11 @@ func runShow(out io.Writer, options showOptions, id string) error {
 			Project string `json:"project"`
 		}{hit.Record, hit.Session, hit.Project})
 	}
-	summary, ok, err := memory.Zoom(a, archive.Scope{}, ref)
-	if err != nil {
-		return err
-	}
-	if !ok {
+	summary, err := memory.Zoom(a, archive.Scope{}, ref)
+	if errors.Is(err, archive.ErrAbsent) {
 		return fmt.Errorf("nothing in the archive has the id %s", ref)
+	} else if err != nil {
+		return err
 	}
 	return options.print(out, recall.Halves(summary), summary.Text, summary)
 }

@@ -106,9 +106,6 @@ func (a *Archive) open() (err error) {
 	return a.migrate()
 }
 
-// Version gives the format version of the open archive.
-func (a *Archive) Version() (int, error) { return Format(a.reader) }
-
 // Format gives the file's version, with ErrNewer if this release does not know it.
 func Format(db querier) (version int, err error) {
 	if err = db.QueryRow("PRAGMA user_version").Scan(&version); version > len(migrations) {
@@ -118,7 +115,7 @@ func Format(db querier) (version int, err error) {
 }
 
 func (a *Archive) migrate() error {
-	version, err := a.Version()
+	version, err := Format(a.reader)
 	switch {
 	case err != nil:
 		return err

@@ -19,6 +19,7 @@ import (
 	"fast-opencode-compaction/internal/archive/archivetest"
 	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/prune"
+	"fast-opencode-compaction/internal/search"
 )
 
 func TestRecordsComeBackExactly(t *testing.T) {
@@ -143,6 +144,17 @@ func TestFilesArePrivateAndStayInTheirFolder(t *testing.T) {
 	assert.Equal(t, map[string]os.FileMode{"": 0o700, "/archive.db": 0o600, "/archive.db-wal": 0o600, "/archive.db-shm": 0o600, "/archive.lock": 0o600}, modes)
 }
 
+func foundTexts(t *testing.T, a *archive.Archive, q search.Query) (texts []string) {
+	t.Helper()
+	q.Limit = 1000
+	hits, err := search.Run(t.Context(), q, a)
+	require.NoError(t, err)
+	for _, hit := range hits {
+		texts = append(texts, hit.Text)
+	}
+	return texts
+}
+
 // Each process opens a folder that has no archive yet, then writes, indexes, searches and forgets.
 func TestProcessesShareAnArchive(t *testing.T) {
 	const processes, writes, variable = 6, 25, "ARCHIVE_TEST_WRITER"
@@ -152,7 +164,7 @@ func TestProcessesShareAnArchive(t *testing.T) {
 			word := fmt.Sprintf("%sword%dx", name, i)
 			archivetest.Add(t, a, archive.Conversation{Session: "shared"}, archivetest.Said("everyone "+word)...)
 			archivetest.Add(t, a, archive.Conversation{Session: name}, archivetest.Said("everyone passing "+word)...)
-			hits, err := a.Rank(t.Context(), archive.Query{Text: word, Limit: 9})
+			hits, err := search.Run(t.Context(), search.Query{Text: word, Limit: 9}, a)
 			require.NoError(t, err)
 			require.Len(t, hits, 2)
 		}
@@ -178,12 +190,12 @@ func TestProcessesShareAnArchive(t *testing.T) {
 		assert.Empty(t, <-failures)
 	}
 	a := archivetest.Open(t, dir)
-	hits, err := a.Rank(t.Context(), archive.Query{Text: "everyone", Limit: 1000})
+	hits, err := search.Run(t.Context(), search.Query{Text: "everyone", Limit: 1000}, a)
 	require.NoError(t, err)
-	places := map[int64]bool{}
+	seqs := map[int64]bool{}
 	for _, hit := range hits {
-		places[hit.Seq] = true
+		seqs[hit.Seq] = true
 	}
 	assert.Len(t, hits, processes*writes)
-	assert.Len(t, places, processes*writes)
+	assert.Len(t, seqs, processes*writes)
 }

@@ -1,7 +1,6 @@
 package archive
 
 import (
-	"database/sql"
 	"encoding/json"
 
 	"fast-opencode-compaction/internal/conversation"
@@ -31,16 +30,11 @@ func (a *Archive) Relatives(project string, root conversation.Ref) (map[string][
 func (a *Archive) prunes(where string, args ...any) (map[string][]prune.Prune, error) {
 	found := map[string][]prune.Prune{}
 	query := "SELECT session, body FROM prunes JOIN conversations ON conversations.id = conversation WHERE " + where + " ORDER BY prunes.id"
-	return found, each(a.reader, query, args, func(rows *sql.Rows) (bool, error) {
-		var session string
-		var body sql.RawBytes
-		var p prune.Prune
-		if err := rows.Scan(&session, &body); err != nil {
-			return false, err
-		}
-		err := json.Unmarshal(body, &p)
+	var session string
+	var p prune.Prune
+	return found, scan(a.reader, query, args, []any{&session, jsonColumn[prune.Prune]{&p}}, func() bool {
 		found[session] = append(found[session], p)
-		return true, err
+		return true
 	})
 }
 

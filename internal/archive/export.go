@@ -52,7 +52,7 @@ func (a *Archive) Export(ctx context.Context, out io.Writer) (moved Moved, err e
 	buffered, sum := bufio.NewWriter(out), sha256.New()
 	encoder := json.NewEncoder(io.MultiWriter(buffered, sum))
 	encoder.SetEscapeHTML(false)
-	err = a.snapshot(ctx, func(tx *sql.Tx) error {
+	err = a.read(ctx, func(tx *sql.Tx) error {
 		if err := encoder.Encode(exportLine{Format: exportFormat, Version: len(migrations)}); err != nil {
 			return err
 		}

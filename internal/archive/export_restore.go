@@ -172,7 +172,7 @@ func (r *restorer) restoreConversation(session string, insert func(verb string) 
 		return err
 	}
 	tree, err := r.tx.Tree(session)
-	if r.ids[session] = tree.ID; err != nil {
+	if r.ids[session] = tree.id; err != nil {
 		return err
 	}
 	return r.tx.Unforget(session)

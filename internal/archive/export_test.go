@@ -20,6 +20,7 @@ import (
 	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/memory"
 	"fast-opencode-compaction/internal/prune"
+	"fast-opencode-compaction/internal/search"
 )
 
 // varied gives an archive with a row in every table that is exported, and the records of its conversation "s".
@@ -35,6 +36,8 @@ func varied(t *testing.T, dir string) (*archive.Archive, []conversation.Record) 
 		archivetest.Said("", "a\x00b", "数据库 🙂\u2028", "\xed\xa0\x80 not UTF-8", "a\r\nb\r\n", "007", `{"sha256":"0"}`, "\ufeffneedle"), image)...)
 	require.NoError(t, memory.Grow(t.Context(), a, "s"))
 	require.NoError(t, a.Update(t.Context(), func(tx *archive.Tx) error {
+		tree, err := tx.Tree("s")
+		require.NoError(t, err)
 		id, err := tx.Touch(archive.Conversation{Session: "other", State: `{"time":1}`})
 		for _, text := range []string{"first try", "second try"} { // the second displaces the first
 			record := conversation.Record{Kind: conversation.UserRecord, Source: "m#u0", Text: text}
@@ -43,7 +46,7 @@ func varied(t *testing.T, dir string) (*archive.Archive, []conversation.Record) 
 			err = errors.Join(err, failure)
 		}
 		_, failure := tx.AddSummaryUsage(archive.SummaryUsage{Day: "2026-03-01", Calls: 2})
-		return errors.Join(err, failure, tx.AddView(id, archive.View{Mark: 1, Text: "a view"}), tx.AddRequest(id, archive.Request{TokensBefore: 9}),
+		return errors.Join(err, failure, tree.AddView(archive.View{Mark: 1, Text: "a view"}), tx.AddRequest(id, archive.Request{TokensBefore: 9}),
 			tx.AddPrune(id, 5, prune.Prune{Time: 1, Trigger: prune.Cold, Decisions: []prune.Decision{{Ref: 7, Action: prune.Drop, Score: 0.1}}}))
 	}))
 	return a, records
@@ -86,7 +89,7 @@ func TestRestoreReadsAnExportBackExactly(t *testing.T) {
 			var history []conversation.Record
 			require.NoError(t, copied.History("s", 0, func(hit archive.Hit) bool { history = append(history, hit.Record); return true }))
 			assert.Equal(t, records, history)
-			assert.Equal(t, []string{"second try"}, foundTexts(t, copied.Rank, archive.Query{Text: "try"}))
+			assert.Equal(t, []string{"second try"}, foundTexts(t, copied, search.Query{Text: "trying"}))
 			assert.Empty(t, inspect(t, copied).Problems)
 		})
 	}
@@ -154,8 +157,8 @@ func TestRestoreNeverOverwrites(t *testing.T) {
 	moved, err := a.Restore(t.Context(), strings.NewReader(written), true)
 	require.NoError(t, err)
 	assert.Equal(t, archive.Moved{Conversations: 1, Records: 9, Skipped: 1}, moved)
-	assert.Equal(t, []string{"my try"}, foundTexts(t, a.Find, archive.Query{Text: " try"}))
-	assert.Len(t, foundTexts(t, a.Find, archive.Query{Text: "needle", Scope: archive.Scope{Session: "s"}}), 1)
+	assert.Equal(t, []string{"my try"}, foundTexts(t, a, search.Query{Literal: true, Text: " try"}))
+	assert.Len(t, foundTexts(t, a, search.Query{Literal: true, Text: "needle", Scope: archive.Scope{Session: "s"}}), 1)
 }
 
 func TestInspectAndExportPassAWriter(t *testing.T) {

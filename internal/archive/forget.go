@@ -95,11 +95,9 @@ func (a *Archive) purge(ctx context.Context) error {
 	return err
 }
 
-// Size gives the bytes in use.
-func (a *Archive) Size() (int64, error) {
-	var size int64
-	err := a.reader.QueryRow("SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size").Scan(&size)
-	return size, err
+// size gives the bytes in use.
+func (a *Archive) size() (int64, error) {
+	return only(column[int64](a.reader, "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size"))
 }
 
 // Evict removes the conversations unused for longest until the archive fits in limit bytes, and gives how many went.
@@ -125,7 +123,7 @@ func (a *Archive) Evict(ctx context.Context, limit int64, spare ...string) (evic
 // surplus chooses what to evict from an archive above its limit. The indexes shrink only in a purge, which is slow, so it
 // goes by each conversation's share of the content, and aims a twentieth lower to put the next purge off.
 func (a *Archive) surplus(limit int64, spare []string) ([]ID, error) {
-	size, err := a.Size()
+	size, err := a.size()
 	if err != nil || size <= limit {
 		return nil, err
 	}

@@ -12,6 +12,7 @@ import (
 
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/archive/archivetest"
+	"fast-opencode-compaction/internal/search"
 )
 
 func sessionsLeft(t *testing.T, a *archive.Archive) (sessions []string) {
@@ -41,8 +42,8 @@ func TestForgetTakesItsScopeAlone(t *testing.T) {
 		assert.Len(t, forgotten, count)
 
 		archivetest.Add(t, a, archive.Conversation{Session: "new"}, archivetest.Said("later text")...)
-		for _, search := range []searchFunc{a.Find, a.Rank} {
-			assert.Len(t, foundTexts(t, search, archive.Query{Text: "text"}), len(left)+1)
+		for _, q := range []search.Query{{Text: "text", Literal: true}, {Text: "texts"}} {
+			assert.Len(t, foundTexts(t, a, q), len(left)+1)
 		}
 	}
 }
@@ -94,7 +95,8 @@ func TestEvictTakesTheLongestUnusedAndNoMore(t *testing.T) {
 		archivetest.Add(t, a, archive.Conversation{Session: strconv.Itoa(used), Used: int64(used), Kept: used == 1}, prose.Calls(50, 4000)...)
 	}
 	require.NoError(t, a.Index(t.Context(), archive.IdleBatch))
-	size, err := a.Size()
+	inspection, err := a.Inspect(t.Context())
+	size := inspection.UsedBytes
 	require.NoError(t, err)
 	evict := func(limit int64) int {
 		count, err := a.Evict(t.Context(), limit, "2")

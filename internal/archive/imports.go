@@ -1,20 +1,17 @@
 package archive
 
 import (
-	"database/sql"
-
 	"fast-opencode-compaction/internal/conversation"
 )
 
 // IsForgotten reports whether Forget has removed the session.
 func (a *Archive) IsForgotten(session string) (bool, error) { return isForgotten(a.reader, session) }
 
-// IsForgotten is the check that no Forget can overtake.
+// IsForgotten checks inside the transaction, so that no Forget comes between the check and a write.
 func (tx *Tx) IsForgotten(session string) (bool, error) { return isForgotten(tx.sql, session) }
 
-func isForgotten(db querier, session string) (forgotten bool, err error) {
-	err = db.QueryRow("SELECT EXISTS (SELECT 1 FROM forgotten WHERE session = ?)", session).Scan(&forgotten)
-	return forgotten, err
+func isForgotten(db querier, session string) (bool, error) {
+	return only(column[bool](db, "SELECT EXISTS (SELECT 1 FROM forgotten WHERE session = ?)", session))
 }
 
 // Unforget lets imports bring the session back.
@@ -25,15 +22,10 @@ func (tx *Tx) Unforget(session string) error {
 // Sources gives the source of each of a session's records, with whether it is in the history.
 func (a *Archive) Sources(session string) (map[string]bool, error) {
 	sources := map[string]bool{}
-	err := each(a.reader, "SELECT source, seq IS NOT NULL FROM conversations CROSS JOIN records ON conversations.id = conversation WHERE session = ?",
-		[]any{session}, func(rows *sql.Rows) (bool, error) {
-			var source string
-			var present bool
-			err := rows.Scan(&source, &present)
-			sources[source] = sources[source] || present
-			return true, err
-		})
-	return sources, err
+	var source string
+	var present bool
+	return sources, scan(a.reader, "SELECT source, seq IS NOT NULL FROM "+byConversation+" WHERE session = ?",
+		[]any{session}, []any{&source, &present}, func() bool { sources[source] = sources[source] || present; return true })
 }
 
 // Sift leaves in a conversation's history exactly the records whose source is wanted, one for each. Those that return go to
@@ -66,12 +58,6 @@ func (a *Archive) Holds(session string, record conversation.Record) bool {
 		_, err = tree.Seq(record)
 	}
 	return err == nil
-}
-
-// Unindexed gives about how many records Index has yet to read.
-func (a *Archive) Unindexed() (n int, err error) {
-	err = a.reader.QueryRow("SELECT max(0, coalesce((SELECT max(id) FROM records), 0) - upto) FROM indexed").Scan(&n)
-	return n, err
 }
 
 // PrepareForBulk trades memory for speed in this process's writes, for a command that makes many and then ends.

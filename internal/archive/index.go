@@ -2,7 +2,6 @@ package archive
 
 import (
 	"context"
-	"database/sql"
 	"strings"
 
 	"fast-opencode-compaction/internal/conversation"
@@ -14,14 +13,14 @@ var indexes = []string{"words", "trigrams"}
 // IdleBatch is how many bytes one indexing transaction takes on while a request may be waiting for its turn to write.
 const IdleBatch = 64 << 10
 
-// indexedBytes bounds the work of one record, whose transaction cannot be split. A literal search scans longer ones.
+// indexedBytes bounds the work of one record, whose transaction cannot be split. Snapshot.Substring visits every longer one.
 const indexedBytes = 1 << 20
 
 // overlong is a trigram that stands, in the index, for the unindexed rest of a record. It is made of private-use characters.
 const overlong = "\uf8f0\uf8f1\uf8f2"
 
 // Index brings the search indexes up to date, in transactions of about batch bytes. Writing does not do this, as it takes
-// twenty times as long; a literal search reads the records that are not yet indexed, and a ranked one calls Index first.
+// twenty times as long. A Snapshot's Substring and Phrase cover the records that are not yet indexed; its other methods do not.
 func (a *Archive) Index(ctx context.Context, batch int) error {
 	const unindexed = "SELECT EXISTS (SELECT 1 FROM records, indexed WHERE id > upto)"
 	if behind, err := only(column[bool](a.reader, unindexed)); err != nil || !behind {
@@ -42,6 +41,11 @@ func (a *Archive) Index(ctx context.Context, batch int) error {
 	})
 }
 
+// Unindexed gives about how many records Index has yet to read.
+func (a *Archive) Unindexed() (int, error) {
+	return only(column[int](a.reader, "SELECT max(0, coalesce((SELECT max(id) FROM records), 0) - upto) FROM indexed"))
+}
+
 type indexText struct {
 	id   int64
 	text string
@@ -51,17 +55,16 @@ type indexText struct {
 // record from it takes exactly the text that went in.
 func (tx *Tx) indexTexts(batch int, where string, args ...any) ([]indexText, error) {
 	var texts []indexText
-	err := each(tx.sql, "SELECT id, input, text FROM records WHERE "+where, args, func(rows *sql.Rows) (bool, error) {
-		var id int64
-		var record conversation.Record
-		err := rows.Scan(&id, &record.Input, &record.Text)
+	var id int64
+	var record conversation.Record
+	err := scan(tx.sql, "SELECT id, input, text FROM records WHERE "+where, args, []any{&id, &record.Input, &record.Text}, func() bool {
 		text := record.Searchable()
 		if len(text) > indexedBytes {
 			text = textutil.Head(text, indexedBytes) + overlong
 		}
 		texts = append(texts, indexText{id, strings.ReplaceAll(text, "\x00", " ")})
 		batch -= len(text) + 32
-		return batch > 0, err
+		return batch > 0
 	})
 	return texts, err
 }

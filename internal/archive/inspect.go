@@ -55,10 +55,10 @@ func (a *Archive) Inspect(ctx context.Context) (Inspection, error) {
 		}
 	}
 	var err error
-	if in.UsedBytes, err = a.Size(); err != nil {
+	if in.UsedBytes, err = a.size(); err != nil {
 		return in, err
 	}
-	err = a.snapshot(ctx, func(tx *sql.Tx) error {
+	err = a.read(ctx, func(tx *sql.Tx) error {
 		for _, step := range []func(*sql.Tx) error{in.check, in.count, in.checkRecords} {
 			if err := step(tx); IsCorrupt(err) {
 				in.Problems = append(in.Problems, err.Error())

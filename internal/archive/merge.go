@@ -44,7 +44,7 @@ type incoming struct {
 }
 
 // Merge brings a conversation's history in line with a batch. The live hook and the importers each see only part of a
-// history, so a stored record that the batch lacks stays, unless the batch has records of its own in that place: then it
+// history, so a stored record that the batch lacks stays, unless the batch has records of its own at that point: then it
 // was undone or edited. Such a record leaves the history and search, and can still be recalled by its id.
 func (tx *Tx) Merge(id ID, batch Batch) (Merged, error) {
 	m := merger{tx: tx, conversation: id, batch: batch}
@@ -180,7 +180,7 @@ func (m *merger) omits(record incoming) bool {
 	return m.batch.Omit != nil && m.batch.Omit(*record.Record)
 }
 
-// place gives a record the next place in the history.
+// place gives a record the next sequence number.
 func (m *merger) place(record incoming) {
 	if record.at < 0 {
 		if !m.omits(record) {

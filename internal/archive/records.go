@@ -1,48 +1,36 @@
 package archive
 
 import (
-	"database/sql"
-	"encoding/json"
 	"strings"
 
 	"fast-opencode-compaction/internal/conversation"
 )
 
-const recordColumns = "ref, kind, time, failed, tool, source, input, text, files"
+const (
+	recordColumns = "ref, kind, time, failed, tool, source, input, text, files"
+	selectHits    = "SELECT session, project, title, coalesce(seq, 0), " + recordColumns + " FROM "
+
+	// CROSS JOIN makes SQLite start from the table on its left.
+	withConversation = " CROSS JOIN conversations ON conversations.id = conversation"
+	byConversation   = "conversations CROSS JOIN records ON conversations.id = conversation"
+)
 
 // Hit is a record with where it is.
 type Hit struct {
 	conversation.Record
-	Session string
-	Project string
-	Title   string
-	Seq     int64    // its place in the conversation's history; 0 once it has left that
-	Score   float64  // of a ranked search; higher is better
-	Terms   []string // the parts of a query that it matched, the rarest first
+	Session, Project, Title string
+	Seq                     int64 // its sequence number in the conversation's history, from 1; 0 once it is undone or edited away
 }
 
-const hitColumns = "session, project, title, coalesce(seq, 0), " + recordColumns
-
-func scanHit(rows *sql.Rows) (Hit, error) {
-	var hit Hit
-	var files sql.RawBytes
-	r := &hit.Record
-	err := rows.Scan(&hit.Session, &hit.Project, &hit.Title, &hit.Seq,
-		(*int64)(&r.Ref), (*string)(&r.Kind), &r.Time, &r.Failed, &r.Tool, &r.Source, &r.Input, &r.Text, &files)
-	if err == nil && len(files) > 0 {
-		err = json.Unmarshal(files, &r.Files)
-	}
-	return hit, err
+func (h *Hit) fields() []any {
+	return []any{&h.Session, &h.Project, &h.Title, &h.Seq,
+		(*int64)(&h.Ref), (*string)(&h.Kind), &h.Time, &h.Failed, &h.Tool, &h.Source, &h.Input, &h.Text, jsonColumn[[]conversation.File]{&h.Files}}
 }
 
 func eachHit(db querier, from string, args []any, visit func(Hit) bool) error {
-	return each(db, "SELECT "+hitColumns+" FROM "+from, args, func(rows *sql.Rows) (bool, error) {
-		hit, err := scanHit(rows)
-		return err == nil && visit(hit), err
-	})
+	var hit Hit
+	return scan(db, selectHits+from, args, hit.fields(), func() bool { return visit(hit) })
 }
-
-const withConversation = " CROSS JOIN conversations ON conversations.id = conversation"
 
 // Scope limits a lookup to one session, one project, or both. The zero value is the whole archive.
 type Scope struct{ Session, Project string }
@@ -57,8 +45,7 @@ func (a *Archive) Get(scope Scope, ref conversation.Ref) (found Hit, ok bool, er
 // History visits a session's records in order, from the one after seq, until visit returns false.
 // Visit must not use the archive.
 func (a *Archive) History(session string, seq int64, visit func(Hit) bool) error {
-	return eachHit(a.reader, "conversations CROSS JOIN records ON conversations.id = conversation WHERE session = ? AND seq > ? ORDER BY seq",
-		[]any{session, seq}, visit)
+	return eachHit(a.reader, byConversation+" WHERE session = ? AND seq > ? ORDER BY seq", []any{session, seq}, visit)
 }
 
 // Reasoning gives the ids of the reasoning in the step that made a call.
@@ -66,7 +53,6 @@ func (a *Archive) Reasoning(call Hit) ([]conversation.Ref, error) {
 	const stepRecords = 64
 	message, _, _ := strings.Cut(call.Source, "#")
 	return collect(a.reader, func(ref *conversation.Ref) []any { return []any{(*int64)(ref)} },
-		`SELECT ref FROM conversations CROSS JOIN records ON conversations.id = conversation
-		WHERE session = ?1 AND seq BETWEEN ?2 AND ?3 AND kind = 'reasoning' AND instr(source, ?4) = 1 ORDER BY seq`,
+		"SELECT ref FROM "+byConversation+" WHERE session = ? AND seq BETWEEN ? AND ? AND kind = 'reasoning' AND instr(source, ?) = 1 ORDER BY seq",
 		call.Session, call.Seq-stepRecords, call.Seq, message+"#")
 }

@@ -1,8 +1,10 @@
 package archive
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
+	"encoding/json"
 	"time"
 )
 
@@ -51,14 +53,14 @@ func (a *Archive) inSteps(ctx context.Context, step func(*Tx) (more bool, err er
 	}
 }
 
-// snapshot runs reads that must all see the same state.
-func (a *Archive) snapshot(ctx context.Context, read func(*sql.Tx) error) error {
+// read runs reads that must all see the same state.
+func (a *Archive) read(ctx context.Context, do func(*sql.Tx) error) error {
 	tx, err := a.reader.BeginTx(context.WithoutCancel(ctx), &sql.TxOptions{ReadOnly: true})
 	if err != nil {
 		return err
 	}
 	defer tx.Rollback()
-	return read(tx)
+	return do(tx)
 }
 
 func (tx *Tx) exec(query string, args ...any) error {
@@ -103,16 +105,39 @@ func each(db querier, query string, args []any, visit func(*sql.Rows) (more bool
 	return rows.Err()
 }
 
-// collect reads every row into the fields that fields names.
-func collect[T any](db querier, fields func(*T) []any, query string, args ...any) ([]T, error) {
-	var items []T
-	err := each(db, query, args, func(rows *sql.Rows) (bool, error) {
-		var item T
-		err := rows.Scan(fields(&item)...)
-		items = append(items, item)
-		return true, err
+// scan reads each row into fields, and calls visit until it returns false.
+func scan(db querier, query string, args, fields []any, visit func() bool) error {
+	return each(db, query, args, func(rows *sql.Rows) (bool, error) {
+		err := rows.Scan(fields...)
+		return err == nil && visit(), err
 	})
+}
+
+// collect reads every row into the fields that fields names.
+func collect[T any](db querier, fields func(*T) []any, query string, args ...any) (items []T, _ error) {
+	var item T
+	err := scan(db, query, args, fields(&item), func() bool { items = append(items, item); return true })
 	return items, err
+}
+
+// only gives the first row of a query, or ErrAbsent.
+func only[T any](rows []T, err error) (first T, _ error) {
+	if err != nil || len(rows) == 0 {
+		return first, cmp.Or(err, ErrAbsent)
+	}
+	return rows[0], nil
+}
+
+// jsonColumn scans JSON into a value. An empty column gives the zero value.
+type jsonColumn[T any] struct{ value *T }
+
+func (c jsonColumn[T]) Scan(column any) error {
+	*c.value = *new(T) // the last row's slices are still in use
+	text, ok := column.(string)
+	if ok && text == "" {
+		return nil
+	}
+	return json.Unmarshal([]byte(text), c.value)
 }
 
 // column reads a query that gives one value a row.

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -86,8 +87,8 @@ func BenchmarkMemory(b *testing.B) {
 				require.NoError(b, err)
 				top := partsOf(b, view.Text)[0]
 				for part := top; b.Loop(); {
-					zoomed, ok, err := Zoom(a, archive.Scope{Session: "s"}, part.Ref)
-					require.True(b, ok, err)
+					zoomed, err := Zoom(a, archive.Scope{Session: "s"}, part.Ref)
+					require.NoError(b, err)
 					if part = zoomed.Halves[1]; part.Count == 1 {
 						part = top
 					}
@@ -95,8 +96,14 @@ func BenchmarkMemory(b *testing.B) {
 			})
 			b.Run("search", func(b *testing.B) {
 				for b.Loop() {
-					hits, err := a.Find(ctx, archive.Query{Scope: archive.Scope{Session: "s"}, Text: "record-000004", Limit: 20})
-					require.Len(b, hits, 1, err)
+					hits := 0
+					require.NoError(b, a.Snapshot(ctx, archive.Filter{Scope: archive.Scope{Session: "s"}}, func(s archive.Snapshot) error {
+						return s.Substring("record-000004", func(hit archive.Hit) bool {
+							hits += strings.Count(hit.Searchable(), "record-000004")
+							return true
+						})
+					}))
+					require.Positive(b, hits)
 				}
 			})
 		})

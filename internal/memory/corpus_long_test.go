@@ -86,7 +86,7 @@ func (n *named) add(text string, messages, paths map[string]bool) {
 	}
 }
 
-func plain(text string) string { return strings.Join(strings.Fields(inert(text)), " ") }
+func plain(text string) string { return strings.Join(strings.Fields(sanitise(text)), " ") }
 
 func recorded(t *testing.T, name string) []conversation.Record {
 	file, err := os.Open(name)

@@ -26,13 +26,13 @@ const (
 
 // The labels. A call that failed has no other label than failed, so an attempt never reads as a success.
 const (
-	user    = "user"
-	edited  = "edited"
-	failed  = "failed"
-	said    = "assistant"
-	ran     = "ran"
-	read    = "read"
-	ambient = "context"
+	user   = "user"
+	edited = "edited"
+	failed = "failed"
+	said   = "assistant"
+	ran    = "ran"
+	read   = "read"
+	other  = "context"
 
 	announced = "announced" // never written: the rank of a reply that only says what comes next
 )
@@ -44,13 +44,13 @@ var (
 	changeFolder = regexp.MustCompile(`^cd \S+ && `)
 
 	// A pipe hides a command's status, so its output is searched for these even when the host reports no failure.
-	alarms   = []string{"FAIL", "error:", "Error:", "ERROR", "error TS", "error[", "panic:", "fatal:", "Traceback"}
-	troubles = []string{"error", "Error", "fail", "Fail", "annot", "not found", "denied"}
+	failureSigns     = []string{"FAIL", "error:", "Error:", "ERROR", "error TS", "error[", "panic:", "fatal:", "Traceback"}
+	weakFailureSigns = []string{"error", "Error", "fail", "Fail", "annot", "not found", "denied"}
 )
 
-// extract words one record.
+// extract summarises one record in a line, with no model.
 func extract(leaf archive.Leaf) string {
-	label, text := ambient, leaf.Text
+	label, text := other, leaf.Text
 	switch leaf.Kind {
 	case conversation.UserRecord:
 		label = user
@@ -72,7 +72,7 @@ func describeCall(call conversation.Record) (label, text string) {
 	label, outcome, room := ran, call.Text, outcomeBytes
 	switch {
 	case conversation.Unsuccessful(call.Failed, call.Text):
-		label, outcome = failed, cmp.Or(fromLineWith(call.Text, alarms), fromLineWith(call.Text, troubles), call.Text)
+		label, outcome = failed, cmp.Or(fromLineWith(call.Text, failureSigns), fromLineWith(call.Text, weakFailureSigns), call.Text)
 	case len(action.Paths) > 0 && (action.Kind == conversation.EditTool || action.Kind == conversation.WriteTool):
 		return edited, strings.Join(action.Paths, listComma)
 	case len(action.Paths) > 0 && action.Kind == conversation.ReadTool:
@@ -80,7 +80,7 @@ func describeCall(call conversation.Record) (label, text string) {
 	case action.Kind == conversation.AgentTool || strings.EqualFold(call.Tool, "question"): // the result is a report, or the user's answer
 		room = nodeBytes
 	case action.Kind == conversation.ShellTool:
-		outcome = cmp.Or(fromLineWith(call.Text, alarms), call.Text)
+		outcome = cmp.Or(fromLineWith(call.Text, failureSigns), call.Text)
 	}
 	subject := strings.TrimPrefix(action.Subject, changeFolder.FindString(action.Subject))
 	return label, call.Tool + " " + brief(subject, subjectBytes) + arrow + cmp.Or(brief(outcome, room), "no output")
@@ -108,8 +108,8 @@ func brief(text string, n int) string {
 	return textutil.Line(text, n)
 }
 
-// inert keeps a text from closing a tag around it or starting an item, and from holding what a provider would choke on.
-func inert(text string) string {
+// sanitise keeps a text from closing a tag around it or starting an item, and from holding what a provider would choke on.
+func sanitise(text string) string {
 	return enclosingTag.ReplaceAllString(strings.Map(func(r rune) rune {
 		switch {
 		case r == '¦':
@@ -122,7 +122,7 @@ func inert(text string) string {
 }
 
 func oneLine(text string, n int) string {
-	return textutil.Line(inert(textutil.Head(text, 4*n)), n)
+	return textutil.Line(sanitise(textutil.Head(text, 4*n)), n)
 }
 
 func isList(label string) bool { return label == edited || label == read }
@@ -158,15 +158,15 @@ func items(extract string) []item {
 	return all
 }
 
-// claims is the order in which items get room. Each claim lets the items of one rank grow to a length, and takes at most a
+// passes is the order in which items get room. Each pass lets the items of one rank grow to a length, and takes at most a
 // share of the node. Paths are shown whole or not at all.
-var claims = []struct {
+var passes = []struct {
 	rank          string
 	bytes, shares int // shares are tenths
 }{
 	{user, namingBytes, 7}, {edited, nodeBytes, 6}, {user, namingBytes, 10}, {failed, 110, 3}, {edited, nodeBytes, 10}, {user, 240, 10},
 	{said, 160, 4}, {user, nodeBytes, 10}, {failed, 250, 10}, {said, 300, 10}, {read, nodeBytes, 2}, {ran, 120, 10}, {said, nodeBytes, 10},
-	{read, nodeBytes, 10}, {ran, nodeBytes, 10}, {announced, nodeBytes, 10}, {ambient, nodeBytes, 10},
+	{read, nodeBytes, 10}, {ran, nodeBytes, 10}, {announced, nodeBytes, 10}, {other, nodeBytes, 10},
 }
 
 // condense fits an extract into size bytes.
@@ -175,14 +175,14 @@ func condense(extract string, size int) string {
 	all := items(extract)
 	room := size + len(separator)
 	listed := map[string]bool{}
-	for _, claim := range claims {
-		allowance := min(room, (size+len(separator))*claim.shares/10)
+	for _, pass := range passes {
+		allowance := min(room, (size+len(separator))*pass.shares/10)
 		for i := range all {
 			it := &all[len(all)-1-i] // later attempts and findings supersede earlier ones
-			if claim.rank == user {
+			if pass.rank == user {
 				it = &all[i] // but later requests build on earlier ones
 			}
-			if it.rank != claim.rank {
+			if it.rank != pass.rank {
 				continue
 			}
 			frame := len(it.label + ": " + separator)
@@ -191,7 +191,7 @@ func condense(extract string, size int) string {
 			} else if listed[it.label] {
 				frame = len(listComma)
 			}
-			limit := min(claim.bytes, len(it.shown)+allowance-frame)
+			limit := min(pass.bytes, len(it.shown)+allowance-frame)
 			if limit < len(it.text) && (isList(it.label) || limit < leastShown) {
 				continue
 			}

@@ -9,18 +9,18 @@ import (
 	"fast-opencode-compaction/internal/textutil"
 )
 
-// hiddenWeight is what each byte of the user's words and of edited paths that a summary leaves out adds to its claim to be split.
+// hiddenWeight is what each byte of the user's words and of edited paths that a summary leaves out adds to its priority.
 const hiddenWeight = 0.125
 
-// piece is a node in a view that is being drawn.
+// piece is a node in a view that is being rendered.
 type piece struct {
 	archive.Node
-	halves [2]archive.Node
-	after  int     // records that follow it
-	claim  float64 // to be split; 0 when it cannot be
+	halves   [2]archive.Node
+	after    int     // records that follow it
+	priority float64 // for splitting; 0 when it cannot be split
 }
 
-// fit writes a heading and then lines that tile the same history as roots, in at most room bytes. It splits summaries while
+// fit writes a heading and then lines that cover the same history as roots, in at most room bytes. It splits summaries while
 // that fits: first those that are large for their age, which is OptChat's order of merging reversed.
 func fit(tree archive.Tree, heading string, roots []archive.Node, room int) (string, error) {
 	room -= len(heading)
@@ -40,17 +40,17 @@ func fit(tree archive.Tree, heading string, roots []archive.Node, room int) (str
 	for {
 		best := 0
 		for i := range pieces {
-			if pieces[i].claim >= pieces[best].claim {
+			if pieces[i].priority >= pieces[best].priority {
 				best = i
 			}
 		}
 		whole := pieces[best]
-		if whole.claim == 0 {
+		if whole.priority == 0 {
 			break
 		}
 		growth := len(line(whole.halves[0])) + len(line(whole.halves[1])) - len(line(whole.Node))
 		if size+growth > room {
-			pieces[best].claim = 0
+			pieces[best].priority = 0
 			continue
 		}
 		older, err := newPiece(tree, whole.halves[0], whole.after+whole.Count/2)
@@ -77,13 +77,13 @@ func newPiece(tree archive.Tree, node archive.Node, after int) (p piece, err err
 		return p, nil
 	}
 	p.halves, err = halves(tree, node)
-	hidden := max(0, essence(p.halves[0].Extract+separator+p.halves[1].Extract)-essence(node.Extract))
-	p.claim = float64(node.Count) / float64(after+node.Count) * (1 + hiddenWeight*float64(hidden))
+	hidden := max(0, keyBytes(p.halves[0].Extract+separator+p.halves[1].Extract)-keyBytes(node.Extract))
+	p.priority = float64(node.Count) / float64(after+node.Count) * (1 + hiddenWeight*float64(hidden))
 	return p, err
 }
 
-// essence counts the bytes of an extract that name the user's messages and the edited paths.
-func essence(extract string) (bytes int) {
+// keyBytes counts the bytes of an extract that name the user's messages and the edited paths.
+func keyBytes(extract string) (bytes int) {
 	for _, it := range items(extract) {
 		if it.label == user || it.label == edited {
 			bytes += min(len(it.text), namingBytes)

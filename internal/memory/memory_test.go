@@ -85,9 +85,8 @@ func (h *history) leaves(t require.TestingT, parts ...Part) (leaves []Part) {
 			leaves = append(leaves, part)
 			continue
 		}
-		zoomed, ok, err := Zoom(h.a, archive.Scope{Session: h.session}, part.Ref)
+		zoomed, err := Zoom(h.a, archive.Scope{Session: h.session}, part.Ref)
 		require.NoError(t, err)
-		require.True(t, ok)
 		require.Equal(t, part.Count, zoomed.Count)
 		require.LessOrEqual(t, len(zoomed.Text), nodeBytes)
 		leaves = append(leaves, h.leaves(t, zoomed.Halves[:]...)...)
@@ -238,9 +237,8 @@ func TestAForkSendsItsParentsViewAndOutlivesIt(t *testing.T) {
 	_, err := parent.a.Forget(t.Context(), archive.Scope{Session: parent.session})
 	require.NoError(t, err)
 	assert.Len(t, fork.leaves(t, partsOf(t, view.Text)...), view.Count)
-	_, found, err := Zoom(parent.a, archive.Scope{Session: parent.session}, partsOf(t, view.Text)[0].Ref)
-	assert.NoError(t, err)
-	assert.False(t, found)
+	_, err = Zoom(parent.a, archive.Scope{Session: parent.session}, partsOf(t, view.Text)[0].Ref)
+	assert.ErrorIs(t, err, archive.ErrAbsent)
 
 	_, err = parent.a.Evict(t.Context(), 0)
 	require.NoError(t, err)
@@ -256,9 +254,9 @@ func TestOlderHistoryThatArrivesLateJoinsTheTree(t *testing.T) {
 	older := conversation.Record{Kind: conversation.UserRecord, Text: "b", Source: "old#"}
 	older.Ref = older.Hash()
 	require.NoError(t, h.a.Update(t.Context(), func(tx *archive.Tx) error {
-		tree, err := tx.Tree(h.session)
+		id, err := tx.Touch(archive.Conversation{Session: h.session})
 		if err == nil {
-			_, err = tx.Merge(tree.ID, archive.Batch{Records: append([]conversation.Record{older}, h.records...)})
+			_, err = tx.Merge(id, archive.Batch{Records: append([]conversation.Record{older}, h.records...)})
 		}
 		return err
 	}))

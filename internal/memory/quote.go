@@ -86,7 +86,7 @@ func written(input string) string {
 func (q quotation) fit(room int) string {
 	const margin, gap = "\n\t", "\n\t[…]\n\t"
 	heading := q.title + " (recall id=" + q.Ref.String() + "):" + margin
-	text := strings.ReplaceAll(inert(strings.ReplaceAll(strings.Trim(q.Text, "\r\n"), "\r\n", "\n")), "\n", margin)
+	text := strings.ReplaceAll(sanitise(strings.ReplaceAll(strings.Trim(q.Text, "\r\n"), "\r\n", "\n")), "\n", margin)
 	if room -= len(heading + "\n"); len(text) > room {
 		room -= len(gap)
 		text = strings.TrimRight(textutil.Head(text, room/3), margin) + gap + textutil.Tail(text, room-room/3)

@@ -80,7 +80,7 @@ func (s Summariser) writeOne(ctx context.Context, a *archive.Archive, session st
 	if usage.Sent, usage.Received = len(prompt), len(reply); failure != nil {
 		usage.Failed, failure = 1, ModelError{failure}
 	} else {
-		failure = a.Update(ctx, func(tx *archive.Tx) error { return tx.Write(node.Ref, text) })
+		failure = a.Update(ctx, func(tx *archive.Tx) error { return tx.SetWritten(node.Ref, text) })
 	}
 	return errors.Join(failure, s.Usage.Update(ctx, func(tx *archive.Tx) error {
 		_, err := tx.AddSummaryUsage(usage)
@@ -104,10 +104,10 @@ func (s Summariser) claim(ctx context.Context, a *archive.Archive, session strin
 			node, err = tree.Unwritten(archive.Backlog{Count: writtenCount, Tries: tries, TriedBefore: now.Add(-retryAfter).UnixMilli()})
 		}
 		if err == nil {
-			sources, err = sourcesOf(tree, node)
+			sources, err = sourcesOf(tree.Tree, node)
 		}
 		if err == nil {
-			err = tx.Try(tree.ID, node.Ref, now.UnixMilli())
+			err = tree.Claim(node.Ref, now.UnixMilli())
 		}
 		switch {
 		case err != nil:
@@ -117,7 +117,7 @@ func (s Summariser) claim(ctx context.Context, a *archive.Archive, session strin
 		}
 		return s.Usage.Update(ctx, reserve)
 	})
-	return node, instructions + "<stretch>\n" + inert(strings.Join(sources, "\n\n")) + "\n</stretch>", err
+	return node, instructions + "<stretch>\n" + sanitise(strings.Join(sources, "\n\n")) + "\n</stretch>", err
 }
 
 // sourcesOf gives what a summary is written from, without secrets: its written halves or, for the smallest, its records.

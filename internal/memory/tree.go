@@ -1,4 +1,4 @@
-// Package memory keeps a binary tree of summaries over a conversation's archived records, and draws bounded views from it.
+// Package memory keeps a binary tree of summaries over a conversation's archived records, and renders bounded views from it.
 // The design is Victor Taelin's OptChat. docs/memory.md explains it.
 //
 // [Grow] builds the tree from extracts, [Freeze] stores a view, [Zoom] opens one of its lines, and a [Summariser] has a model
@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	end = math.MaxInt64 // a place after every record
+	end = math.MaxInt64 // a sequence number above every record's
 
 	// One transaction takes on about this much, since a request may be waiting for its turn to write.
 	batchBytes = 1 << 20
@@ -24,27 +24,27 @@ const (
 
 // Grow brings a session's tree up to date with its history. It gives archive.ErrAbsent for a session that the archive lacks.
 func Grow(ctx context.Context, a *archive.Archive, session string) error {
-	return whenGrown(ctx, a, session, func(*archive.Tx, archive.Tree) error { return nil })
+	return whenGrown(ctx, a, session, func(archive.TreeTx) error { return nil })
 }
 
 // whenGrown runs do in the transaction that completes the tree.
-func whenGrown(ctx context.Context, a *archive.Archive, session string, do func(*archive.Tx, archive.Tree) error) (err error) {
+func whenGrown(ctx context.Context, a *archive.Archive, session string, do func(archive.TreeTx) error) (err error) {
 	for more := true; more && err == nil; {
 		err = a.Update(ctx, func(tx *archive.Tx) error {
 			tree, err := tx.Tree(session)
 			if err != nil {
 				return err
 			}
-			if more, err = growBatch(tx, tree); more || err != nil {
+			if more, err = growBatch(tree); more || err != nil {
 				return err
 			}
-			return do(tx, tree)
+			return do(tree)
 		})
 	}
 	return err
 }
 
-func growBatch(tx *archive.Tx, tree archive.Tree) (more bool, err error) {
+func growBatch(tree archive.TreeTx) (more bool, err error) {
 	roots, err := tree.Roots(end)
 	if err != nil {
 		return false, err
@@ -61,7 +61,7 @@ func growBatch(tx *archive.Tx, tree archive.Tree) (more bool, err error) {
 	for _, node := range leaves {
 		for covered++; err == nil && len(roots) > 0 && roots[len(roots)-1].Count == node.Count; roots = roots[:len(roots)-1] {
 			node = parent(roots[len(roots)-1], node, covered)
-			err = tx.AddNode(tree.ID, node)
+			err = tree.AddNode(node)
 		}
 		roots = append(roots, node)
 	}
@@ -85,7 +85,7 @@ func parent(older, newer archive.Node, covered int) archive.Node {
 // Count gives how many of these records a tree would cover.
 func Count(records []conversation.Record) (covered int) {
 	for _, record := range records {
-		if record.Kind != conversation.ReasoningRecord && record.Kind != conversation.CheckpointRecord {
+		if archive.IsLeaf(record.Kind) {
 			covered++
 		}
 	}

@@ -39,7 +39,7 @@ type Spec struct {
 	Style   Style
 	Budget  int                  // bytes, all markup included; no less than LeastBudget
 	Before  *conversation.Record // the first record that it does not cover; nil to cover all
-	Chain   conversation.Ref     // of the messages that it follows or replaces
+	Chain   conversation.Ref     // hash of the messages that it follows or replaces
 	Name    string               // tells equal chains apart within one conversation
 }
 
@@ -55,19 +55,19 @@ func Frozen(a *archive.Archive, spec Spec) (archive.View, error) {
 	return tree.View(spec.mark())
 }
 
-// Freeze draws a view and stores it. A fork gets the view of the conversation that it came from. The Text is empty when no
-// record comes before the place.
+// Freeze renders a view and stores it. A fork gets the view of the conversation that it came from. The Text is empty when no
+// record comes before spec.Before.
 func Freeze(ctx context.Context, a *archive.Archive, spec Spec) (view archive.View, err error) {
-	err = whenGrown(ctx, a, spec.Session, func(tx *archive.Tx, tree archive.Tree) (err error) {
-		if view, err = draw(tree, spec); err != nil || spec.Style == Summary {
+	err = whenGrown(ctx, a, spec.Session, func(tree archive.TreeTx) (err error) {
+		if view, err = render(tree.Tree, spec); err != nil || spec.Style == Summary {
 			return err
 		}
-		return tx.AddView(tree.ID, view)
+		return tree.AddView(view)
 	})
 	return view, err
 }
 
-func draw(tree archive.Tree, spec Spec) (view archive.View, err error) {
+func render(tree archive.Tree, spec Spec) (view archive.View, err error) {
 	view = archive.View{Mark: spec.mark(), Chain: spec.chain(), Before: end}
 	if spec.Before != nil {
 		if view.Before, err = tree.Seq(*spec.Before); err != nil {
@@ -87,7 +87,7 @@ func draw(tree archive.Tree, spec Spec) (view archive.View, err error) {
 		return view, err
 	}
 
-	// Where a view is added to, half of it is left free, so that its front changes seldom.
+	// Where a view is added to, half of it is left free, so that its start, which the provider caches, seldom changes.
 	quoteRoom := spec.Budget / quoteShare
 	room := spec.Budget - quoteRoom - len(closing)
 	var front, quoted string
@@ -117,7 +117,7 @@ func unexpected(err error) error {
 	return err
 }
 
-// cover gives the fewest nodes that tile the history before a place.
+// cover gives the fewest nodes that cover the records before a sequence number.
 func cover(tree archive.Tree, before int64) ([]archive.Node, error) {
 	roots, err := tree.Roots(before)
 	if err == nil {
@@ -137,8 +137,8 @@ func digest(roots []archive.Node) conversation.Ref {
 	return conversation.NewRef(refs...)
 }
 
-// extend gives the front of the last view with a line for each record since. It gives "" if that is more than room, or if the
-// history under that view has changed.
+// extend gives the last view's summary lines, without its quotations,
+// with a line for each record since. It gives "" if that is more than room, or if the history under that view has changed.
 func extend(tree archive.Tree, before int64, room int) (string, error) {
 	last, err := tree.ViewBefore(before)
 	if err != nil || last.Front == 0 {

@@ -2,7 +2,6 @@ package memory
 
 import (
 	"cmp"
-	"errors"
 
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/conversation"
@@ -13,7 +12,7 @@ type Part struct {
 	Ref   conversation.Ref `json:"id"`
 	Text  string           `json:"text"`
 	Count int              `json:"count"` // records
-	First int64            `json:"first"` // Unix milliseconds; of equal records, the time of the one in this place
+	First int64            `json:"first"` // Unix milliseconds; of equal records, the time of this occurrence
 	Last  int64            `json:"last"`
 }
 
@@ -24,21 +23,9 @@ type Zoomed struct {
 	Halves  [2]Part `json:"halves"`
 }
 
-// Zoom opens the summary that ref names, and reports whether there is one in scope.
-func Zoom(a *archive.Archive, scope archive.Scope, ref conversation.Ref) (Zoomed, bool, error) {
-	zoomed, err := zoom(a, scope, ref)
-	if errors.Is(err, archive.ErrAbsent) {
-		return Zoomed{}, false, nil
-	}
-	return zoomed, err == nil, err
-}
-
-func zoom(a *archive.Archive, scope archive.Scope, ref conversation.Ref) (Zoomed, error) {
-	session, err := a.SessionOf(scope, ref)
-	if err != nil {
-		return Zoomed{}, err
-	}
-	tree, err := a.Tree(session)
+// Zoom opens the summary that ref names. It gives archive.ErrAbsent if there is none in scope.
+func Zoom(a *archive.Archive, scope archive.Scope, ref conversation.Ref) (Zoomed, error) {
+	tree, err := a.TreeWith(scope, ref)
 	if err != nil {
 		return Zoomed{}, err
 	}
@@ -47,7 +34,7 @@ func zoom(a *archive.Archive, scope archive.Scope, ref conversation.Ref) (Zoomed
 		return Zoomed{}, err
 	}
 	two, err := halves(tree, node)
-	return Zoomed{partOf(node), session, [2]Part{partOf(two[0]), partOf(two[1])}}, err
+	return Zoomed{partOf(node), tree.Session, [2]Part{partOf(two[0]), partOf(two[1])}}, err
 }
 
 func partOf(n archive.Node) Part { return Part{n.Ref, textOf(n), n.Count, n.First, n.Last} }

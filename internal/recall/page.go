@@ -9,6 +9,7 @@ import (
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/memory"
+	"fast-opencode-compaction/internal/search"
 	"fast-opencode-compaction/internal/textutil"
 )
 
@@ -26,16 +27,11 @@ func Body(record conversation.Record) string {
 	return "Input: " + record.Input + "\n" + label + ":\n" + record.Text
 }
 
-// Subject says in one line what a call did. It is "" for any other record.
-func Subject(record conversation.Record) string {
-	return textutil.Line(conversation.ActionOf(record.Tool, record.Input).Subject, 120)
-}
-
 // Heading names a record in one line.
 func Heading(record conversation.Record) string {
 	heading := "id=" + record.Ref.String() + " " + string(record.Kind)
 	if record.Kind == conversation.ToolRecord {
-		heading += " " + textutil.Line(record.Tool+" "+Subject(record), 120)
+		heading += " " + textutil.Line(record.Tool+" "+search.Subject(record), 120)
 	}
 	return heading + when(", ", record.Time)
 }
@@ -47,7 +43,7 @@ func when(lead string, millis int64) string {
 	return lead + time.UnixMilli(millis).UTC().Format(time.RFC3339)
 }
 
-// Halves words a summary as its two halves, each with the id that opens it.
+// Halves writes a summary as its two halves, each with the id that opens it.
 func Halves(summary memory.Zoomed) string {
 	heading := func(part memory.Part) string {
 		if part.Count == 1 {
@@ -64,7 +60,7 @@ func Halves(summary memory.Zoomed) string {
 
 // page gives the part of a record that starts at offset. Its attachments come with the first page.
 func (r Reader) page(a *archive.Archive, original archive.Hit, offset int) (Reply, error) {
-	hit := r.mask(original)
+	hit := r.mask().Record(original)
 	body := Body(hit.Record)
 	if offset < 0 || offset > 0 && offset >= len(body) {
 		return Reply{Text: fmt.Sprintf("Offset %d is outside id=%s, which has %d bytes.", offset, hit.Ref, len(body))}, nil

@@ -1,15 +1,17 @@
-// Package recall words what the archive holds for a reader: the model's recall tool, MCP and the command line.
+// Package recall turns records, summaries and search hits into text for a model: the recall tool's replies, and MCP's.
 package recall
 
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/memory"
+	"fast-opencode-compaction/internal/search"
 )
 
 // The tool as the model sees it. It is sent with every request, so it is short and never varies.
@@ -99,9 +101,11 @@ func (r Reader) lookUp(a *archive.Archive, scope archive.Scope, ref conversation
 	if ok {
 		return r.page(a, hit, offset)
 	}
-	summary, ok, err := memory.Zoom(a, scope, ref)
-	if err != nil || !ok {
-		return Reply{Missed: true}, err
+	summary, err := memory.Zoom(a, scope, ref)
+	if errors.Is(err, archive.ErrAbsent) {
+		return Reply{Missed: true}, nil
 	}
-	return Reply{Text: Halves(r.maskSummary(summary))}, nil
+	return Reply{Text: Halves(r.mask().Summary(summary))}, err
 }
+
+func (r Reader) mask() search.Mask { return search.Mask{OwnSession: r.Session} }

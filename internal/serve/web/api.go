@@ -9,7 +9,7 @@ import (
 
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/conversation"
-	"fast-opencode-compaction/internal/recall"
+	"fast-opencode-compaction/internal/search"
 	"fast-opencode-compaction/internal/textutil"
 )
 
@@ -64,17 +64,13 @@ func conversations(a *archive.Archive, _ *http.Request) ([]overview, error) {
 	return list, err
 }
 
-func search(a *archive.Archive, r *http.Request) ([]recall.Found, error) {
-	scope, text := archive.Scope{Session: r.FormValue("session")}, textutil.Head(r.FormValue("q"), recall.QueryBytes)
+func find(a *archive.Archive, r *http.Request) ([]search.Found, error) {
+	scope, text := archive.Scope{Session: r.FormValue("session")}, textutil.Head(r.FormValue("q"), search.MaxQueryBytes)
 	if ref, err := conversation.ParseRef(strings.TrimPrefix(strings.TrimSpace(text), "id=")); err == nil { // pasted from a marker
 		if hit, ok, err := a.Get(scope, ref); ok {
-			return recall.Describe([]archive.Hit{hit}), err
+			return search.Describe([]search.Hit{{Hit: hit}}), err
 		}
 	}
-	find := a.Rank
-	if r.FormValue("literal") != "" {
-		find = a.Find
-	}
-	hits, err := find(r.Context(), archive.Query{Scope: scope, Text: text, Limit: searchHits})
-	return recall.Describe(hits), err
+	hits, err := search.Run(r.Context(), search.Query{Scope: scope, Text: text, Literal: r.FormValue("literal") != "", Limit: searchHits}, a)
+	return search.Describe(hits), err
 }

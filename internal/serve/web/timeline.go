@@ -9,7 +9,7 @@ import (
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/prune"
-	"fast-opencode-compaction/internal/recall"
+	"fast-opencode-compaction/internal/search"
 	"fast-opencode-compaction/internal/textutil"
 )
 
@@ -56,7 +56,7 @@ func decisions(a *archive.Archive, session string) (map[conversation.Ref]*decisi
 }
 
 func rowOf(record conversation.Record, d *decision) row {
-	subject := recall.Subject(record)
+	subject := search.Subject(record)
 	if record.Kind != conversation.ToolRecord {
 		subject = textutil.Line(record.Text, titleBytes)
 	}

@@ -74,6 +74,6 @@ func routes(open archive.Opener) http.Handler {
 	mux.Handle("GET /api/conversations", api(open, conversations))
 	mux.Handle("GET /api/conversation", api(open, timeline))
 	mux.Handle("GET /api/record", api(open, original))
-	mux.Handle("GET /api/search", api(open, search))
+	mux.Handle("GET /api/search", api(open, find))
 	return mux
 }

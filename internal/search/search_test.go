@@ -1,4 +1,4 @@
-package archive_test
+package search
 
 import (
 	"context"
@@ -17,9 +17,9 @@ import (
 	"fast-opencode-compaction/internal/conversation"
 )
 
-type searchFunc func(context.Context, archive.Query) ([]archive.Hit, error)
+func find(a *archive.Archive) retriever { return literal(a, archive.Snapshot.Substring) }
 
-func foundTexts(t *testing.T, search searchFunc, q archive.Query) (texts []string) {
+func foundTexts(t *testing.T, search retriever, q Query) (texts []string) {
 	t.Helper()
 	if q.Limit == 0 {
 		q.Limit = 1000
@@ -56,9 +56,9 @@ func TestFindAgreesWithAScan(t *testing.T) {
 
 	for i := range 400 {
 		runes := []rune(texts[random.IntN(len(texts))])[random.IntN(8):]
-		q := archive.Query{Text: string(runes[:1+random.IntN(1+i%20)]), Scope: archive.Scope{Session: "s"[:i%2]}}
+		q := Query{Text: string(runes[:1+random.IntN(1+i%20)]), Scope: archive.Scope{Session: "s"[:i%2]}}
 		want := slices.DeleteFunc(slices.Clone(texts), func(text string) bool { return !strcase.Contains(text, q.Text) })
-		require.Equal(t, want, foundTexts(t, a.Find, q), "%q", q.Text)
+		require.Equal(t, want, foundTexts(t, find(a), q), "%q", q.Text)
 	}
 }
 
@@ -66,9 +66,9 @@ func TestFindReadsInputsAndTheEndOfAHugeRecord(t *testing.T) {
 	a := archiveOf(t, strings.Repeat("x", 1<<20+100)+"the very end")
 	archivetest.Add(t, a, archive.Conversation{Session: "s"}, archivetest.Call("write", `{"content":"say(\"hi\")\n\tdone"}`, "written"))
 	require.NoError(t, a.Index(t.Context(), archive.IdleBatch))
-	assert.Len(t, foundTexts(t, a.Find, archive.Query{Text: "VERY END"}), 1)
-	assert.Equal(t, []string{"written"}, foundTexts(t, a.Find, archive.Query{Text: "(\"hi\")\n\td"}))
-	assert.Empty(t, foundTexts(t, a.Find, archive.Query{}))
+	assert.Len(t, foundTexts(t, find(a), Query{Text: "VERY END"}), 1)
+	assert.Equal(t, []string{"written"}, foundTexts(t, find(a), Query{Text: "(\"hi\")\n\td"}))
+	assert.Empty(t, foundTexts(t, find(a), Query{}))
 }
 
 func TestSearchFilters(t *testing.T) {
@@ -81,8 +81,8 @@ func TestSearchFilters(t *testing.T) {
 	archivetest.Add(t, a, archive.Conversation{Session: "s2", Project: "/a"}, at(30, "note", "needle 3"))
 	archivetest.Add(t, a, archive.Conversation{Session: "s3", Project: "/b"}, at(40, "user", "needle 4"))
 
-	for _, search := range []searchFunc{a.Find, a.Rank, a.Find} { // Rank indexes, so Find runs both ways
-		for want, q := range map[string]archive.Query{
+	for _, search := range []retriever{find(a), ranked(a), find(a)} { // ranked indexes, so find runs both ways
+		for want, q := range map[string]Query{
 			"4321": {}, "321": {Scope: archive.Scope{Project: "/a"}}, "21": {Scope: archive.Scope{Session: "s1"}},
 			"": {Scope: archive.Scope{Session: "s3", Project: "/a"}}, "431": {Kinds: []conversation.RecordKind{"user", "note"}},
 			"32": {Since: 20, Until: 30}, "43": {Limit: 2},
@@ -115,10 +115,10 @@ func TestRankPutsTheBestFirst(t *testing.T) {
 	}
 	a := archiveOf(t, texts...)
 	for query, want := range best {
-		assert.Equal(t, []string{want}, foundTexts(t, a.Rank, archive.Query{Text: query, Limit: 1}), query)
+		assert.Equal(t, []string{want}, foundTexts(t, ranked(a), Query{Text: query, Limit: 1}), query)
 	}
-	assert.Empty(t, foundTexts(t, a.Rank, archive.Query{Text: "why the zebra?"}))
-	assert.Len(t, foundTexts(t, a.Rank, archive.Query{Text: "why did we"}), 50, "a query of fillers alone")
+	assert.Empty(t, foundTexts(t, ranked(a), Query{Text: "why the zebra?"}))
+	assert.Len(t, foundTexts(t, ranked(a), Query{Text: "why did we"}), 50, "a query of stop words alone")
 }
 
 func TestRankReachesOldRecordsBehindCommonWords(t *testing.T) {
@@ -128,10 +128,10 @@ func TestRankReachesOldRecordsBehindCommonWords(t *testing.T) {
 		later = append(later, fmt.Sprint("alpha ", i), fmt.Sprint("beta ", i), fmt.Sprint("other ", i))
 	}
 	archivetest.Add(t, a, archive.Conversation{Session: "later", Project: "/q"}, archivetest.Said(later...)...)
-	assert.Equal(t, []string{"alpha beta"}, foundTexts(t, a.Rank, archive.Query{Text: "alpha beta", Limit: 1}))
-	assert.Equal(t, []string{"alpha rare"}, foundTexts(t, a.Rank, archive.Query{Text: "beta rare", Limit: 1}))
-	assert.Len(t, foundTexts(t, a.Rank, archive.Query{Text: "other alpha", Scope: archive.Scope{Project: "/p"}}), 2)
-	assert.Len(t, foundTexts(t, a.Rank, archive.Query{Text: "other", Limit: 5000}), 1500)
+	assert.Equal(t, []string{"alpha beta"}, foundTexts(t, ranked(a), Query{Text: "alpha beta", Limit: 1}))
+	assert.Equal(t, []string{"alpha rare"}, foundTexts(t, ranked(a), Query{Text: "beta rare", Limit: 1}))
+	assert.Len(t, foundTexts(t, ranked(a), Query{Text: "other alpha", Scope: archive.Scope{Project: "/p"}}), 2)
+	assert.Len(t, foundTexts(t, ranked(a), Query{Text: "other", Limit: 5000}), 1500)
 }
 
 func TestMaskedTextNeitherMatchesNorRanks(t *testing.T) {
@@ -140,13 +140,13 @@ func TestMaskedTextNeitherMatchesNorRanks(t *testing.T) {
 		hit.Text = strings.ReplaceAll(hit.Text, "hunter2", "***")
 		return hit
 	}
-	for _, search := range []searchFunc{a.Find, a.Rank} {
+	for _, search := range []retriever{find(a), ranked(a)} {
 		for _, query := range []string{"%s", "with %s", "login %s", "with-%s", "%.6s"} {
-			right := foundTexts(t, search, archive.Query{Text: fmt.Sprintf(query, "hunter2"), Mask: mask})
-			wrong := foundTexts(t, search, archive.Query{Text: fmt.Sprintf(query, "mistake"), Mask: mask})
+			right := foundTexts(t, search, Query{Text: fmt.Sprintf(query, "hunter2"), Mask: mask})
+			wrong := foundTexts(t, search, Query{Text: fmt.Sprintf(query, "mistake"), Mask: mask})
 			assert.Equal(t, wrong, right, query)
 		}
-		assert.Equal(t, []string{"login with *** as before"}, foundTexts(t, search, archive.Query{Text: "before", Mask: mask}))
+		assert.Equal(t, []string{"login with *** as before"}, foundTexts(t, search, Query{Text: "before", Mask: mask}))
 	}
 }
 
@@ -160,16 +160,16 @@ func FuzzAnyTextIsAQuery(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		session := archive.Conversation{Session: fmt.Sprintf("s%x", text)}
 		archivetest.Add(t, a, session, archivetest.Said("before "+text+" after")...)
-		q := archive.Query{Text: text, Scope: archive.Scope{Session: session.Session}}
-		ranked, literal := foundTexts(t, a.Rank, q), foundTexts(t, a.Find, q)
+		q := Query{Text: text, Scope: archive.Scope{Session: session.Session}}
+		byRank, byText := foundTexts(t, ranked(a), q), foundTexts(t, find(a), q)
 		if strings.TrimSpace(text) != "" {
-			assert.Len(t, ranked, 1)
-			assert.Len(t, literal, 1)
+			assert.Len(t, byRank, 1)
+			assert.Len(t, byText, 1)
 		}
 	})
 }
 
-func TestFindByWholeWords(t *testing.T) {
+func TestAnExactPhraseMatchesWholeWords(t *testing.T) {
 	a := archivetest.Open(t, t.TempDir())
 	const text = `Can't open "user_id" file: a => b != c, 迁移 数据 失败了`
 	archivetest.Add(t, a, archive.Conversation{Session: "s"}, archivetest.Said(text)...)
@@ -178,8 +178,26 @@ func TestFindByWholeWords(t *testing.T) {
 		text: 1, `can't OPEN "user_id"`: 1, "=> b !=": 1, "pen \"use": 1, "移 数据 失败": 1,
 		"open user_id file": 0, `pen "user_id" file`: 0, "a\x00 b c": 0,
 	} {
-		hits, err := a.Find(t.Context(), archive.Query{Text: query, Limit: 5, WholeWords: true})
+		hits, err := rareExact(a)(t.Context(), Query{Text: query})
 		require.NoError(t, err)
 		assert.Len(t, hits, want, query)
 	}
+}
+
+func TestRunPutsARareExactMatchFirst(t *testing.T) {
+	const exact = "We chose Postgres in the end, for its row locks."
+	a := archiveOf(t, exact, "locks row", "one", "two", "three", "four", "five")
+	run := func(ctx context.Context, q Query) ([]Hit, error) { return Run(ctx, q, a) }
+	assert.Equal(t, []string{"locks row", exact}, foundTexts(t, ranked(a), Query{Text: "row locks"}))
+	assert.Equal(t, []string{exact, "locks row"}, foundTexts(t, run, Query{Text: "row locks"}))
+	assert.Equal(t, []string{exact}, foundTexts(t, run, Query{Text: "row locks", Literal: true}))
+	hits, err := run(t.Context(), Query{Text: "row locks", Limit: 1})
+	require.NoError(t, err)
+	require.Len(t, hits, 1)
+	assert.Positive(t, hits[0].Score, "it keeps its ranked score")
+
+	for i := range 5 {
+		archivetest.Add(t, a, archive.Conversation{Session: "s"}, archivetest.Said(fmt.Sprint(exact, i))...)
+	}
+	assert.Equal(t, []string{"locks row"}, foundTexts(t, run, Query{Text: "row locks", Limit: 1}), "six exact matches are not rare")
 }

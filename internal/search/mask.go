@@ -1,4 +1,4 @@
-package recall
+package search
 
 import (
 	"strings"
@@ -8,20 +8,22 @@ import (
 	"fast-opencode-compaction/internal/redact"
 )
 
-// mask removes the secrets from another conversation's record, which may have been meant for another provider.
-// It works on the whole record, since a piece of one may lack what shows it to be secret.
-func (r Reader) mask(hit archive.Hit) archive.Hit {
-	if hit.Session != r.Session {
+// Mask removes secrets for a model, except from its own conversation: the others may have been meant for another provider.
+type Mask struct{ OwnSession string }
+
+// Record works on the whole record, since a piece of one may lack what shows it to be secret.
+func (m Mask) Record(hit archive.Hit) archive.Hit {
+	if hit.Session != m.OwnSession {
 		hit.Title, hit.Input, hit.Text = redact.Text(hit.Title), redact.JSON(hit.Input), redact.Text(hit.Text)
 		hit.Files = nil // a screenshot cannot be redacted
 	}
 	return hit
 }
 
-// maskSummary is mask for a summary. Its text was cut before it was stored, so the word at each cut goes too:
+// Summary also drops the word at each point where the text was cut before it was stored:
 // it may be too little of a secret to be known as one.
-func (r Reader) maskSummary(summary memory.Zoomed) memory.Zoomed {
-	if summary.Session == r.Session {
+func (m Mask) Summary(summary memory.Zoomed) memory.Zoomed {
+	if summary.Session == m.OwnSession {
 		return summary
 	}
 	for i, half := range summary.Halves {

@@ -1,12 +1,12 @@
-package recall
+package search
 
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/charlievieth/strcase"
 
-	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/textutil"
 )
@@ -29,21 +29,29 @@ type Found struct {
 }
 
 // Describe gives each hit with the lines that matched. The result is never nil.
-func Describe(hits []archive.Hit) []Found {
+func Describe(hits []Hit) []Found {
 	const linesShown = 3
 	found := make([]Found, len(hits))
 	for i, hit := range hits {
-		lines, terms := excerpt(hit, linesShown)
+		lines, terms := Excerpt(hit, linesShown)
 		found[i] = Found{
-			ID: hit.Ref, Kind: hit.Kind, Tool: hit.Tool, Subject: Subject(hit.Record), Time: when("", hit.Time),
+			ID: hit.Ref, Kind: hit.Kind, Tool: hit.Tool, Subject: Subject(hit.Record),
 			Session: hit.Session, Title: hit.Title, Project: hit.Project, Score: hit.Score, Terms: terms, Lines: lines,
+		}
+		if hit.Time != 0 {
+			found[i].Time = time.UnixMilli(hit.Time).UTC().Format(time.RFC3339)
 		}
 	}
 	return found
 }
 
-// excerpt gives up to limit lines that show why a record matched, and its terms as it spells them.
-func excerpt(hit archive.Hit, limit int) (lines, terms []string) {
+// Subject says in one line what a call did. It is "" for any other record.
+func Subject(record conversation.Record) string {
+	return textutil.Line(conversation.ActionOf(record.Tool, record.Input).Subject, 120)
+}
+
+// Excerpt gives up to limit lines that show why a record matched, and its terms as it spells them.
+func Excerpt(hit Hit, limit int) (lines, terms []string) {
 	text := hit.Searchable()
 	terms = []string{}
 	for _, term := range hit.Terms {

@@ -1,4 +1,4 @@
-package archive
+package search
 
 import (
 	"slices"
@@ -9,20 +9,20 @@ import (
 // maxTerms bounds the work of a query that is a pasted page.
 const maxTerms = 48
 
-// fillers are the words of a question that say nothing of its subject. Alone they would match nearly any record.
-var fillers = strings.Fields(`a about an and are as at be by can did do does for from had has have how i in is it me my of on or our
+// stopWords are the words of a question that say nothing of its subject. Alone they would match nearly any record.
+var stopWords = strings.Fields(`a about an and are as at be by can did do does for from had has have how i in is it me my of on or our
 	that the this to us was we were what when where which who why with you`)
 
-// fields splits a query at its spaces, and leaves out the fillers unless it has nothing else.
+// fields splits a query at its spaces, and leaves out the stop words unless it has nothing else.
 func fields(text string) []string {
 	all := strings.Fields(text)
-	telling := slices.DeleteFunc(slices.Clone(all), func(field string) bool {
-		return slices.Contains(fillers, strings.ToLower(strings.TrimRight(field, "?!.,")))
+	kept := slices.DeleteFunc(slices.Clone(all), func(field string) bool {
+		return slices.Contains(stopWords, strings.ToLower(strings.TrimRight(field, "?!.,")))
 	})
-	if len(telling) == 0 {
+	if len(kept) == 0 {
 		return all
 	}
-	return telling
+	return kept
 }
 
 // wordTerms gives the words of a query. A path or a name such as user_id is a term as a whole too, so that it ranks above

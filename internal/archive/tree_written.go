@@ -14,16 +14,16 @@ func (t Tree) Unwritten(b Backlog) (Node, error) {
 	return only(collect(t.db, (*Node).fields, "SELECT "+nodeColumns+` FROM nodes AS n
 		WHERE conversation = ?1 AND seq IS NOT NULL AND count >= ?2 AND written = '' AND tries < ?3 AND tried < ?4
 		AND NOT EXISTS (SELECT 1 FROM nodes WHERE ref IN (n.older, n.newer) AND conversation = ?1 AND count >= ?2 AND written = '')
-		ORDER BY seq DESC, count DESC LIMIT 1`, t.ID, b.Count, b.Tries, b.TriedBefore))
+		ORDER BY seq DESC, count DESC LIMIT 1`, t.id, b.Count, b.Tries, b.TriedBefore))
 }
 
-// Try notes an attempt to have a summary written, which keeps other processes from making the same one.
-func (tx *Tx) Try(id ID, summary conversation.Ref, now int64) error {
-	return tx.exec("UPDATE nodes SET tries = tries + 1, tried = ? WHERE ref = ? AND conversation = ?", now, int64(summary), id)
+// Claim notes an attempt to have a summary written, which keeps other processes from making the same one.
+func (t TreeTx) Claim(summary conversation.Ref, now int64) error {
+	return t.tx.exec("UPDATE nodes SET tries = tries + 1, tried = ? WHERE ref = ? AND conversation = ?", now, int64(summary), t.id)
 }
 
-// Write stores a model's text for a summary, in every conversation that has it.
-func (tx *Tx) Write(summary conversation.Ref, text string) error {
+// SetWritten stores a model's text for a summary, in every conversation that has it.
+func (tx *Tx) SetWritten(summary conversation.Ref, text string) error {
 	return tx.exec("UPDATE nodes SET written = ? WHERE ref = ?", text, int64(summary))
 }
 

@@ -1,0 +1,90 @@
+// Package search is the one search behind the recall tool, MCP, the command line and the local page. Retrievers find records,
+// [Run] fuses their lists, a [Mask] hides secrets from the match as well as from the reader, and [Excerpt] shows why a record matched.
+package search
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"fast-opencode-compaction/internal/archive"
+	"fast-opencode-compaction/internal/conversation"
+)
+
+// MaxQueryBytes is the length of the longest query.
+const MaxQueryBytes = 2000
+
+// Query is a search. Its text is only ever text: no character in it has a meaning of its own.
+type Query struct {
+	archive.Scope
+	Text         string
+	Literal      bool                      // only records with the exact text, ignoring case, the last stored first
+	Kinds        []conversation.RecordKind // nil for all
+	Since, Until int64                     // Unix milliseconds; 0 for no bound
+	Limit        int
+
+	// Mask, if set, gives a record as the searcher may see it. What it hides neither matches nor counts towards a rank.
+	Mask func(archive.Hit) archive.Hit
+}
+
+// Hit is a record that a search found.
+type Hit struct {
+	archive.Hit
+	Score float64  // higher is better; 0 if it was not ranked
+	Terms []string // the parts of the query that it matched, the rarest first
+}
+
+// A retriever gives up to q.Limit different records, the best first. It applies the query's filter and mask.
+type retriever func(ctx context.Context, q Query) ([]Hit, error)
+
+// Run gives the best hits of each archive in turn: a rare exact match, then the ranked ones. Equal records count once.
+func Run(ctx context.Context, q Query, archives ...*archive.Archive) ([]Hit, error) {
+	var retrievers []retriever
+	for _, a := range archives {
+		if q.Literal {
+			retrievers = append(retrievers, literal(a, archive.Snapshot.Substring))
+		} else {
+			retrievers = append(retrievers, rareExact(a), ranked(a))
+		}
+	}
+	lists := make([][]Hit, len(retrievers))
+	var group errgroup.Group
+	for i, retrieve := range retrievers {
+		group.Go(func() (err error) { lists[i], err = retrieve(ctx, q); return err })
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	return q.first(fuse(lists)), nil
+}
+
+// fuse joins lists in order. A record that is in several stays where it first is, with the first score that it was given.
+func fuse(lists [][]Hit) (hits []Hit) {
+	index := map[conversation.Ref]int{}
+	for _, hit := range slices.Concat(lists...) {
+		if i, seen := index[hit.Ref]; seen {
+			hits[i].Score = cmp.Or(hits[i].Score, hit.Score)
+		} else {
+			index[hit.Ref], hits = len(hits), append(hits, hit)
+		}
+	}
+	return hits
+}
+
+func (q Query) first(hits []Hit) []Hit { return hits[:max(0, min(len(hits), q.Limit))] }
+
+// filter leaves out what recall or the MCP server returned: that is a copy, and a search for it would find the search.
+func (q Query) filter() archive.Filter {
+	return archive.Filter{Scope: q.Scope, Kinds: q.Kinds, Since: q.Since, Until: q.Until, SkipTools: []string{"recall", "*fast-opencode-compaction*"}}
+}
+
+// visible applies the mask, and reports whether that changed what a search runs over.
+func (q Query) visible(stored archive.Hit) (_ archive.Hit, masked bool) {
+	if q.Mask == nil {
+		return stored, false
+	}
+	seen := q.Mask(stored)
+	return seen, seen.Text != stored.Text || seen.Input != stored.Input
+}
