@@ -30,8 +30,10 @@ func newArchiveCommand() *cobra.Command {
 	return cmd
 }
 
+type inspectOptions struct{ json bool }
+
 func newArchiveInspectCommand() *cobra.Command {
-	var options struct{ json bool }
+	var options inspectOptions
 	cmd := &cobra.Command{
 		Use:   "inspect",
 		Short: "Count what the archive holds, and check that it is intact",
@@ -40,22 +42,17 @@ func newArchiveInspectCommand() *cobra.Command {
 It is safe while the host runs. The exit status is 1 if the check finds damage.`,
 		Example: "  " + name + " archive inspect\n  " + name + " archive inspect --json | jq .usedBytes",
 		Args:    takes(0, 0),
-		RunE:    func(cmd *cobra.Command, _ []string) error { return runArchiveInspect(cmd, options.json) },
+		RunE:    reading(options.run),
 	}
 	cmd.Flags().BoolVar(&options.json, "json", false, "print JSON")
 	return cmd
 }
 
-func runArchiveInspect(cmd *cobra.Command, asJSON bool) error {
-	a, err := readArchive()
-	if err != nil {
-		return err
-	}
-	defer a.Close()
+func (o *inspectOptions) run(cmd *cobra.Command, a *archive.Archive, _ []string) error {
 	inspection, err := a.Inspect(cmd.Context())
 	switch {
 	case err != nil:
-	case asJSON:
+	case o.json:
 		err = printStoredJSON(cmd.OutOrStdout(), inspection)
 	default:
 		err = printInspection(cmd.OutOrStdout(), inspection)
@@ -109,16 +106,12 @@ the conversations do. An existing file is never replaced.`,
 		Example:           "  " + name + " archive export backup.jsonl\n  " + name + " archive export - | gzip >backup.jsonl.gz",
 		Args:              takes(1, 1),
 		ValidArgsFunction: completeFiles,
-		RunE:              func(cmd *cobra.Command, args []string) error { return runArchiveExport(cmd, args[0]) },
+		RunE:              reading(runArchiveExport),
 	}
 }
 
-func runArchiveExport(cmd *cobra.Command, path string) error {
-	a, err := readArchive()
-	if err != nil {
-		return err
-	}
-	defer a.Close()
+func runArchiveExport(cmd *cobra.Command, a *archive.Archive, args []string) error {
+	path := args[0]
 	if path == "-" {
 		_, err := a.Export(cmd.Context(), cmd.OutOrStdout())
 		return err

@@ -33,7 +33,7 @@ so a conversation that you continue there is stored again.
 On a terminal the command asks first. Elsewhere, --project and --all need --yes.`,
 		Example: "  " + name + " forget ses_4f2a9c\n  " + name + " forget --project .\n  " + name + " forget --all --yes",
 		Args:    takes(0, 1),
-		RunE:    func(cmd *cobra.Command, args []string) error { return runForget(cmd, options, args) },
+		RunE:    reading(options.run),
 	}
 	cmd.Flags().StringVar(&options.project, "project", "", "forget the project in this `folder`")
 	cmd.Flags().BoolVar(&options.all, "all", false, "forget every project")
@@ -44,7 +44,7 @@ On a terminal the command asks first. Elsewhere, --project and --all need --yes.
 }
 
 // scope refuses an empty name, as an unset shell variable gives: to the archive that would mean everything.
-func (o forgetOptions) scope(args []string) (scope archive.Scope, err error) {
+func (o *forgetOptions) scope(args []string) (scope archive.Scope, err error) {
 	wide := o.all || o.project != ""
 	switch {
 	case wide == (len(args) == 1), !wide && args[0] == "":
@@ -57,16 +57,11 @@ func (o forgetOptions) scope(args []string) (scope archive.Scope, err error) {
 	return scope, err
 }
 
-func runForget(cmd *cobra.Command, options forgetOptions, args []string) error {
-	scope, err := options.scope(args)
+func (o *forgetOptions) run(cmd *cobra.Command, a *archive.Archive, args []string) error {
+	scope, err := o.scope(args)
 	if err != nil {
 		return err
 	}
-	a, err := readArchive()
-	if err != nil {
-		return err
-	}
-	defer a.Close()
 	chosen, err := a.Overviews(scope)
 	if err != nil {
 		return err
@@ -78,7 +73,7 @@ func runForget(cmd *cobra.Command, options forgetOptions, args []string) error {
 
 	what := textutil.Printable(describeForgotten(scope, chosen))
 	switch {
-	case options.yes:
+	case o.yes:
 	case isTerminalStream(cmd.InOrStdin()):
 		cmd.PrintErrf("Forget %s? This cannot be undone. [y/N] ", what)
 		var answer string

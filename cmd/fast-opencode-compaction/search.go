@@ -46,7 +46,7 @@ Pass a hit's id to show for the whole of it. Secrets are not removed here.`,
 		Example: "  " + name + " search why did we drop redis\n  " + name + " search --literal --kind tool --since 7d 'TypeError: x'\n  " +
 			name + " search --all --json -- --force | jq -r '.[].id'",
 		Args: takes(1, math.MaxInt),
-		RunE: func(cmd *cobra.Command, args []string) error { return runSearch(cmd, options, strings.Join(args, " ")) },
+		RunE: reading(options.run),
 	}
 	flags := cmd.Flags()
 	flags.BoolVar(&options.literal, "literal", false, "match the exact text, ignoring case; the last stored first")
@@ -64,21 +64,16 @@ Pass a hit's id to show for the whole of it. Secrets are not removed here.`,
 	return cmd
 }
 
-func runSearch(cmd *cobra.Command, options searchOptions, text string) error {
-	q, err := options.query(text)
+func (o *searchOptions) run(cmd *cobra.Command, a *archive.Archive, args []string) error {
+	q, err := o.query(strings.Join(args, " "))
 	if err != nil {
 		return err
 	}
-	a, err := readArchive()
-	if err != nil {
-		return err
-	}
-	defer a.Close()
 	hits, err := search.Run(cmd.Context(), q, a)
 	switch {
 	case err != nil:
 		return err
-	case options.json:
+	case o.json:
 		return printStoredJSON(cmd.OutOrStdout(), search.Describe(hits))
 	case len(hits) > 0:
 		return printHits(cmd.OutOrStdout(), hits, q.Scope)
@@ -90,7 +85,7 @@ func runSearch(cmd *cobra.Command, options searchOptions, text string) error {
 	return nil
 }
 
-func (o searchOptions) query(text string) (q search.Query, err error) {
+func (o *searchOptions) query(text string) (q search.Query, err error) {
 	q = search.Query{Scope: archive.Scope{Session: o.session}, Text: text, Literal: o.literal, Limit: o.limit}
 	switch {
 	case text == "":
@@ -156,7 +151,7 @@ func printHits(out io.Writer, hits []search.Hit, scope archive.Scope) error {
 			origin = append(origin, found.Project)
 		}
 		what := textutil.Line(cmp.Or(found.Tool, string(found.Kind))+" "+found.Subject, 80)
-		lines := strings.ReoriginAll("\n"+strings.Join(found.Lines, "\n"), "\n", "\n    ")
+		lines := strings.ReplaceAll("\n"+strings.Join(found.Lines, "\n"), "\n", "\n    ")
 		blocks = append(blocks, fmt.Sprintf("%s  %s  (%s)%s\n", found.ID, what, strings.Join(origin, ", "), lines))
 	}
 	_, err := io.WriteString(out, textutil.Printable(strings.Join(blocks, "\n")))

@@ -29,7 +29,7 @@ func newShowCommand() *cobra.Command {
 A pipe or a file gets the stored bytes. On a terminal, control characters are spelt out.`,
 		Example: "  " + name + " show 3k9f0c2m7q\n  " + name + " show --raw 3k9f0c2m7q >output.txt",
 		Args:    takes(1, 1),
-		RunE:    func(cmd *cobra.Command, args []string) error { return runShow(cmd.OutOrStdout(), options, args[0]) },
+		RunE:    reading(options.run),
 	}
 	cmd.Flags().BoolVar(&options.raw, "raw", false, "print the text or result alone, with no heading or input")
 	cmd.Flags().BoolVar(&options.json, "json", false, "print every field, attachments included")
@@ -37,23 +37,17 @@ A pipe or a file gets the stored bytes. On a terminal, control characters are sp
 	return cmd
 }
 
-func runShow(out io.Writer, options showOptions, id string) error {
-	ref, err := conversation.ParseRef(strings.TrimPrefix(id, "id="))
+func (o *showOptions) run(cmd *cobra.Command, a *archive.Archive, args []string) error {
+	ref, err := conversation.ParseRef(strings.TrimPrefix(args[0], "id="))
 	if err != nil {
 		return err
 	}
-	a, err := readArchive()
-	if err != nil {
-		return err
-	}
-	defer a.Close()
-
 	hit, ok, err := a.Get(archive.Scope{}, ref)
 	if err != nil {
 		return err
 	}
 	if ok {
-		return options.print(out, recordText(hit.Record), hit.Text, struct {
+		return o.print(cmd.OutOrStdout(), recordText(hit.Record), hit.Text, struct {
 			conversation.Record
 			Session string `json:"session"`
 			Project string `json:"project"`
@@ -65,7 +59,7 @@ func runShow(out io.Writer, options showOptions, id string) error {
 	} else if err != nil {
 		return err
 	}
-	return options.print(out, recall.Halves(summary), summary.Text, summary)
+	return o.print(cmd.OutOrStdout(), recall.Halves(summary), summary.Text, summary)
 }
 
 func recordText(record conversation.Record) string {
@@ -76,7 +70,7 @@ func recordText(record conversation.Record) string {
 	return heading + "\n" + recall.Body(record)
 }
 
-func (o showOptions) print(out io.Writer, text, raw string, fields any) error {
+func (o *showOptions) print(out io.Writer, text, raw string, fields any) error {
 	if o.json {
 		return printStoredJSON(out, fields)
 	}

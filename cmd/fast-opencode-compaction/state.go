@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/spf13/cobra"
+
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/config"
 	"fast-opencode-compaction/internal/project"
@@ -30,6 +32,13 @@ func readArchive() (*archive.Archive, error) {
 		return archive.OpenMemory()
 	}
 	return archive.Open(dir)
+}
+
+// reading gives a command's RunE, which holds readArchive's archive open for run.
+func reading(run func(*cobra.Command, *archive.Archive, []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		return archive.Opener(readArchive).With(func(a *archive.Archive) error { return run(cmd, a, args) })
+	}
 }
 
 // projectOf names the project that holds dir, or the current project for "".

@@ -44,6 +44,16 @@ type Archive struct {
 // set aside or migrated, and a fault is then the answer to one request and not the end of the server.
 type Opener func() (*Archive, error)
 
+// With opens the archive for the length of use.
+func (open Opener) With(use func(*Archive) error) error {
+	a, err := open()
+	if err != nil {
+		return err
+	}
+	defer a.Close()
+	return use(a)
+}
+
 // Open opens the archive in dir, and creates or migrates it as needed.
 func Open(dir string) (*Archive, error) {
 	a := &Archive{path: filepath.Join(dir, FileName)}

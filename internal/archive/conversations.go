@@ -52,10 +52,7 @@ func (a *Archive) Keep(ctx context.Context, session string) error {
 // Conversation gives a session's description, and whether the archive has it.
 func (a *Archive) Conversation(session string) (Conversation, bool, error) {
 	found, err := collect(a.reader, (*Conversation).fields, "SELECT "+conversationColumns+" FROM conversations WHERE session = ?", session)
-	if err != nil || len(found) == 0 {
-		return Conversation{}, false, err
-	}
-	return found[0], true, nil
+	return append(found, Conversation{})[0], len(found) > 0, err
 }
 
 // Conversations lists a project's conversations, or all for "", the most recently used first.

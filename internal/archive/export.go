@@ -2,6 +2,7 @@ package archive
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"database/sql"
@@ -58,11 +59,7 @@ func (a *Archive) Export(ctx context.Context, out io.Writer) (moved Moved, err e
 		}
 		sessions := map[any]any{}
 		for _, table := range exported {
-			err := each(tx, "SELECT * FROM "+table.name+" ORDER BY "+table.order, nil, func(rows *sql.Rows) (bool, error) {
-				row, err := scanRow(rows)
-				if err != nil {
-					return false, err
-				}
+			err := eachRow(tx, table.name, table.order, func(row map[string]any) error {
 				// Row ids mean nothing in another archive, so a row names its conversation by session.
 				if id, owned := row["conversation"]; owned {
 					row["conversation"] = sessions[id]
@@ -71,7 +68,7 @@ func (a *Archive) Export(ctx context.Context, out io.Writer) (moved Moved, err e
 				}
 				delete(row, "id")
 				moved.add(table.name)
-				return true, encoder.Encode(exportLine{Table: table.name, Row: row})
+				return encoder.Encode(exportLine{Table: table.name, Row: row})
 			})
 			if err != nil {
 				return err
@@ -85,24 +82,25 @@ func (a *Archive) Export(ctx context.Context, out io.Writer) (moved Moved, err e
 	return moved, buffered.Flush()
 }
 
-func scanRow(rows *sql.Rows) (map[string]any, error) {
-	names, err := rows.Columns()
+// eachRow visits a table's rows, each as its values by column.
+func eachRow(db querier, table, order string, visit func(row map[string]any) error) error {
+	names, err := column[string](db, "SELECT name FROM pragma_table_info(?) ORDER BY cid", table)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	values := make([]any, len(names))
+	row, values, fields := map[string]any{}, make([]any, len(names)), make([]any, len(names))
 	for i := range values {
-		values[i] = &values[i]
+		fields[i] = &values[i]
 	}
-	if err := rows.Scan(values...); err != nil {
-		return nil, err
-	}
-	row := make(map[string]any, len(names))
-	for i, name := range names {
-		if text, ok := values[i].(string); ok && !utf8.ValidString(text) {
-			values[i] = rawText{[]byte(text)}
+	failure := scan(db, "SELECT * FROM "+table+" ORDER BY "+order, nil, fields, func() bool {
+		for i, name := range names {
+			row[name] = values[i]
+			if text, ok := values[i].(string); ok && !utf8.ValidString(text) {
+				row[name] = rawText{[]byte(text)}
+			}
 		}
-		row[name] = values[i]
-	}
-	return row, nil
+		err = visit(row)
+		return err == nil
+	})
+	return cmp.Or(err, failure)
 }

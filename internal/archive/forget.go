@@ -35,12 +35,8 @@ func (a *Archive) Forget(ctx context.Context, scope Scope) (int, error) {
 
 // Forgotten gives the sessions that Forget has removed.
 func (a *Archive) Forgotten() (map[string]bool, error) {
-	sessions, err := column[string](a.reader, "SELECT session FROM forgotten")
-	forgotten := make(map[string]bool, len(sessions))
-	for _, session := range sessions {
-		forgotten[session] = true
-	}
-	return forgotten, err
+	forgotten, session := map[string]bool{}, ""
+	return forgotten, scan(a.reader, "SELECT session FROM forgotten", nil, []any{&session}, func() bool { forgotten[session] = true; return true })
 }
 
 // remove deletes a conversation, and leaves its traces for purge.

@@ -90,27 +90,19 @@ type querier interface {
 	QueryRow(query string, args ...any) *sql.Row
 }
 
-// each calls visit for every row until it returns false.
-func each(db querier, query string, args []any, visit func(*sql.Rows) (more bool, err error)) error {
+// scan reads each row into fields, and calls visit until it returns false.
+func scan(db querier, query string, args, fields []any, visit func() bool) error {
 	rows, err := db.Query(query, args...)
 	if err != nil {
 		return err
 	}
 	defer rows.Close()
 	for rows.Next() {
-		if more, err := visit(rows); err != nil || !more {
+		if err := rows.Scan(fields...); err != nil || !visit() {
 			return err
 		}
 	}
 	return rows.Err()
-}
-
-// scan reads each row into fields, and calls visit until it returns false.
-func scan(db querier, query string, args, fields []any, visit func() bool) error {
-	return each(db, query, args, func(rows *sql.Rows) (bool, error) {
-		err := rows.Scan(fields...)
-		return err == nil && visit(), err
-	})
 }
 
 // collect reads every row into the fields that fields names.

@@ -85,27 +85,18 @@ func (r Reader) byID(ref conversation.Ref, offset int) (Reply, error) {
 			continue
 		}
 		for _, a := range r.Archives {
-			if reply, err := r.lookUp(a, scope, ref, offset); err != nil || !reply.Missed {
-				return reply, err
+			switch hit, ok, err := a.Get(scope, ref); {
+			case err != nil:
+				return Reply{}, err
+			case ok:
+				return r.page(a, hit, offset)
+			}
+			if summary, err := memory.Zoom(a, scope, ref); !errors.Is(err, archive.ErrAbsent) {
+				return Reply{Text: Halves(r.mask().Summary(summary))}, err
 			}
 		}
 	}
 	return Reply{Missed: true}, nil
-}
-
-func (r Reader) lookUp(a *archive.Archive, scope archive.Scope, ref conversation.Ref, offset int) (Reply, error) {
-	hit, ok, err := a.Get(scope, ref)
-	if err != nil {
-		return Reply{}, err
-	}
-	if ok {
-		return r.page(a, hit, offset)
-	}
-	summary, err := memory.Zoom(a, scope, ref)
-	if errors.Is(err, archive.ErrAbsent) {
-		return Reply{Missed: true}, nil
-	}
-	return Reply{Text: Halves(r.mask().Summary(summary))}, err
 }
 
 func (r Reader) mask() search.Mask { return search.Mask{OwnSession: r.Session} }

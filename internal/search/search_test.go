@@ -191,9 +191,9 @@ func TestRunPutsARareExactMatchFirst(t *testing.T) {
 	assert.Equal(t, []string{"locks row", exact}, foundTexts(t, ranked(a), Query{Text: "row locks"}))
 	assert.Equal(t, []string{exact, "locks row"}, foundTexts(t, run, Query{Text: "row locks"}))
 	assert.Equal(t, []string{exact}, foundTexts(t, run, Query{Text: "row locks", Literal: true}))
-	hits, err := run(t.Context(), Query{Text: "row locks", Limit: 1})
+	assert.Equal(t, []string{exact}, foundTexts(t, run, Query{Text: "row locks", Limit: 1}))
+	hits, err := run(t.Context(), Query{Text: "row locks", Limit: 2})
 	require.NoError(t, err)
-	require.Len(t, hits, 1)
 	assert.Positive(t, hits[0].Score, "it keeps its ranked score")
 
 	for i := range 5 {

@@ -73,12 +73,8 @@ func addReader[In any](server *sdk.Server, c Config, name, description string, r
 
 func addTool[In any](server *sdk.Server, open archive.Opener, tool *sdk.Tool, answer func(context.Context, *archive.Archive, In) (string, error)) {
 	sdk.AddTool(server, tool, func(ctx context.Context, _ *sdk.CallToolRequest, in In) (*sdk.CallToolResult, any, error) {
-		a, err := open()
-		if err != nil {
-			return nil, nil, err
-		}
-		defer a.Close()
-		text, err := answer(ctx, a, in)
+		var text string
+		err := open.With(func(a *archive.Archive) (err error) { text, err = answer(ctx, a, in); return err })
 		return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: text}}}, nil, err
 	})
 }

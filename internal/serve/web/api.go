@@ -25,11 +25,7 @@ var errAbsent = errors.New("the archive does not hold this; it may have been for
 func api[T any](open archive.Opener, answer func(*archive.Archive, *http.Request) (T, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		var value T
-		a, err := open()
-		if err == nil {
-			defer a.Close()
-			value, err = answer(a, r)
-		}
+		err := open.With(func(a *archive.Archive) (err error) { value, err = answer(a, r); return err })
 		switch {
 		case errors.Is(err, errAbsent):
 			http.Error(w, err.Error(), http.StatusNotFound)
