@@ -14,6 +14,8 @@ export interface Location {
   building?: boolean
 }
 
+type Progress = Omit<Location, "path"> & { log?: string }
+
 const NAME = "fast-opencode-compaction"
 const SUFFIX = process.platform === "win32" ? ".exe" : ""
 const EXECUTABLE = NAME + SUFFIX
@@ -42,7 +44,7 @@ function overridden(): Location | undefined {
 
 function packaged(): Location | undefined {
   const released = join(ROOT, "prebuilt", PLATFORM, EXECUTABLE)
-  if (isFile(released)) return adopt(released)
+  if (isFile(released)) return keepAsCommand(released)
   const made = join(ROOT, "bin", EXECUTABLE)
   return isFile(made) ? { path: made } : undefined
 }
@@ -50,15 +52,28 @@ function packaged(): Location | undefined {
 function cached(): Location {
   const entry = join(buildsDir(), sourceKey())
   const path = join(entry, EXECUTABLE)
-  if (isFile(path)) return adopt(path)
-  const progress = build(entry)
+  const built = isFile(path)
+  const { log, ...progress }: Progress = built ? {} : build(entry)
+  saveStatus({ output: path, log, notice: progress.notice })
+  if (built) return keepAsCommand(path)
   if (isFile(commandPath())) return { ...progress, path: commandPath() }
   return { notice: "Building the sidecar, which takes a minute or two. Requests are not pruned until then.", ...progress }
 }
 
-// Each attempt has a numbered log, and creating that log is the lock. A dead builder's lock is
-// outnumbered rather than removed, so two hosts cannot both take it over.
-function build(entry: string): Location {
+// The doctor command reads this, so that it need not know how builds are named or locked.
+function saveStatus(status: { output: string; log: string | undefined; notice: string | undefined }): void {
+  const name = `status-${createHash("sha256").update(ROOT).digest("hex").slice(0, 16)}.json`
+  try {
+    fs.mkdirSync(buildsDir(), { recursive: true, mode: 0o700 })
+    fs.writeFileSync(join(buildsDir(), name), JSON.stringify({ root: ROOT, ...status }))
+  } catch {
+    // A finished build still serves from a cache that cannot be written.
+  }
+}
+
+// Each attempt has a numbered log, and creating that log is the lock. A dead builder's log stays
+// and the next number is used, so two hosts cannot both take it over.
+function build(entry: string): Progress {
   const logOf = (attempt: number) => join(entry, `build-${attempt}.log`)
   let attempts = 0
   while (isFile(logOf(attempts + 1))) attempts++
@@ -66,15 +81,15 @@ function build(entry: string): Location {
     const log = logOf(attempts)
     const failed = isFile(`${log}.failed`)
     if (failed && age(log) < RETRY_FAILED_MS)
-      return { notice: `The sidecar's build failed; see ${log}. It is retried in an hour, or once you delete that folder.` }
-    if (!failed && age(log) < BUILDER_DEAD_MS) return { building: true }
+      return { log, notice: `The sidecar's build failed; see ${log}. It is retried in an hour, or once you delete that folder.` }
+    if (!failed && age(log) < BUILDER_DEAD_MS) return { log, building: true }
   }
   const go = (process.env.PATH ?? "").split(delimiter).filter(isAbsolute).map((dir) => join(dir, `go${SUFFIX}`)).find(isFile)
   if (!go)
     return { notice: "This install has no prebuilt sidecar and Go is not on PATH. Install a release tag instead (see docs/install.md), or install Go from https://go.dev/dl and restart." }
   fs.mkdirSync(entry, { recursive: true, mode: 0o700 })
   startBuilder(go, join(entry, EXECUTABLE), logOf(attempts + 1))
-  return { building: true }
+  return { log: logOf(attempts + 1), building: true }
 }
 
 function startBuilder(go: string, output: string, log: string): void {
@@ -102,7 +117,7 @@ function startBuilder(go: string, output: string, log: string): void {
 
 // Keeps a copy of the binary in use at a path that never changes. It is the user's command, and it
 // serves during the build that follows an update.
-function adopt(path: string): Location {
+function keepAsCommand(path: string): Location {
   const command = commandPath()
   const stamp = join(cacheDir(), "current")
   try {

@@ -2,48 +2,38 @@ package doctor
 
 import (
 	"context"
-	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
-	"time"
 
 	"github.com/tidwall/gjson"
 
 	"fast-opencode-compaction/internal/tool/setup"
 )
 
-// This file follows locate in shim/binary.ts, which cannot be asked without starting a build. shim/test/setup.test.mjs
-// checks that the two agree.
+const binaryVariable = "FAST_OPENCODE_COMPACTION_BIN"
 
-const (
-	binaryVariable = "FAST_OPENCODE_COMPACTION_BIN"
-	builderDead    = 20 * time.Second
-)
-
-// checkBinary examines what the plugin in root would run. root is "" while the host has not installed it.
+// checkBinary runs the binary that the user named or the package in root came with, and otherwise reports on the shim's
+// build. root is "" while the host has not installed the package.
 func checkBinary(ctx context.Context, c check, root string) {
-	if path := os.Getenv(binaryVariable); path != "" {
-		if fix := "correct or unset " + binaryVariable; isFile(path) {
-			checkRuns(ctx, c, path, root, fix)
-		} else {
-			c.fail(binaryVariable+" names "+path+", which is not a file", fix)
-		}
-		return
-	}
-	if root == "" {
-		return
-	}
-	if path := filepath.Join(root, "prebuilt", platform(), setup.Executable()); isFile(path) {
-		checkRuns(ctx, c, path, root, "install the plugin again")
-	} else if path := filepath.Join(root, "bin", setup.Executable()); isFile(path) {
-		checkRuns(ctx, c, path, root, "run `make build` in "+root)
-	} else {
+	platform := strings.NewReplacer("windows", "win32", "amd64", "x64").Replace(runtime.GOOS + "-" + runtime.GOARCH) // in Node's names
+	named := os.Getenv(binaryVariable)
+	released, made := filepath.Join(root, "prebuilt", platform, setup.Executable()), filepath.Join(root, "bin", setup.Executable())
+	switch {
+	case isFile(named):
+		checkRuns(ctx, c, named, root, "correct or unset "+binaryVariable)
+	case named != "":
+		c.fail(binaryVariable+" names "+named+", which is not a file", "correct or unset "+binaryVariable)
+	case root == "":
+	case isFile(released):
+		checkRuns(ctx, c, released, root, "install the plugin again")
+	case isFile(made):
+		checkRuns(ctx, c, made, root, "run `make build` in "+root)
+	default:
 		checkBuild(ctx, c, root)
 	}
 }
@@ -61,81 +51,42 @@ func checkRuns(ctx context.Context, c check, path, root, fix string) {
 	}
 }
 
+// buildStatus is what shim/binary.ts found when it last looked for a package's build. Only the shim can say: the build
+// depends on the source, and on the host's PATH.
+type buildStatus struct{ Root, Output, Log, Notice string }
+
+func lastBuild(root string) buildStatus {
+	builds := filepath.Join(setup.CacheDir(), setup.Name, "builds")
+	wanted, _ := os.Stat(root)
+	names, _ := fs.Glob(os.DirFS(builds), "status-*.json")
+	for _, name := range names {
+		var status buildStatus
+		text, _ := os.ReadFile(filepath.Join(builds, name))
+		_ = json.Unmarshal(text, &status) // a torn file matches no package
+		if found, _ := os.Stat(status.Root); os.SameFile(found, wanted) {
+			return status
+		}
+	}
+	return buildStatus{}
+}
+
 func checkBuild(ctx context.Context, c check, root string) {
-	key, err := sourceKey(root)
-	if err != nil {
-		c.fail("the plugin has neither a binary nor all of its source: "+err.Error(), "install the plugin again")
-		return
-	}
-	build := filepath.Join(setup.CacheDir(), setup.Name, "builds", key)
-	if path := filepath.Join(build, setup.Executable()); isFile(path) {
-		checkRuns(ctx, c, path, root, "delete "+build+", and it is built again")
-		return
-	}
 	meanwhile := "; nothing is pruned meanwhile"
 	if isFile(setup.CommandPath()) {
 		meanwhile = "; the previous binary serves meanwhile"
 	}
-	log := lastLog(build)
-	info, noLog := os.Stat(log)
-	_, noGo := exec.LookPath("go")
-	switch {
-	case noLog == nil && isFile(log+".failed"):
-		c.fail("the background build failed"+meanwhile, "read "+log+", mend the cause, and delete that folder to try again")
-	case noLog == nil && time.Since(info.ModTime()).Abs() < builderDead:
-		c.warn("the binary is being built"+meanwhile, "wait a minute or two")
-	case noGo != nil:
-		c.fail("the plugin has no binary, and Go is not on PATH to build one"+meanwhile, "install a release tag (see docs/install.md), or install Go and "+c.host.restart)
+	switch build := lastBuild(root); {
+	case isFile(build.Output):
+		checkRuns(ctx, c, build.Output, root, "delete "+filepath.Dir(build.Output)+", and it is built again")
+	case isFile(build.Log) && isFile(build.Log+".failed"):
+		c.fail("the background build failed"+meanwhile, "read "+build.Log+", fix the cause, and delete that folder to try again")
+	case isFile(build.Log):
+		c.warn("the binary is being built"+meanwhile, "wait a minute or two; if the build was killed, "+c.host.name+"'s next request starts it again")
+	case build.Log == "" && build.Notice != "":
+		c.fail(c.host.name+" could not build the binary"+meanwhile, build.Notice)
 	default:
-		c.warn("the binary has not been built yet"+meanwhile, "start "+c.host.name+", which builds it in the background")
+		c.warn("the binary has not been built yet"+meanwhile, "start "+c.host.name+", which builds it in the background if Go is on its PATH")
 	}
-}
-
-func lastLog(build string) (last string) {
-	for attempt := 1; ; attempt++ {
-		log := filepath.Join(build, fmt.Sprintf("build-%d.log", attempt))
-		if !isFile(log) {
-			return last
-		}
-		last = log
-	}
-}
-
-func sourceKey(root string) (string, error) {
-	files := []string{"go.mod", "go.sum"}
-	for _, top := range []string{"cmd", "internal"} {
-		err := fs.WalkDir(os.DirFS(root), top, func(path string, item fs.DirEntry, err error) error {
-			if err != nil {
-				return err
-			}
-			ignored := strings.HasPrefix(item.Name(), ".") || item.Name() == "testdata" || strings.HasSuffix(item.Name(), "_test.go")
-			if ignored && item.IsDir() {
-				return fs.SkipDir
-			} else if !ignored && !item.IsDir() {
-				files = append(files, path)
-			}
-			return nil
-		})
-		if err != nil {
-			return "", err
-		}
-	}
-	slices.Sort(files)
-	hash := sha256.New()
-	fmt.Fprint(hash, platform())
-	for _, file := range files {
-		content, err := os.ReadFile(filepath.Join(root, file))
-		if err != nil {
-			return "", err
-		}
-		fmt.Fprintf(hash, "%s\x00%d\x00%s", file, len(content), content)
-	}
-	return fmt.Sprintf("%.8x", hash.Sum(nil)), nil
-}
-
-// platform is in Node's names.
-func platform() string {
-	return strings.NewReplacer("windows", "win32", "amd64", "x64").Replace(runtime.GOOS + "-" + runtime.GOARCH)
 }
 
 func isFile(path string) bool {

@@ -16,6 +16,8 @@ import (
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/config"
 	"fast-opencode-compaction/internal/telemetry"
+	"fast-opencode-compaction/internal/textutil"
+	"fast-opencode-compaction/internal/tool/setup"
 )
 
 func only(t *testing.T, run func(check)) Finding {
@@ -78,4 +80,26 @@ func TestARefusedProbeShowsNoKey(t *testing.T) {
 	assert.Equal(t, Problem, finding.Status)
 	assert.NotContains(t, finding.Message+finding.Fix, "hunter2")
 	assert.Equal(t, 1, requests)
+}
+
+func TestBuildFollowsTheShimsStatus(t *testing.T) {
+	t.Setenv("XDG_CACHE_HOME", t.TempDir())
+	root, builds := t.TempDir(), filepath.Join(setup.CacheDir(), setup.Name, "builds")
+	require.NoError(t, os.MkdirAll(builds, 0o700))
+	write := func(name string, text []byte) {
+		require.NoError(t, os.WriteFile(filepath.Join(builds, name), text, 0o600))
+	}
+	examine := func(status buildStatus) Finding {
+		write("status-1.json", textutil.JSON(status))
+		return only(t, func(c check) { checkBuild(t.Context(), c, root) })
+	}
+	assert.Contains(t, examine(buildStatus{Root: t.TempDir(), Notice: "Install Go."}).Message, "not been built yet", "another package's")
+	assert.Equal(t, "Install Go.", examine(buildStatus{Root: root, Notice: "Install Go."}).Fix)
+
+	started := buildStatus{Root: root, Log: filepath.Join(builds, "a.log")}
+	assert.Contains(t, examine(started).Message, "not been built yet", "the user has deleted the build")
+	write("a.log", nil)
+	assert.Contains(t, examine(started).Message, "being built")
+	write("a.log.failed", nil)
+	assert.Contains(t, examine(started).Message, "build failed")
 }
