@@ -15,7 +15,7 @@ TARGETS := linux-x64 linux-arm64 darwin-x64 darwin-arm64 win32-x64 win32-arm64
 REMOTE := origin
 TAG = prebuilt-v$(VERSION)
 
-.PHONY: build demo test test-long lint bench dist release
+.PHONY: build demo test test-long test-tools lint bench dist release
 
 build:
 	$(GO_BUILD) -o bin/ ./cmd/$(NAME)
@@ -23,17 +23,21 @@ build:
 demo: build
 	bin/$(NAME) demo
 
-test: build $(INSTALLED)
+test: build test-tools
 	go test ./...
 	$(NODE_TEST) 'shim/test/**/*.test.mjs'
 
-test-long: build $(INSTALLED)
+test-long: build test-tools
 	go test -tags long -timeout 60m ./...
 	CGO_ENABLED=1 go test -race -timeout 60m ./...
 	go test -C testdata/gitleaks ./...
 	$(NODE_TEST) 'shim/test/*.long.mjs'
 
+test-tools: $(INSTALLED)
+	@.ci/test-tools
+
 lint: $(INSTALLED)
+	.ci/layers
 	@unformatted=$$(gofmt -l cmd internal testdata) && test -z "$$unformatted" || { echo "gofmt: $$unformatted"; exit 1; }
 	go vet ./...
 	go vet -tags long ./...
@@ -43,7 +47,7 @@ lint: $(INSTALLED)
 	$(TOOLS)/node $(TOOLS)/tsc --noEmit -p internal/serve/web
 	$(TOOLS)/node $(TOOLS)/oxlint --deny-warnings
 
-bench: build $(INSTALLED)
+bench: build test-tools
 	go test -p 1 -run '^$$' -bench . -benchmem -timeout 60m ./...
 	for file in $(wildcard shim/test/*.bench.mjs); do $(TOOLS)/bun $$file || exit; done
 
