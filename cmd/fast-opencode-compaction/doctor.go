@@ -20,7 +20,7 @@ func newDoctorCommand() *cobra.Command {
 	var options doctorOptions
 	cmd := &cobra.Command{
 		Use:   "doctor",
-		Short: "Say why the plugin is not working here, and how to mend it",
+		Short: "Say why the plugin is not working here, and how to fix it",
 		Long: `Check the host's version and the plugin's entry, options, binary and key, in
 OpenCode and in Pi; OpenCode's MCP server and other plugins that prune; the
 archive and the last error.

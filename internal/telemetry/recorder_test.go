@@ -186,7 +186,7 @@ func TestStatsKeepWhatWasThere(t *testing.T) {
   "costAfter": [], "updatedAt": 1, "ms": 1.25e3,
   "tokensSaved": 5000000000,
   "mine": {"big": 12345678901234567890},
-  "byProvider": {"zen:jev-1.13-free": {"runs": 7, "note": "x"}, "typesafe:jev-latest": {"runs": 3}}
+  "byProvider": {"zen:jev-1.13-free": {"runs": 7, "note": "x"}, "odd": 5, "typesafe:jev-latest": {"runs": 3}}
 }
 `
 	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(saved)

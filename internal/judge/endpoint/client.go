@@ -82,7 +82,7 @@ func (c *Client) Ask(ctx context.Context, q Inquiry) Outcome {
 	return r.outcome
 }
 
-// Probe makes one small request about a made-up conversation. Its error says how to mend what went wrong.
+// Probe makes one small request about a made-up conversation. Its error says how to fix what went wrong.
 func (c *Client) Probe(ctx context.Context) error {
 	if c.opts.BaseURL == "" {
 		return errors.New("there is no endpoint to probe; set the provider option and its key")

@@ -29,7 +29,7 @@ func TestAsk_Faults(t *testing.T) {
 		}
 		t.Error("all 100 MB were read")
 	}
-	const passing, lasting = passingPause, lastingPause
+	const passing, lasting = transientPause, persistentPause
 	for name, c := range map[string]struct {
 		respond    script
 		kind, says string

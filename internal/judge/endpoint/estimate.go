@@ -40,9 +40,9 @@ func estimate(text []byte) int {
 
 const denseRun = 12
 
-// weigh is estimate plus a third of a token for each character of a hash, a UUID or base64, which a tokenizer
+// countTokens is estimate plus a third of a token for each character of a hash, a UUID or base64, which a tokenizer
 // splits far finer than words.
-func weigh(text []byte) int {
+func countTokens(text []byte) int {
 	dense := 0
 	for i := 0; i < len(text); i++ {
 		start, digits := i, 0

@@ -43,9 +43,9 @@ func (f *failure) notice() string { return f.message + ". The built-in judge dec
 func (f *failure) firstPause() time.Duration {
 	switch f.kind {
 	case keyFailure, fundsFailure, modelFailure, firewallFailure, sizeFailure:
-		return lastingPause
+		return persistentPause
 	}
-	return passingPause
+	return transientPause
 }
 
 func badAnswers(what string) *failure {

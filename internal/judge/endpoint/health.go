@@ -6,15 +6,15 @@ import (
 )
 
 const (
-	passingPause = 30 * time.Second // after a fault that may mend itself
-	lastingPause = 5 * time.Minute  // after one that needs the user
-	maxPause     = time.Hour
-	shrunkFor    = time.Hour // one dense conversation must not narrow every later request
+	transientPause  = 30 * time.Second // after a fault that may pass by itself
+	persistentPause = 5 * time.Minute  // after one that needs the user
+	maxPause        = time.Hour
+	shrinkPeriod    = time.Hour // one dense conversation must not narrow every later request
 
 	minRequestTokens = 500
 )
 
-// health is what all conversations have learned about the endpoint.
+// health is the back-off and the reduced request size, which all conversations share.
 type health struct {
 	mu          sync.Mutex
 	answered    bool
@@ -35,7 +35,7 @@ func (h *health) paused(now time.Time) *failure {
 	return nil
 }
 
-func (h *health) proven() bool {
+func (h *health) lastSucceeded() bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return h.answered
@@ -48,7 +48,7 @@ func (h *health) succeed() {
 	h.answered, h.failures = true, 0
 }
 
-// fail starts a pause that doubles with each failure in a row. The first Retry-After is taken at its word; later
+// fail starts a pause that doubles with each failure in a row. The first Retry-After is obeyed exactly; later
 // ones can only lengthen the pause, or a server that always says "1" would use up the daily cap.
 func (h *health) fail(f *failure, now time.Time) {
 	h.mu.Lock()
@@ -74,7 +74,7 @@ func (h *health) shrink(refused int, now time.Time) {
 	if now.Before(h.shrunkUntil) {
 		tokens = min(tokens, h.shrunkTo)
 	}
-	h.answered, h.shrunkTo, h.shrunkUntil = false, tokens, now.Add(shrunkFor)
+	h.answered, h.shrunkTo, h.shrunkUntil = false, tokens, now.Add(shrinkPeriod)
 }
 
 func (h *health) budget(configured budget, now time.Time) budget {

@@ -19,8 +19,8 @@ const (
 	toolBytes    = 100
 )
 
-// history is a conversation as a flat list of the things that a state can show. Listing them reads no text;
-// an item is redacted and weighed only when a state is about to hold it.
+// history is a conversation as a flat list of texts and calls, from which a request's state (PROTOCOL.md) is chosen.
+// An item is redacted and its tokens are counted only when a state is about to hold it.
 type history struct {
 	items    []*item
 	byKey    map[conversation.Ref]*item
@@ -36,7 +36,7 @@ type item struct {
 	texts    []string
 	call     *conversation.Call
 	number   int    // of the call, from 1
-	note     string // stands for the call's result
+	note     string // the result's status and size, sent in its place
 	lead     *item  // the first item of its message
 	turn     *item  // the user's message that it follows; may be nil
 	shown    map[detail]shown
@@ -47,7 +47,7 @@ func (it *item) id() string { return "t" + strconv.Itoa(it.number) }
 // detail gives the most bytes that a call's input and a message's text may take.
 type detail struct{ input, text int }
 
-// shown is an item at some detail.
+// shown is an item as it is sent, cut to some detail.
 type shown struct {
 	text   string
 	call   toolCall
@@ -90,7 +90,8 @@ func newHistory(q Inquiry, redactor redact.Redactor) *history {
 	return h
 }
 
-// contents gives what the user or a model wrote. The rest of a host's text is files and the output of tools, as a view's is.
+// contents gives what the user or a model wrote. Text that the host added, and the memory view, may hold files and tool
+// output, which must not be sent.
 func contents(message *conversation.Entry) (texts []string, hasTool bool) {
 	if message.Synthetic && !message.Checkpoint {
 		return nil, false
@@ -122,13 +123,13 @@ func (h *history) show(it *item, d detail) shown {
 	}
 	if it.call == nil {
 		s.text = h.abridge(it.text(), d.text)
-		s.tokens = weigh(textutil.JSON(s.text))
+		s.tokens = countTokens(textutil.JSON(s.text))
 	} else {
 		if it.note == "" {
 			it.note = resultNote(it.call)
 		}
 		s.call = toolCall{it.id(), h.tool(it), h.input(it.call.Input, d.input), it.note}
-		s.tokens = weigh(textutil.JSON(s.call)) + 1
+		s.tokens = countTokens(textutil.JSON(s.call)) + 1
 	}
 	if it.shown == nil {
 		it.shown = map[detail]shown{}
@@ -170,7 +171,7 @@ func (h *history) goal(tokens int) string {
 		for _, it := range h.requests[max(0, len(h.requests)-goalMessages):] {
 			lines = append(lines, h.clip(it.text(), n))
 		}
-		if goal := strings.Join(lines, "\n"); weigh(textutil.JSON(goal)) <= tokens {
+		if goal := strings.Join(lines, "\n"); countTokens(textutil.JSON(goal)) <= tokens {
 			return goal
 		}
 	}

@@ -13,7 +13,7 @@ import (
 const (
 	maxCandidates  = 32 // two questions each; Laya refuses more than 64
 	envelopeTokens = 20 // the request around its state and questions
-	maxTokenBytes  = 8  // a text with more bytes than this for each token of the budget is not worth weighing
+	maxTokenBytes  = 8  // a text with more bytes than this for each token of the budget is not worth counting
 	wideWindow     = 8000
 	whole          = math.MaxInt
 	windowsStage   = "windows"
@@ -33,12 +33,12 @@ var stages = [...]struct {
 // budget is in tokens.
 type budget struct{ state, request int }
 
-// room gives the size that a state may have beside questions of that many tokens.
+// room gives the tokens left for the state in a request whose questions take that many.
 func (b budget) room(questions int) int { return min(b.state, b.request-envelopeTokens-questions) }
 
 // batch is one request.
 type batch struct {
-	view       *view
+	draft      *draft
 	candidates []candidate
 	tokens     int
 }
@@ -54,7 +54,7 @@ func (b batch) body(model string) []byte {
 	for _, c := range b.candidates {
 		maps.Copy(all, c.questions)
 	}
-	return textutil.JSON(request{model, b.view.state(), all})
+	return textutil.JSON(request{model, b.draft.state(), all})
 }
 
 // plan shows the whole history if it fits with its text, at the stage that needs the fewest requests. Otherwise
@@ -64,14 +64,14 @@ func (h *history) plan(calls []*conversation.Call, limits budget) (stage string,
 	for _, call := range calls {
 		if it := h.byKey[call.Key]; it != nil && it.lead != nil {
 			pair := questions(it.id(), h.tool(it))
-			candidates = append(candidates, candidate{it, pair, weigh(textutil.JSON(pair))})
+			candidates = append(candidates, candidate{it, pair, countTokens(textutil.JSON(pair))})
 		}
 	}
 	goal := h.goal(limits.room(0) / 5)
 
 	var best []batch
 	for _, s := range stages {
-		if found := h.everything(goal, s.detail, candidates, limits); found != nil && (best == nil || len(found) < len(best)) {
+		if found := h.wholeHistory(goal, s.detail, candidates, limits); found != nil && (best == nil || len(found) < len(best)) {
 			stage, best = s.name, found
 		}
 		if best != nil && len(best) == (len(candidates)+maxCandidates-1)/maxCandidates {
@@ -92,9 +92,9 @@ func (h *history) plan(calls []*conversation.Call, limits budget) (stage string,
 	}
 }
 
-// everything gives batches that all carry the whole history, or nil. It stops reading once the budget is spent.
-func (h *history) everything(goal string, d detail, candidates []candidate, limits budget) []batch {
-	v := h.newView(goal, d)
+// wholeHistory gives batches that all carry the whole history, or nil. It stops reading once the budget is spent.
+func (h *history) wholeHistory(goal string, d detail, candidates []candidate, limits budget) []batch {
+	v := h.newDraft(goal, d)
 	for _, it := range h.items {
 		if d.text == whole && it.textBytes()/maxTokenBytes > limits.state || !v.add(limits.room(0), it) {
 			return nil
@@ -104,7 +104,7 @@ func (h *history) everything(goal string, d detail, candidates []candidate, limi
 	for _, c := range candidates {
 		last := len(batches) - 1
 		if last < 0 || len(batches[last].candidates) == maxCandidates || batches[last].tokens+c.tokens > limits.request {
-			batches, last = append(batches, batch{view: v, tokens: v.tokens + envelopeTokens}), last+1
+			batches, last = append(batches, batch{draft: v, tokens: v.tokens + envelopeTokens}), last+1
 		}
 		b := &batches[last]
 		if b.candidates, b.tokens = append(b.candidates, c), b.tokens+c.tokens; b.tokens > limits.request {
@@ -115,14 +115,14 @@ func (h *history) everything(goal string, d detail, candidates []candidate, limi
 }
 
 // window takes as many of the first candidates as fit, each with its surroundings: the text of its own message,
-// its neighbours, and the user's message that it serves. The newest messages show where the work stands, and what
+// its neighbours, and the user's message that it follows. The newest messages show where the work stands, and what
 // room is left goes to what came after the candidates, which tells whether they were superseded.
 func (h *history) window(goal string, candidates []candidate, limits budget) batch {
 	d := detail{200, 590}
 	if limits.room(0) < wideWindow {
 		d = detail{100, 160}
 	}
-	b := batch{view: h.newView(goal, d)}
+	b := batch{draft: h.newDraft(goal, d)}
 	asked := 0
 	for _, c := range candidates[:min(len(candidates), maxCandidates)] {
 		room := limits.room(asked + c.tokens)
@@ -131,20 +131,20 @@ func (h *history) window(goal string, candidates []candidate, limits budget) bat
 			before = h.at(c.position - 2)
 		}
 		first := len(b.candidates) == 0
-		if !b.view.add(room, c.item, c.lead, c.turn, before, h.at(c.position+1)) && (!first || !b.view.add(room, c.item, c.lead)) {
+		if !b.draft.add(room, c.item, c.lead, c.turn, before, h.at(c.position+1)) && (!first || !b.draft.add(room, c.item, c.lead)) {
 			break
 		}
 		b.candidates, asked = append(b.candidates, c), asked+c.tokens
 		if first {
-			b.view.extend(min(room, b.view.tokens+room/6), len(h.items)-1, -1)
+			b.draft.extend(min(room, b.draft.tokens+room/6), len(h.items)-1, -1)
 		}
 	}
 	if len(b.candidates) > 0 {
 		room, start := limits.room(asked), b.candidates[0].position
-		b.view.add(room, h.items[0])
-		b.view.extend(room, start, 1)
-		b.view.extend(room, start, -1)
-		b.tokens = b.view.tokens + envelopeTokens + asked
+		b.draft.add(room, h.items[0])
+		b.draft.extend(room, start, 1)
+		b.draft.extend(room, start, -1)
+		b.tokens = b.draft.tokens + envelopeTokens + asked
 	}
 	return b
 }

@@ -16,7 +16,7 @@ import (
 
 const parallelRequests = 4
 
-// round is the work of one Ask.
+// round holds the requests of one call of Ask.
 type round struct {
 	*Client
 	Inquiry
@@ -77,7 +77,7 @@ func (r *round) sendAll(ctx context.Context, h *history, candidates []*conversat
 	defer requests.Wait()
 	for b := range batches {
 		weight := int64(1)
-		if sent == 0 && !r.health.proven() {
+		if sent == 0 && !r.health.lastSucceeded() {
 			weight = parallelRequests
 		}
 		_ = slots.Acquire(context.WithoutCancel(ctx), weight) // cannot fail; requests end with ctx

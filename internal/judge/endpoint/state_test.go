@@ -34,8 +34,8 @@ func TestEstimate_Vectors(t *testing.T) {
 
 func TestWeigh_CountsDenseTextHigher(t *testing.T) {
 	prose, dense := []byte("internationalisation of 12 files"), []byte("VGhlIHJpdmVyIHJvc2Ugb3Zlcm5pZ2h0Lg==")
-	assert.Equal(t, estimate(prose), weigh(prose))
-	assert.Greater(t, weigh(dense), estimate(dense)*3/2)
+	assert.Equal(t, estimate(prose), countTokens(prose))
+	assert.Greater(t, countTokens(dense), estimate(dense)*3/2)
 }
 
 func TestAsk_Request(t *testing.T) {

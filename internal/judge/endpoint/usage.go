@@ -49,7 +49,7 @@ func (u *usage) today(now time.Time) dayCount {
 	return today
 }
 
-// spent also tells the user, since a caller that checks first never reaches reserve.
+// spent reports whether the cap is reached. It also tells the user, since a caller that checks first never reaches reserve.
 func (u *usage) spent(now time.Time) bool {
 	if u.today(now).Requests < u.limit {
 		return false

@@ -54,8 +54,8 @@ func Examine(ctx context.Context, directory string, probe bool) (*Report, error)
 	}
 
 	r, pi := &Report{}, setup.LoadPi(directory)
-	mayList := func(b setup.Broken) bool { return b.NamesUs }
-	if len(pi.Packages) == 0 || len(host.Named()) > 0 || slices.ContainsFunc(host.Broken, mayList) {
+	mayListPlugin := func(b setup.Broken) bool { return b.MentionsPlugin }
+	if len(pi.Packages) == 0 || len(host.Named()) > 0 || slices.ContainsFunc(host.Broken, mayListPlugin) {
 		r.examineOpenCode(ctx, host, probe)
 	} else {
 		r.check(openCode, "plugin").ok("in Pi only; `" + setup.Name + " install` would add it to OpenCode")
@@ -63,8 +63,8 @@ func Examine(ctx context.Context, directory string, probe bool) (*Report, error)
 	if len(pi.Packages) > 0 {
 		r.examinePi(ctx, directory, pi, probe)
 	}
-	checkArchive(ctx, r.check(hostWords{}, "archive"), stateDir)
-	checkLastError(r.check(hostWords{}, "last-error"), stateDir)
+	checkArchive(ctx, r.check(hostLabels{}, "archive"), stateDir)
+	checkLastError(r.check(hostLabels{}, "last-error"), stateDir)
 	return r, nil
 }
 
@@ -80,10 +80,10 @@ func (r *Report) examineOpenCode(ctx context.Context, host *setup.Host, probe bo
 	}
 	r.examineEndpoint(ctx, openCode, options, probe)
 	checkServers(r.check(openCode, "mcp"), host)
-	checkRivals(r.check(openCode, "conflicts"), host)
+	checkConflicts(r.check(openCode, "conflicts"), host)
 }
 
-func (r *Report) examineEndpoint(ctx context.Context, host hostWords, options config.Options, probe bool) {
+func (r *Report) examineEndpoint(ctx context.Context, host hostLabels, options config.Options, probe bool) {
 	checkKey(r.check(host, "key"), options)
 	if probe {
 		checkEndpoint(ctx, r.check(host, "endpoint"), options)
@@ -106,13 +106,13 @@ func (r *Report) Text() string {
 type check struct {
 	report *Report
 	name   string
-	host   hostWords
+	host   hostLabels
 }
 
-// hostWords is how findings speak of a host.
-type hostWords struct{ name, prefix, restart string }
+// hostLabels are a host's name, the prefix of its checks' names, and the advice for restarting it.
+type hostLabels struct{ name, prefix, restart string }
 
-func (r *Report) check(host hostWords, name string) check { return check{r, host.prefix + name, host} }
+func (r *Report) check(host hostLabels, name string) check { return check{r, host.prefix + name, host} }
 
 func (c check) ok(message string)        { c.add(OK, message, "") }
 func (c check) warn(message, fix string) { c.add(Warning, message, fix) }

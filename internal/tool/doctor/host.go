@@ -18,7 +18,7 @@ const (
 	versionTimeout = 20 * time.Second
 )
 
-var openCode = hostWords{name: "OpenCode", restart: "run `opencode service stop`"}
+var openCode = hostLabels{name: "OpenCode", restart: "run `opencode service stop`"}
 
 // versionOf runs a program's --version. OpenCode creates its folders even for that, so they are put where they do no harm.
 func versionOf(ctx context.Context, program string) (string, error) {
@@ -46,16 +46,24 @@ func versionOf(ctx context.Context, program string) (string, error) {
 	return string(version), nil
 }
 
-func checkHost(ctx context.Context, c check) {
-	program, err := exec.LookPath("opencode")
+// hostVersion gives the version of the program on PATH, or adds a finding and gives "".
+func hostVersion(ctx context.Context, c check, program, product string) string {
+	path, err := exec.LookPath(program)
 	if err != nil {
-		c.warn("opencode is not on PATH, so its version is unknown", "install OpenCode 2, or put it on PATH")
-		return
+		c.warn(program+" is not on PATH, so its version is unknown", "install "+product+", or put it on PATH")
+		return ""
 	}
-	version, err := versionOf(ctx, program)
+	version, err := versionOf(ctx, path)
+	if err != nil {
+		c.fail(err.Error(), "install "+c.host.name+" again")
+	}
+	return version
+}
+
+func checkHost(ctx context.Context, c check) {
+	version := hostVersion(ctx, c, "opencode", "OpenCode 2")
 	switch major, _, _ := strings.Cut(version, "."); {
-	case err != nil:
-		c.fail(err.Error(), "install OpenCode again")
+	case version == "":
 	case major == hostMajor:
 		c.ok("OpenCode " + version)
 	case major == "1":
@@ -67,7 +75,7 @@ func checkHost(ctx context.Context, c check) {
 
 func checkConfiguration(c check, host *setup.Host) {
 	for _, broken := range host.Broken {
-		c.fail(broken.Err.Error(), "mend it; until then OpenCode ignores the whole of it")
+		c.fail(broken.Err.Error(), "fix it; until then OpenCode ignores the whole of it")
 	}
 }
 
@@ -79,7 +87,7 @@ func checkPlugin(c check, host *setup.Host) {
 	switch {
 	case !found:
 		c.fail("no configuration that applies here lists the plugin", install+", or `pi install` with its source")
-	case plugin.Kind == setup.Namesake:
+	case plugin.Kind == setup.SameName:
 		c.fail(where+" is another plugin of the same name, which prunes too and keeps this one from loading", install+", which replaces it and keeps its options")
 	case isOff:
 		c.fail(fmt.Sprintf("%q in %s turns the plugin off", off.Spec, off.Source), "remove that entry")
@@ -95,15 +103,15 @@ func checkPlugin(c check, host *setup.Host) {
 	}
 }
 
-func checkRivals(c check, host *setup.Host) {
-	rival := regexp.MustCompile(`(?i)dynamic-context-pruning|jev-compaction|(^|/)(opencode-)?[ad]cp($|[-@.])`)
-	rivals := slices.DeleteFunc(slices.Clone(host.Plugins), func(p setup.Plugin) bool {
-		return p.Kind != setup.Foreign || !rival.MatchString(p.Package())
+func checkConflicts(c check, host *setup.Host) {
+	pruner := regexp.MustCompile(`(?i)dynamic-context-pruning|jev-compaction|(^|/)(opencode-)?[ad]cp($|[-@.])`)
+	conflicts := slices.DeleteFunc(slices.Clone(host.Plugins), func(p setup.Plugin) bool {
+		return p.Kind != setup.Foreign || !pruner.MatchString(p.Package())
 	})
-	for _, p := range rivals {
+	for _, p := range conflicts {
 		c.fail(p.Label()+" in "+p.Source+" prunes too; its edits break the cache and cannot be recalled", "remove one of the two plugins")
 	}
-	if len(rivals) == 0 && !slices.ContainsFunc(host.Plugins, func(p setup.Plugin) bool { return p.Kind == setup.Namesake }) {
+	if len(conflicts) == 0 && !slices.ContainsFunc(host.Plugins, func(p setup.Plugin) bool { return p.Kind == setup.SameName }) {
 		c.ok("no other plugin that is known to prune")
 	}
 }

@@ -121,7 +121,7 @@ func label(key string) string {
 	return quoted[1 : len(quoted)-1]
 }
 
-// Dollars words an amount, with more digits where it is under a cent.
+// Dollars formats an amount, with more digits where it is under a cent.
 func Dollars(amount float64) string {
 	sign, size := "", math.Abs(amount)
 	if size < 0.00005 {

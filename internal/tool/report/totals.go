@@ -54,6 +54,7 @@ func (t *Totals) addSpending(l *line) {
 	t.EndpointCost += l.EndpointCost
 }
 
+// addEffects adds what pruning did. changed is false for a line of the overhead log.
 func (t *Totals) addEffects(l *line, changed bool) {
 	t.CostBefore += l.CostBefore
 	t.CostAfter += l.CostAfter

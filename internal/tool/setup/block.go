@@ -31,7 +31,7 @@ func (m markers) wrap(body, lineEnd string) string {
 	return strings.ReplaceAll(m.begin()+" "+checksum(body)+m.close+"\n"+body+m.end(), "\n", lineEnd)
 }
 
-// block is the place of a marked block, without its last line end.
+// block is the byte range of a marked block, without its last line end.
 type block struct {
 	start, end int
 	sum        string

@@ -63,7 +63,7 @@ func Run(out io.Writer, steps []Step) error {
 		}
 	}
 	if len(failed) > 0 {
-		return fmt.Errorf("not done: %s; mend the cause and run the command again", strings.Join(failed, ", "))
+		return fmt.Errorf("not done: %s; fix the cause and run the command again", strings.Join(failed, ", "))
 	}
 	return nil
 }

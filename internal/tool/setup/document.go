@@ -12,22 +12,22 @@ import (
 	"github.com/tailscale/hujson"
 )
 
-// document is a configuration file being edited. It notes in its history what it will take to undo the edits.
+// document is a configuration file being edited. It notes in its record what it will take to undo the edits.
 type document struct {
-	text    string
-	root    hujson.Value
-	history *history
+	text   string
+	root   hujson.Value
+	record *fileRecord
 }
 
-func openDocument(text string, h *history) (*document, error) {
-	d := &document{history: h}
+func openDocument(text string, h *fileRecord) (*document, error) {
+	d := &document{record: h}
 	err := d.set(text)
 	if errors.Is(err, jsonc.ErrEmpty) {
-		h.Seed = "{}" + lineEnd(text)
+		h.Appended = "{}" + lineEnd(text)
 		if strings.TrimPrefix(text, bom) != "" && !strings.HasSuffix(text, "\n") {
-			h.Seed = lineEnd(text) + h.Seed
+			h.Appended = lineEnd(text) + h.Appended
 		}
-		err = d.set(text + h.Seed)
+		err = d.set(text + h.Appended)
 	}
 	return d, err
 }
@@ -44,25 +44,25 @@ func (d *document) add(path []string, key, value string) error {
 	if key == "" {
 		empty, kind = "[]", "a list"
 	}
-	place := strings.Join(path, ".")
+	dotted := strings.Join(path, ".")
 	container, found := find(d.root, path...)
 	if !found {
 		if err := d.add(path[:len(path)-1], path[len(path)-1], empty); err != nil {
 			return err
 		}
-		if !slices.Contains(d.history.Made, place) {
-			d.history.Made = append(d.history.Made, place)
+		if !slices.Contains(d.record.Added, dotted) {
+			d.record.Added = append(d.record.Added, dotted)
 		}
 		container, _ = find(d.root, path...)
 	}
 	if byte(container.Value.Kind()) != empty[0] {
-		return fmt.Errorf("line %d: %q must be %s", lineOf(d.text, container.StartOffset), place, kind)
+		return fmt.Errorf("line %d: %q must be %s", lineOf(d.text, container.StartOffset), dotted, kind)
 	}
 	if blank := inside(d.text, container); found && isBlank(blank) {
-		if d.history.Empty == nil {
-			d.history.Empty = map[string]string{}
+		if d.record.Empty == nil {
+			d.record.Empty = map[string]string{}
 		}
-		d.history.Empty[place] = blank
+		d.record.Empty[dotted] = blank
 	}
 	return d.set(appendItem(d.text, layoutOf(d.text, d.root), container, key, value))
 }
@@ -79,19 +79,19 @@ func (d *document) remove(path ...string) error {
 
 // restored gives the text with each container that is empty again put back as it was: absent, or with its old white space.
 func (d *document) restored() (string, error) {
-	places := slices.Concat(d.history.Made, slices.Collect(maps.Keys(d.history.Empty)))
-	slices.Sort(places)
-	for _, place := range slices.Backward(places) { // children first
-		path := strings.FieldsFunc(place, func(r rune) bool { return r == '.' })
+	dottedPaths := slices.Concat(d.record.Added, slices.Collect(maps.Keys(d.record.Empty)))
+	slices.Sort(dottedPaths)
+	for _, dotted := range slices.Backward(dottedPaths) { // children first
+		path := strings.FieldsFunc(dotted, func(r rune) bool { return r == '.' })
 		container, found := find(d.root, path...)
 		if !found || !strings.Contains("[{", string(container.Value.Kind())) || !isBlank(inside(d.text, container)) {
 			continue
 		}
 		var err error
-		if len(path) > 0 && slices.Contains(d.history.Made, place) {
+		if len(path) > 0 && slices.Contains(d.record.Added, dotted) {
 			err = d.remove(path...)
 		} else {
-			err = d.set(splice(d.text, container.StartOffset+1, container.EndOffset-1, d.history.Empty[place]))
+			err = d.set(splice(d.text, container.StartOffset+1, container.EndOffset-1, d.record.Empty[dotted]))
 		}
 		if err != nil {
 			return "", err
@@ -100,5 +100,5 @@ func (d *document) restored() (string, error) {
 	if len(items(d.root)) > 0 {
 		return d.text, nil
 	}
-	return strings.TrimSuffix(d.text, d.history.Seed), nil
+	return strings.TrimSuffix(d.text, d.record.Appended), nil
 }

@@ -15,8 +15,8 @@ import (
 
 var testServer = &serverEntry{Type: "local", Command: []string{Name, "mcp"}}
 
-func withEntries(t testing.TB, text string) (string, *history) {
-	h := &history{Plugins: []pluginChange{{List: "plugins", Spec: "ours"}}, Server: testServer}
+func withEntries(t testing.TB, text string) (string, *fileRecord) {
+	h := &fileRecord{Plugins: []pluginChange{{List: "plugins", Spec: "ours"}}, Server: testServer}
 	d, err := openDocument(text, h)
 	require.NoError(t, err, text)
 	require.NoError(t, d.add([]string{"plugins"}, "", `"ours"`), text)
@@ -35,7 +35,7 @@ func TestAddFollowsTheFilesLayout(t *testing.T) {
 		"repeated key":    {`{"plugins": ["a"], "plugins": ["b"]}`, `{"plugins": ["a"], "plugins": ["b", "x"]}`},
 	} {
 		t.Run(name, func(t *testing.T) {
-			d, err := openDocument(test.before, &history{})
+			d, err := openDocument(test.before, &fileRecord{})
 			require.NoError(t, err)
 			require.NoError(t, d.add([]string{"plugins"}, "", `"x"`))
 			require.Equal(t, test.after, d.text)
@@ -52,7 +52,7 @@ func TestRemoveKeepsWhatTheUserAdded(t *testing.T) {
 		"{\"plugins\": [\"a\", // note\n  \"ours\"]}":       "{\"plugins\": [\"a\" // note\n  ]}",
 		`{"plugins": [{"package": "ours", "options": {}}]}`: `{"plugins": [{"package": "ours", "options": {}}]}`,
 	} {
-		text, err := withoutEntries(before, &history{Plugins: []pluginChange{{List: "plugins", Spec: "ours"}}, Made: []string{"plugins"}})
+		text, err := withoutEntries(before, &fileRecord{Plugins: []pluginChange{{List: "plugins", Spec: "ours"}}, Added: []string{"plugins"}})
 		require.NoError(t, err)
 		require.Equal(t, after, text)
 	}
@@ -132,7 +132,7 @@ func TestEditsAddOnlyOurEntriesAndUndoExactly(t *testing.T) {
 			require.Equal(t, strings.Count(after, "\n"), strings.Count(after, "\r\n"), before)
 		}
 
-		var saved history
+		var saved fileRecord
 		require.NoError(t, json.Unmarshal([]byte(encode(h)), &saved))
 		undone, err := withoutEntries(after, &saved)
 		require.NoError(t, err, after)

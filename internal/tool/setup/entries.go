@@ -24,14 +24,14 @@ type Plugin struct {
 	target string // Spec, with a path made absolute
 }
 
-// Kind says whose a plugin is.
+// Kind says how a plugin entry relates to this program.
 type Kind int
 
 const (
 	Foreign  Kind = iota
 	Ours          // this program's
-	Namesake      // the TypeScript plugin of the same name, or whatever the npm registry holds under it
-	Switch        // "-ID", which turns plugins off
+	SameName      // the TypeScript plugin of the same name, or whatever the npm registry holds under it
+	Negation      // "-ID", which turns plugins off
 )
 
 // Server is an MCP entry that runs our binary.
@@ -61,8 +61,8 @@ func (p Plugin) Label() string {
 	return scheme + "://" + rest
 }
 
-// Plugin gives the entry that OpenCode runs under our name, and false if there is none. The first spelling wins. A later
-// entry in the same spelling replaces the options whole, unless it is the bare name, which only turns the plugin on.
+// Plugin gives the entry that OpenCode runs under our name, and false if there is none. The first spec wins. A later
+// entry with the same spec replaces the options whole, unless it is the bare name, which only turns the plugin on.
 func (h *Host) Plugin() (chosen Plugin, found bool) {
 	for _, p := range h.Named() {
 		if !found || p.target == chosen.target && p.target != Name {
@@ -72,14 +72,14 @@ func (h *Host) Plugin() (chosen Plugin, found bool) {
 	return chosen, found
 }
 
-// Named lists the entries of our name, whoever's they are.
+// Named lists the entries with our name: this plugin, or another that is called the same.
 func (h *Host) Named() []Plugin {
 	return slices.DeleteFunc(slices.Clone(h.Plugins), func(p Plugin) bool { return !p.isNamed() })
 }
 
-func (p Plugin) isNamed() bool { return p.Kind == Ours || p.Kind == Namesake }
+func (p Plugin) isNamed() bool { return p.Kind == Ours || p.Kind == SameName }
 
-// Shadowed lists the entries that OpenCode refuses, because another spelling came first.
+// Shadowed lists the entries that OpenCode refuses, because an entry of the same name with another spec came first.
 func (h *Host) Shadowed() []Plugin {
 	chosen, _ := h.Plugin()
 	return slices.DeleteFunc(h.Named(), func(p Plugin) bool { return p.target == chosen.target || p.target == Name })
@@ -127,7 +127,7 @@ func (h *Host) discover(folder string) {
 	}
 }
 
-// identify goes by the package's own files where they are on this machine, and else by the spelling.
+// identify works out an entry's Kind from its package's files if they are on this machine, and else from the spec.
 func identify(spec, dir string) Plugin {
 	p := Plugin{Spec: spec, target: spec}
 	if address, err := url.Parse(spec); err == nil && strings.HasPrefix(spec, "file://") {
@@ -146,14 +146,14 @@ func identify(spec, dir string) Plugin {
 
 	switch {
 	case strings.HasPrefix(spec, "-"):
-		p.Kind = Switch
+		p.Kind = Negation
 	case IsPackage(p.Dir):
 		p.Kind = Ours
 	case packageName(p.Dir) == Name:
-		p.Kind = Namesake
-	case p.Dir != "" || !spellsName(p.target):
+		p.Kind = SameName
+	case p.Dir != "" || !hasOurName(p.target):
 	case isRegistryName(spec) || strings.Contains(spec, "augustoolucas/"+Name):
-		p.Kind = Namesake
+		p.Kind = SameName
 	default:
 		p.Kind = Ours
 	}
@@ -171,8 +171,8 @@ func (p Plugin) IsLocal() bool { return filepath.IsAbs(p.target) }
 
 func (p Plugin) hasMoved() bool { return p.IsLocal() && !exists(p.target) }
 
-// spellsName reports whether our name is the spec's alias or ends its path.
-func spellsName(spec string) bool {
+// hasOurName reports whether our name is the spec's alias or ends its path.
+func hasOurName(spec string) bool {
 	spec, _, _ = strings.Cut(filepath.ToSlash(spec), "#")
 	last := strings.TrimSuffix(path.Base(spec), ".git")
 	return strings.HasPrefix(spec, Name+"@") || last == Name || strings.HasPrefix(last, Name+"@") ||
@@ -205,7 +205,7 @@ func (h *Host) addServers(source string, servers gjson.Result) {
 		if len(server.Command) > 0 { // replaces an earlier server of that name
 			h.Servers = slices.DeleteFunc(h.Servers, func(earlier Server) bool { return earlier.Key == key.Str })
 		}
-		namesUs := func(word string) bool { return spellsName(strings.TrimSuffix(word, ".exe")) }
+		namesUs := func(word string) bool { return hasOurName(strings.TrimSuffix(word, ".exe")) }
 		if slices.Contains(server.Command, "mcp") && (key.Str == Name || slices.ContainsFunc(server.Command, namesUs)) {
 			h.Servers = append(h.Servers, server)
 		}

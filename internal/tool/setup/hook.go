@@ -51,7 +51,7 @@ func (in *Installer) Hook() (string, error) {
 	if project.Within(root, hook) {
 		name, _ = filepath.Rel(root, hook)
 	}
-	program, note := shellQuote(filepath.ToSlash(in.lastingBinary())), ""
+	program, note := shellQuote(filepath.ToSlash(in.stableBinaryPath())), ""
 	switch {
 	case project.Within(gitDir, hook):
 	case project.Within(root, hook):

@@ -35,8 +35,8 @@ type Host struct {
 
 // Broken is a source of configuration that cannot be read. OpenCode ignores the whole of it.
 type Broken struct {
-	Err     error // names the source and the line
-	NamesUs bool
+	Err            error // names the source and the line
+	MentionsPlugin bool  // the text has the plugin's name in it, and so may hold its entry
 }
 
 // Options gives the plugin's options as OpenCode would pass them in directory, and the defaults where it is not installed.
@@ -47,7 +47,7 @@ func Options(directory string) (config.Options, error) {
 		return config.Default(), err
 	}
 	for _, broken := range host.Broken {
-		if broken.NamesUs {
+		if broken.MentionsPlugin {
 			err = errors.Join(err, broken.Err)
 		}
 	}

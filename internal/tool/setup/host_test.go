@@ -65,9 +65,9 @@ func TestIdentify(t *testing.T) {
 	for kind, specs := range map[Kind][]string{
 		Ours: {gitSpec, "git+ssh://git@example.com/a/NAME.git#prebuilt-v1", "github:a/NAME", "NAME@file:/a/b.tgz", "./ours", "file://" + root + "/ours/",
 			root + "/ours", "/gone/NAME"},
-		Namesake: {"NAME", "NAME@0.1.0", "NAME@latest", "github:augustoolucas/NAME", "./theirs"},
+		SameName: {"NAME", "NAME@0.1.0", "NAME@latest", "github:augustoolucas/NAME", "./theirs"},
 		Foreign:  {"other", "NAME-extras", "/NAME/other"},
-		Switch:   {"-NAME"},
+		Negation: {"-NAME"},
 	} {
 		for _, spec := range specs {
 			assert.Equal(t, kind, identify(strings.ReplaceAll(spec, "NAME", Name), root).Kind, spec)
@@ -76,12 +76,12 @@ func TestIdentify(t *testing.T) {
 }
 
 func TestIsPersonal(t *testing.T) {
-	for spec, personal := range map[string]bool{
+	for spec, machineSpecific := range map[string]bool{
 		gitSpec: false, "git+ssh://git@example.com/a.git": false, "github:a/b#v1": false,
 		"/a": true, "file:///a": true, Name + "@file:/a.tgz": true, "git+file:///a": true, Name + "@/a": true,
 		Name + "@git+https://me:token@example.com/a.git": true, "https://example.com/a.tgz?token=1": true,
 	} {
-		assert.Equal(t, personal, isPersonal(spec), spec)
+		assert.Equal(t, machineSpecific, isMachineSpecific(spec), spec)
 	}
 }
 

@@ -44,13 +44,13 @@ func NewInstaller(directory, scopeName, binary string) (*Installer, error) {
 // Root gives the folder that gets the project's files.
 func (in *Installer) Root() string { return in.project.root }
 
-// load refuses while a broken file may hold one of our entries, since mending it would then give two.
+// load refuses while a broken file may hold one of our entries, since fixing it would then give two.
 func (in *Installer) load() (*Host, error) {
 	host, err := Load(in.directory)
 	if err != nil {
 		return nil, err
 	}
-	if i := slices.IndexFunc(host.Broken, func(b Broken) bool { return b.NamesUs }); i >= 0 {
+	if i := slices.IndexFunc(host.Broken, func(b Broken) bool { return b.MentionsPlugin }); i >= 0 {
 		return nil, host.Broken[i].Err
 	}
 	return host, nil
@@ -66,9 +66,9 @@ func (in *Installer) Unreadable() (problems []error) {
 	return problems
 }
 
-// destination keeps what only works on this machine out of the project.
-func (in *Installer) destination(personal bool) (s *scope, note string) {
-	if personal && in.chosen.shared {
+// destination gives the scope for a new entry. One that only works on this machine stays out of the project's files.
+func (in *Installer) destination(machineSpecific bool) (s *scope, note string) {
+	if machineSpecific && in.chosen.shared {
 		return in.user, "\nit holds a path or a login, so it went to your own configuration,\nwhich applies in every project"
 	}
 	return in.chosen, ""
@@ -90,8 +90,8 @@ func (in *Installer) owner(source string) *scope {
 // CommandPath gives the place where the shim keeps a copy of the binary that it runs.
 func CommandPath() string { return filepath.Join(CacheDir(), Name, "bin", Executable()) }
 
-// lastingBinary gives a path to this program that outlives an update of the plugin.
-func (in *Installer) lastingBinary() string {
+// stableBinaryPath gives a path to this program that outlives an update of the plugin.
+func (in *Installer) stableBinaryPath() string {
 	if project.Within(resolved(CacheDir()), in.binary) && exists(CommandPath()) {
 		return CommandPath()
 	}
@@ -130,7 +130,7 @@ func normalSpec(spec string) (string, error) {
 			return "", fmt.Errorf("--plugin: %w", err)
 		} else if !address.MatchString(strings.TrimPrefix(spec, Name+"@")) {
 			return "", fmt.Errorf("--plugin %s: no such file, and not a URL; OpenCode would install whatever npm or GitHub has under that name", Plugin{Spec: spec}.Label())
-		} else if !spellsName(spec) { // the alias lets a fork be known before OpenCode has installed it
+		} else if !hasOurName(spec) { // the alias lets a fork be known before OpenCode has installed it
 			return Name + "@" + spec, nil
 		}
 		return spec, nil
@@ -147,8 +147,8 @@ func normalSpec(spec string) (string, error) {
 	return "", fmt.Errorf("--plugin: %s is not a checkout, package or tarball of %s", path, Name)
 }
 
-// isPersonal reports a spec that holds a path of this machine or a credential.
-func isPersonal(spec string) bool {
+// isMachineSpecific reports a spec that holds a path of this machine or a credential.
+func isMachineSpecific(spec string) bool {
 	source := strings.TrimPrefix(spec, Name+"@")
 	return filepath.IsAbs(source) || strings.HasPrefix(source, "~") || strings.HasPrefix(strings.TrimPrefix(source, "git+"), "file:") ||
 		strings.Contains(source, "@file:") || strings.Contains(source, "@git+file:") || Plugin{Spec: spec}.Label() != spec

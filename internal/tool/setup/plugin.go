@@ -12,8 +12,8 @@ import (
 )
 
 // Plugin adds the plugin, unless OpenCode already loads it here. requested is its spec; "" means the entry that is there,
-// unless its folder has gone, or else the package that this binary belongs to. An entry of our name that is not the wanted one keeps its options and
-// gets the new spec.
+// unless its folder has gone, or else the package that this binary belongs to. Any other entry of our name keeps its
+// options and gets the new spec.
 func (in *Installer) Plugin(requested string) (string, error) {
 	host, err := in.load()
 	if err != nil {
@@ -41,11 +41,11 @@ func (in *Installer) Plugin(requested string) (string, error) {
 		return in.keepPlugin(host, host.Plugins[i])
 	}
 
-	s, note := in.destination(wanted.isPersonal())
+	s, note := in.destination(wanted.isMachineSpecific())
 	path := s.configFile()
 	spec = wanted.specFor(s, path)
 	err = s.changeConfig(path, func(d *document) error {
-		d.history.Plugins = []pluginChange{{List: "plugins", Spec: spec}} // any earlier one has left the file
+		d.record.Plugins = []pluginChange{{List: "plugins", Spec: spec}} // any earlier one has left the file
 		return d.add([]string{"plugins"}, "", encode(spec))
 	})
 	return fmt.Sprintf("added %s to %s%s", Plugin{Spec: spec}.Label(), s.show(path), note), err
@@ -67,7 +67,7 @@ type source struct {
 	vendored bool
 }
 
-func (w source) isPersonal() bool { return !w.vendored && isPersonal(w.Spec) }
+func (w source) isMachineSpecific() bool { return !w.vendored && isMachineSpecific(w.Spec) }
 
 func (w source) specFor(s *scope, file string) string {
 	if !w.vendored || !s.shared {
@@ -81,7 +81,7 @@ func (w source) specFor(s *scope, file string) string {
 }
 
 func (in *Installer) keepPlugin(host *Host, ours Plugin) (string, error) {
-	if running, _ := host.Plugin(); running.Kind == Namesake {
+	if running, _ := host.Plugin(); running.Kind == SameName {
 		return "", fmt.Errorf("%s in %s has the same name and loads first; move its options to the entry in %s, and remove it", running.Label(), running.Source, ours.Source)
 	}
 	message := "already in " + in.project.show(ours.Source)
@@ -95,7 +95,7 @@ func (in *Installer) replacePlugins(old []Plugin, wanted source) (string, error)
 	for _, p := range old {
 		if s := in.owner(p.Source); s == nil {
 			return "", fmt.Errorf("%s already has %s, and setup does not write there; change that entry to %s", p.Source, p.Label(), wanted.Label())
-		} else if s.shared && wanted.isPersonal() {
+		} else if s.shared && wanted.isMachineSpecific() {
 			return "", fmt.Errorf("%s has %s, and a project's file cannot take %s, which only works for you; give a git URL with --plugin, or move the entry and its options to %s",
 				s.show(p.Source), p.Label(), wanted.Label(), in.user.configFile())
 		}
@@ -111,12 +111,12 @@ func (in *Installer) replacePlugins(old []Plugin, wanted source) (string, error)
 				return fmt.Errorf("the entry for %s is made of variables; change it to %s", p.Label(), wanted.Label())
 			}
 			change := pluginChange{p.key, spec, d.text[literal.StartOffset:literal.EndOffset]}
-			if i := slices.IndexFunc(d.history.Plugins, func(c pluginChange) bool { return c.List == p.key && c.Spec == p.Spec }); i >= 0 {
-				d.history.Plugins[i].Spec = spec
-			} else if s.shared && isPersonal(p.Spec) {
+			if i := slices.IndexFunc(d.record.Plugins, func(c pluginChange) bool { return c.List == p.key && c.Spec == p.Spec }); i >= 0 {
+				d.record.Plugins[i].Spec = spec
+			} else if s.shared && isMachineSpecific(p.Spec) {
 				message += "; uninstall will not bring the old entry back, since the project's record must not hold it"
 			} else {
-				d.history.Plugins = append(d.history.Plugins, change)
+				d.record.Plugins = append(d.record.Plugins, change)
 			}
 			return d.replace(literal, encode(spec))
 		})

@@ -92,13 +92,13 @@ func withoutAgentsBlock(text string) (string, error) {
 }
 
 func (in *Installer) writePrompt(name string, edit func(string) (string, error)) (string, error) {
-	changed, err := in.project.change(filepath.Join(in.project.root, name), func(text string, _ *history) (string, error) { return edit(text) })
+	changed, err := in.project.change(filepath.Join(in.project.root, name), func(text string, _ *fileRecord) (string, error) { return edit(text) })
 	return outcome(name, changed, err)
 }
 
-// outcome words the result of writing marked text. Leaving the user's own text alone is no failure.
+// outcome describes the result of writing marked text. Leaving the user's own text alone is no failure.
 func outcome(name string, changed bool, err error) (string, error) {
-	if reason := usersOwn(err); reason != nil {
+	if reason := reasonToLeave(err); reason != nil {
 		return "left " + name + " alone: " + reason.Error(), nil
 	} else if changed {
 		return "wrote " + name, err
@@ -106,7 +106,8 @@ func outcome(name string, changed bool, err error) (string, error) {
 	return "already in " + name, err
 }
 
-func usersOwn(err error) error {
+// reasonToLeave gives the cause if err only means that the text belongs to the user, and otherwise nil.
+func reasonToLeave(err error) error {
 	for _, reason := range []error{errEdited, errNotOurs} {
 		if errors.Is(err, reason) {
 			return reason

@@ -28,19 +28,19 @@ type scope struct {
 
 // record names paths relative to the scope's root, with forward slashes.
 type record struct {
-	About   string              `json:"about"`
-	Folders []string            `json:"folders,omitempty"` // created
-	Files   map[string]*history `json:"files"`
+	About   string                 `json:"about"`
+	Folders []string               `json:"folders,omitempty"` // created
+	Files   map[string]*fileRecord `json:"files"`
 }
 
-// history is what was done to one file.
-type history struct {
-	Created bool              `json:"created,omitempty"`
-	Seed    string            `json:"seed,omitempty"`  // appended to a file that held no value
-	Made    []string          `json:"made,omitempty"`  // containers that were added
-	Empty   map[string]string `json:"empty,omitempty"` // the white space in those that were empty
-	Plugins []pluginChange    `json:"plugins,omitempty"`
-	Server  *serverEntry      `json:"server,omitempty"`
+// fileRecord is what setup did to one file, so that uninstall can undo it.
+type fileRecord struct {
+	Created  bool              `json:"created,omitempty"`
+	Appended string            `json:"seed,omitempty"`  // appended to a file that held no value
+	Added    []string          `json:"made,omitempty"`  // containers that were added
+	Empty    map[string]string `json:"empty,omitempty"` // the white space in those that were empty
+	Plugins  []pluginChange    `json:"plugins,omitempty"`
+	Server   *serverEntry      `json:"server,omitempty"`
 }
 
 type pluginChange struct {
@@ -75,7 +75,7 @@ func (s *scope) readRecord() error {
 		err = json.Unmarshal(plain, &s.record)
 	}
 	if s.record.Files == nil {
-		s.record.Files = map[string]*history{}
+		s.record.Files = map[string]*fileRecord{}
 	}
 	// A project's record comes from whoever committed it.
 	for name, h := range s.record.Files {
@@ -87,7 +87,7 @@ func (s *scope) readRecord() error {
 		err = errors.New("it names a folder outside the project")
 	}
 	if err != nil {
-		return fmt.Errorf("%s: %w; mend it or delete it", s.recordPath, err)
+		return fmt.Errorf("%s: %w; fix it or delete it", s.recordPath, err)
 	}
 	return nil
 }
@@ -114,8 +114,8 @@ func (s *scope) configFile() string {
 	return candidates[max(0, slices.IndexFunc(candidates, exists))]
 }
 
-// confines refuses a project's file that links to a place outside it, since links come with a clone.
-func (s *scope) confines(path string) error {
+// checkInside refuses a project's file that links to a place outside it, since links come with a clone.
+func (s *scope) checkInside(path string) error {
 	if target := resolved(path); s.shared && !project.Within(resolved(s.root), target) {
 		return fmt.Errorf("%s is a link to %s, outside the project; replace the link, or skip this step", s.name(path), target)
 	}
@@ -123,15 +123,15 @@ func (s *scope) confines(path string) error {
 }
 
 // change rewrites a file and records it. It reports whether the file now differs.
-func (s *scope) change(path string, edit func(text string, h *history) (string, error)) (bool, error) {
-	if err := cmp.Or(s.confines(path), s.confines(s.recordPath)); err != nil {
+func (s *scope) change(path string, edit func(text string, h *fileRecord) (string, error)) (bool, error) {
+	if err := cmp.Or(s.checkInside(path), s.checkInside(s.recordPath)); err != nil {
 		return false, err
 	}
 	before, err := readText(path)
 	if err != nil {
 		return false, err
 	}
-	h := *cmp.Or(s.record.Files[s.name(path)], &history{}) // a copy, kept only on success
+	h := *cmp.Or(s.record.Files[s.name(path)], &fileRecord{}) // a copy, kept only on success
 	h.Plugins = slices.Clone(h.Plugins)
 	after, err := edit(before, &h)
 	if err != nil {
@@ -153,7 +153,7 @@ func (s *scope) change(path string, edit func(text string, h *history) (string, 
 }
 
 func (s *scope) changeConfig(path string, edit func(*document) error) error {
-	_, err := s.change(path, func(text string, h *history) (string, error) {
+	_, err := s.change(path, func(text string, h *fileRecord) (string, error) {
 		d, err := openDocument(text, h)
 		if err == nil {
 			err = edit(d)
@@ -168,8 +168,8 @@ func (s *scope) writeRecord() error {
 	return writeText(s.recordPath, layout{lineEnd: "\n", unit: "  "}.format(encode(s.record), "")+"\n", 0o666)
 }
 
-// putBack writes what is left of a file without our part, and deletes it if it is ours and that is nothing.
-func putBack(path, text string, created bool) error {
+// writeOrRemove writes what is left of a file without our part, and deletes it if it is ours and that is nothing.
+func writeOrRemove(path, text string, created bool) error {
 	if created && strings.TrimPrefix(text, bom) == "" {
 		return os.Remove(resolved(path))
 	}

@@ -34,34 +34,34 @@ func (in *Installer) Server() (string, error) {
 		return "", err
 	}
 	plugin, _ := host.Plugin()
-	beside := plugin.Kind == Ours
+	withPlugin := plugin.Kind == Ours
 	entry := &serverEntry{Type: "local", Command: []string{Name, "mcp"}}
 	if !onPath() {
-		entry.Command[0] = in.lastingBinary()
+		entry.Command[0] = in.stableBinaryPath()
 	}
-	if beside {
+	if withPlugin {
 		entry.Command = append(entry.Command, notesOnlyFlag)
 	}
 	if len(host.Servers) > 0 {
-		return in.refreshServer(host.Servers[0], entry, beside)
+		return in.refreshServer(host.Servers[0], entry, withPlugin)
 	}
 
 	s, note := in.destination(!onPath())
 	path := s.configFile()
 	err = s.changeConfig(path, func(d *document) error {
-		for _, place := range [][]string{{"mcp", "servers", Name}, {"mcp", Name}} {
-			if other, taken := find(d.root, place...); taken {
+		for _, keys := range [][]string{{"mcp", "servers", Name}, {"mcp", Name}} {
+			if other, taken := find(d.root, keys...); taken {
 				return fmt.Errorf("line %d: another server has the name %s; rename it", lineOf(d.text, other.StartOffset), Name)
 			}
 		}
-		d.history.Server = entry
+		d.record.Server = entry
 		return d.add([]string{"mcp", "servers"}, Name, encode(entry))
 	})
 	return fmt.Sprintf("added to %s%s", s.show(path), note), err
 }
 
-// refreshServer follows the plugin's coming or going, and a binary that has moved, in an entry that is still as we wrote it.
-func (in *Installer) refreshServer(present Server, wanted *serverEntry, beside bool) (string, error) {
+// refreshServer updates an entry that is still as we wrote it, after the plugin was added or removed or the binary moved.
+func (in *Installer) refreshServer(present Server, wanted *serverEntry, withPlugin bool) (string, error) {
 	message := "already in " + in.project.show(present.Source)
 	s := in.owner(present.Source)
 	if program := present.Command[0]; program == Name && s != in.user || exists(program) || program == Name && onPath() {
@@ -75,13 +75,13 @@ func (in *Installer) refreshServer(present Server, wanted *serverEntry, beside b
 	}
 	updated := false
 	// A user's entry serves every project, so the plugin's absence from this one must not widen it.
-	if s != nil && (s.shared && wanted.Command[0] == Name || !s.shared && (beside || !present.NotesOnly())) {
+	if s != nil && (s.shared && wanted.Command[0] == Name || !s.shared && (withPlugin || !present.NotesOnly())) {
 		err := s.changeConfig(present.Source, func(d *document) error {
 			value, ours := d.ownServer()
 			if updated = ours; !ours {
 				return nil
 			}
-			d.history.Server = wanted
+			d.record.Server = wanted
 			command, _ := find(value, "command")
 			indent, _ := indentAt(d.text, command.StartOffset)
 			return d.replace(command, layoutOf(d.text, d.root).format(encode(wanted.Command), indent))
@@ -90,22 +90,22 @@ func (in *Installer) refreshServer(present Server, wanted *serverEntry, beside b
 			return "updated in " + s.show(present.Source), err
 		}
 	}
-	if beside && !present.NotesOnly() {
+	if withPlugin && !present.NotesOnly() {
 		message += "; add " + notesOnlyFlag + " to its command, or the model gets two tools for one search"
 	}
 	return message, nil
 }
 
-// ownServer finds the entry that the history records, if it still says the same.
+// ownServer finds the entry that the record describes, if it still says the same.
 func (d *document) ownServer() (hujson.Value, bool) {
 	value, found := find(d.root, "mcp", "servers", Name)
-	if !found || d.history.Server == nil {
+	if !found || d.record.Server == nil {
 		return value, false
 	}
 	var now, written any
 	plain, _ := jsonc.Object([]byte(d.text[value.StartOffset:value.EndOffset]))
 	_ = json.Unmarshal(plain, &now)
-	_ = json.Unmarshal([]byte(encode(d.history.Server)), &written)
+	_ = json.Unmarshal([]byte(encode(d.record.Server)), &written)
 	return value, reflect.DeepEqual(now, written) && !hasComments(value)
 }
 

@@ -58,7 +58,7 @@ func (r *Removal) say(format string, args ...any) {
 
 // note reports one file, and whether we are done with it.
 func (r *Removal) note(name string, changed bool, err error) bool {
-	if reason := usersOwn(err); reason != nil {
+	if reason := reasonToLeave(err); reason != nil {
 		r.say("left %s alone: %v", name, reason)
 	} else if err != nil {
 		r.Failures = append(r.Failures, fmt.Errorf("%s: %w", name, err))
@@ -74,27 +74,27 @@ func (r *Removal) clear(s *scope, err error) {
 		r.Failures = append(r.Failures, err)
 		return
 	}
-	undo := map[string]func(text string, h *history) (string, error){}
+	undo := map[string]func(text string, h *fileRecord) (string, error){}
 	for name, h := range s.record.Files {
 		if len(h.Plugins) > 0 || h.Server != nil {
 			undo[name] = withoutEntries
 		}
 	}
-	if s.shared { // markers make these ours, with or without a record
+	if s.shared { // their markers identify these, with or without a record
 		undo[commandFile], undo[skillFile] = withoutGenerated, withoutGenerated
-		undo[agentsFile] = func(text string, _ *history) (string, error) { return withoutAgentsBlock(text) }
+		undo[agentsFile] = func(text string, _ *fileRecord) (string, error) { return withoutAgentsBlock(text) }
 		r.clearHooks(s)
 	}
 
 	finished := true
 	for _, name := range slices.Sorted(maps.Keys(undo)) {
 		path := filepath.Join(s.root, name)
-		if !exists(path) || s.confines(path) != nil { // nothing is written through such a link
+		if !exists(path) || s.checkInside(path) != nil { // nothing is written through such a link
 			continue
 		}
 		h := s.record.Files[name]
 		if h == nil {
-			h = &history{Created: true}
+			h = &fileRecord{Created: true}
 		}
 		before, err := readText(path)
 		after := before
@@ -102,7 +102,7 @@ func (r *Removal) clear(s *scope, err error) {
 			after, err = undo[name](before, h)
 		}
 		if err == nil && after != before {
-			err = putBack(path, after, h.Created)
+			err = writeOrRemove(path, after, h.Created)
 		}
 		if err == nil && !exists(path) {
 			r.say("removed %s", s.show(path))
@@ -113,7 +113,7 @@ func (r *Removal) clear(s *scope, err error) {
 			finished = false
 		}
 	}
-	if !finished || s.confines(s.recordPath) != nil {
+	if !finished || s.checkInside(s.recordPath) != nil {
 		return // the record stays for the next attempt
 	}
 	if err := os.Remove(s.recordPath); err != nil && !errors.Is(err, os.ErrNotExist) {
@@ -143,13 +143,13 @@ func (r *Removal) clearHooks(s *scope) {
 	}
 }
 
-func withoutGenerated(text string, _ *history) (string, error) {
+func withoutGenerated(text string, _ *fileRecord) (string, error) {
 	_, err := generatedSum(text)
 	return "", err
 }
 
-func withoutEntries(text string, h *history) (string, error) {
-	d := &document{history: h}
+func withoutEntries(text string, h *fileRecord) (string, error) {
+	d := &document{record: h}
 	if err := d.set(text); errors.Is(err, jsonc.ErrEmpty) {
 		return text, nil
 	} else if err != nil {
