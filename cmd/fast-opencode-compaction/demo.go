@@ -13,6 +13,7 @@ import (
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/config"
 	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/engine"
 	"fast-opencode-compaction/internal/format/opencode"
 	"fast-opencode-compaction/internal/keeper"
 	"fast-opencode-compaction/internal/prune"
@@ -61,9 +62,9 @@ It needs no key and no host, and keeps its state in a temporary folder.`,
 			if showPage {
 				out = io.Discard
 			}
-			service := startService(cmd, config.Default(), "shop", dir)
-			err = play(out, service, messages)
-			if service.Close(); err != nil || !showPage {
+			k := startKeeper(cmd, config.Default(), "shop", dir)
+			err = play(out, k, messages)
+			if k.Close(); err != nil || !showPage {
 				return err
 			}
 			return servePage(cmd, func() (*archive.Archive, error) { return archive.Open(dir) }, page)
@@ -79,29 +80,25 @@ It needs no key and no host, and keeps its state in a temporary folder.`,
 }
 
 // play sends the request of each step, as a host would, and describes the last.
-func play(out io.Writer, service *keeper.Service, messages []conversation.Message) error {
-	step := keeper.Request{Session: demoSession, Hook: keeper.StepHook, Model: demoModel, Overhead: demoOverhead}
+func play(out io.Writer, k *keeper.Keeper, messages []conversation.Message) error {
+	step := keeper.Request{Session: demoSession, Hook: engine.StepHook, Model: demoModel, Overhead: demoOverhead}
 	var patches []conversation.Patch
-	for index, next := range messages {
-		if next.Role != conversation.Assistant {
-			continue
+	for index := range conversation.Requests(messages) {
+		step.Now = messages[index].Time
+		reply := k.Request(step, messages[step.Keep:index])
+		if step.Revision, step.Keep = reply.Revision, index; reply.Patches != nil {
+			patches = reply.Patches
 		}
-		step.Now = next.Time
-		service.Request(step, messages[step.Keep:index], func(reply keeper.Reply) {
-			if step.Revision, step.Keep = reply.Revision, index; reply.Patches != nil {
-				patches = reply.Patches
-			}
-		})
 	}
 
 	c := conversation.New(messages...)
 	fmt.Fprintf(out, "A made-up conversation of %s and %d tool calls, at $%g a million input tokens.\n\n%s\n",
-		english.Plural(c.Turns, "turn", ""), len(c.Calls), demoModel.Prices.Input, service.Status(demoSession))
+		english.Plural(c.Turns, "turn", ""), len(c.Calls), demoModel.Prices.Input, k.Status(demoSession))
 	call, stub := exampleStub(c, patches)
 	if call == nil {
 		return nil
 	}
-	original, err := service.Recall(demoSession, recall.Request{ID: call.Ref.String()})
+	original, err := k.Recall(demoSession, recall.Request{ID: call.Ref.String()})
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 
 	"fast-opencode-compaction/internal/config"
 	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/engine"
 	"fast-opencode-compaction/internal/format/opencode"
 	"fast-opencode-compaction/internal/keeper"
 	"fast-opencode-compaction/internal/serve/sidecar"
@@ -55,11 +56,10 @@ It asks an endpoint only if --set names a provider.`,
 			id = cmp.Or(id, request.Session, "prune-"+conversation.New(messages[0]).Messages[0].Key.String())
 
 			project, _ := os.Getwd() // without one, the conversation belongs to no project
-			service := startService(cmd, options, project, dir)
-			defer service.Close()
-			step := keeper.Request{Session: id, Hook: keeper.StepHook, Now: time.Now().UnixMilli(), Model: given.model()}
-			service.Request(step, messages, func(reply keeper.Reply) { err = writeRequest(cmd.OutOrStdout(), request, reply.Patches) })
-			return err
+			k := startKeeper(cmd, options, project, dir)
+			defer k.Close()
+			step := keeper.Request{Session: id, Hook: engine.StepHook, Now: time.Now().UnixMilli(), Model: given.model()}
+			return writeRequest(cmd.OutOrStdout(), request, k.Request(step, messages).Patches)
 		},
 	}
 	given.addFlags(cmd)
@@ -67,9 +67,9 @@ It asks an endpoint only if --set names a provider.`,
 	return cmd
 }
 
-// startService runs the plugin's core with no host, and passes its warnings to standard error.
-func startService(cmd *cobra.Command, options config.Options, directory, stateDir string) *keeper.Service {
-	return keeper.New(keeper.Config{Options: options, Host: opencode.Host{}, HostName: "opencode", Directory: directory, StateDir: stateDir,
+// startKeeper runs the plugin's core with no host, and passes its warnings to standard error.
+func startKeeper(cmd *cobra.Command, options config.Options, directory, stateDir string) *keeper.Keeper {
+	return keeper.New(keeper.Config{Options: options, Format: opencode.Host{}, Host: "opencode", Directory: directory, StateDir: stateDir,
 		Notify: func(notice keeper.Notice) {
 			if !notice.Quiet {
 				cmd.PrintErrln(notice.Message)

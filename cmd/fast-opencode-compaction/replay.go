@@ -49,7 +49,7 @@ It writes no state. It asks an endpoint only if --set names a provider.`,
 					return err
 				}
 				defer os.RemoveAll(scratch)
-				setup.Ask = replay.Endpoint(cmd.Context(), options, scratch, func(message string) { cmd.PrintErrln(message) })
+				setup.Endpoint = replay.Endpoint(cmd.Context(), options, scratch, func(message string) { cmd.PrintErrln(message) })
 			}
 			score, unread := replayAll(cmd, paths, setup)
 			switch {

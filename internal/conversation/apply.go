@@ -14,24 +14,24 @@ import (
 
 // Apply does to messages in JSON what the shim does to the host's objects. What no patch touches keeps its bytes.
 func Apply(messages []string, patches []Patch) ([]string, error) {
-	places := make([]place, len(messages)+1) // the last takes an insertion at the end
+	targets := make([]target, len(messages)+1) // the last takes an insertion at the end
 	for i, message := range messages {
-		places[i].message = message
+		targets[i].message = message
 	}
 	for _, patch := range patches {
-		places[patch.Message].patches = append(places[patch.Message].patches, patch)
+		targets[patch.Message].patches = append(targets[patch.Message].patches, patch)
 	}
-	patched, err := iter.MapErr(places, (*place).apply)
+	patched, err := iter.MapErr(targets, (*target).apply)
 	return slices.Concat(patched...), err
 }
 
-// place is a message with its patches.
-type place struct {
+// target is a message with its patches.
+type target struct {
 	message string
 	patches []Patch
 }
 
-func (p *place) apply() (messages []string, err error) {
+func (p *target) apply() (messages []string, err error) {
 	for _, patch := range p.patches {
 		switch patch.Op {
 		case RemoveOp:

@@ -1,6 +1,10 @@
 package conversation
 
-import "strconv"
+import (
+	"slices"
+	"sort"
+	"strconv"
+)
 
 // Conversation is a list of messages with its steps and calls worked out. The zero value is empty.
 //
@@ -12,28 +16,38 @@ type Conversation struct {
 	Turns    int     // messages that the user wrote
 	Tokens   int
 
-	occurrences map[Ref]int
-	byKey       map[Ref]int
-	byID        map[string]int
+	afterCheckpoint int // the index that follows the newest checkpoint
+	occurrences     map[Ref]int
+	byKey           map[Ref]int
+	byID            map[string]int
 }
 
-// Entry is a message in its place.
+// Entry is a message with what follows from its position.
 type Entry struct {
 	Message
 	Key    Ref // its content and how often that came before; the same in a fork
 	Chain  Ref // all the content up to and including it
 	Tokens int
+	Step   int // the newest that has begun, this message's own included; -1 before the first
 
 	content Ref
 	refs    []Ref // of each part's record, kept so that Truncate hashes no text again
 }
 
-// Step is one assistant message with its calls.
+// Step is one response of the model, with the results of its calls.
 type Step struct {
-	Message int
-	Turn    int
-	Calls   []*Call
-	Open    int // calls that have no result yet
+	Message, End int // its assistant messages, as a range
+	Turn         int
+	Calls        []*Call
+	Open         int // calls that have no result yet
+}
+
+// Last gives the index of the step's last result or, without one, of its last message.
+func (s *Step) Last() int {
+	if len(s.Calls) == 0 {
+		return s.End - 1
+	}
+	return s.Calls[len(s.Calls)-1].Result.Message
 }
 
 // Place locates a part.
@@ -84,9 +98,48 @@ func (c *Conversation) Truncate(n int) {
 	}
 }
 
-// Snapshot gives a view whose Messages, Calls and Records stay as they are now.
+// Snapshot gives a copy whose Messages, Calls and Records stay as they are now. Its newest step may still gain calls.
 func (c *Conversation) Snapshot() *Conversation {
-	return &Conversation{Messages: c.Messages, Calls: c.Calls, Turns: c.Turns, Tokens: c.Tokens}
+	return &Conversation{Messages: c.Messages, Steps: c.Steps, Calls: c.Calls, Turns: c.Turns, Tokens: c.Tokens, afterCheckpoint: c.afterCheckpoint}
+}
+
+// Checkpoint gives the index and the name of the newest checkpoint, or -1.
+func (c *Conversation) Checkpoint() (int, string) {
+	if c.afterCheckpoint == 0 {
+		return -1, ""
+	}
+	return c.afterCheckpoint - 1, c.Messages[c.afterCheckpoint-1].Name()
+}
+
+// BetweenTurns reports whether the request ends with something other than tool results in the user's role, so that the
+// model is not in the middle of its work.
+func (c *Conversation) BetweenTurns() bool {
+	last := &c.Messages[len(c.Messages)-1]
+	return last.Role == User && !last.Holds(ToolResult)
+}
+
+// CallsBefore counts the calls whose results come before the message at index.
+func (c *Conversation) CallsBefore(index int) int {
+	return sort.Search(len(c.Calls), func(i int) bool { return c.Calls[i].Result.Message >= index })
+}
+
+// Prefix names the first messages of a conversation by their content.
+type Prefix struct {
+	Length int
+	Chain  Ref
+}
+
+// Prefix names the first n messages.
+func (c *Conversation) Prefix(n int) Prefix {
+	if n == 0 {
+		return Prefix{}
+	}
+	return Prefix{n, c.Messages[n-1].Chain}
+}
+
+// Extends reports whether the conversation starts with those messages.
+func (c *Conversation) Extends(p Prefix) bool {
+	return p.Length <= len(c.Messages) && c.Prefix(p.Length) == p
 }
 
 // Mark finds a message again: by its content after a fork, by its id after another plugin has changed it.
@@ -117,12 +170,17 @@ func (c *Conversation) add(entry Entry) {
 		entry.refs = make([]Ref, len(entry.Parts))
 	}
 	switch {
+	case index == 0 && entry.Role == Assistant, index > 0 && entry.beginsStep(c.Messages[index-1].Role):
+		c.Steps = append(c.Steps, &Step{Message: index, End: index + 1, Turn: c.Turns})
 	case entry.Role == Assistant:
-		c.Steps = append(c.Steps, &Step{Message: index, Turn: c.Turns})
-	case entry.Role == User && !entry.Synthetic:
+		c.Steps[len(c.Steps)-1].End++
+	case entry.IsPrompt():
 		c.Turns++
+	case entry.Checkpoint:
+		c.afterCheckpoint = index + 1
 	}
 
+	entry.Step = len(c.Steps) - 1
 	entry.Tokens = 0
 	fields := []string{strconv.Itoa(int(entry.Role))}
 	for i := range entry.Parts {
@@ -163,37 +221,33 @@ func (c *Conversation) pair(role Role, part *Part, at Place) *Call {
 	if part.Kind == ToolCall && role == Assistant {
 		step.Open++
 	}
-	if part.Kind != ToolResult || role != Tool {
+	if part.Kind != ToolResult || role == Assistant {
 		return nil
 	}
-	parts := c.Messages[step.Message].Parts
-	for i := range parts {
-		asked := &parts[i]
-		if asked.Kind != ToolCall || asked.CallID != part.CallID || step.answered(i) {
-			continue
+	for message := step.Message; message < step.End; message++ {
+		for i := range c.Messages[message].Parts {
+			asked, place := &c.Messages[message].Parts[i], Place{message, i}
+			if asked.Kind != ToolCall || asked.CallID != part.CallID || step.answered(place) {
+				continue
+			}
+			call := &Call{
+				Action: ActionOf(asked.Tool, asked.Text),
+				Index:  len(c.Calls), Step: len(c.Steps) - 1, At: place, Result: at,
+				ID: asked.CallID, Tool: asked.Tool, Input: asked.Text,
+				Output: part.Text, Failed: part.Failed, Files: part.Files,
+				InputTokens: asked.Tokens(), ResultTokens: part.Tokens(),
+			}
+			step.Open--
+			step.Calls = append(step.Calls, call)
+			c.Calls = append(c.Calls, call)
+			return call
 		}
-		call := &Call{
-			Action: ActionOf(asked.Tool, asked.Text),
-			Index:  len(c.Calls), Step: len(c.Steps) - 1, At: Place{step.Message, i}, Result: at,
-			ID: asked.CallID, Tool: asked.Tool, Input: asked.Text,
-			Output: part.Text, Failed: part.Failed, Files: part.Files,
-			InputTokens: asked.Tokens(), ResultTokens: part.Tokens(),
-		}
-		step.Open--
-		step.Calls = append(step.Calls, call)
-		c.Calls = append(c.Calls, call)
-		return call
 	}
 	return nil
 }
 
-func (s *Step) answered(part int) bool {
-	for _, call := range s.Calls {
-		if call.At.Part == part {
-			return true
-		}
-	}
-	return false
+func (s *Step) answered(at Place) bool {
+	return slices.ContainsFunc(s.Calls, func(call *Call) bool { return call.At == at })
 }
 
 // occurrence tells equal contents apart by their order.

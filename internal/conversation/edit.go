@@ -5,7 +5,7 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// Edit is one change to the outgoing request. A host adapter writes it in the host's own terms.
+// Edit is one change to the outgoing request. A format writes it as a Patch.
 type Edit struct {
 	Place
 	Remove bool   // the whole message goes
@@ -35,14 +35,19 @@ const (
 	InsertOp = "insert"
 )
 
-// Host translates between one agent's messages and a Conversation.
-type Host interface {
+// Format translates between one wire shape and a Conversation.
+type Format interface {
 	// Decode reads one message, given as valid JSON. What it does not know becomes an Opaque part.
 	Decode(message string) Message
 	// Rewrite gives the Op, Path and Value that put an edit's Stub and Note into a result.
 	Rewrite(result *Part, edit Edit) Patch
 	// UserMessage gives a message that holds text, in the host's shape.
 	UserMessage(text string) any
+}
+
+// Host is the format of an agent that also reports what happens between requests.
+type Host interface {
+	Format
 	// Events lists the types of event that the shim should forward.
 	Events() []string
 	// Event reads one of those.
@@ -62,7 +67,7 @@ type Event struct {
 type Usage struct{ Input, CacheRead, CacheWrite int }
 
 // Decode reads a JSON array of the host's messages.
-func Decode(host Host, array gjson.Result) []Message {
+func Decode(format Format, array gjson.Result) []Message {
 	var items []string
 	if array.IsArray() {
 		array.ForEach(func(_, item gjson.Result) bool {
@@ -70,25 +75,25 @@ func Decode(host Host, array gjson.Result) []Message {
 			return true
 		})
 	}
-	return DecodeAll(host, items)
+	return DecodeAll(format, items)
 }
 
 // DecodeAll reads the host's messages, on every core.
-func DecodeAll(host Host, raw []string) []Message {
-	return iter.Map(raw, func(message *string) Message { return host.Decode(*message) })
+func DecodeAll(format Format, raw []string) []Message {
+	return iter.Map(raw, func(message *string) Message { return format.Decode(*message) })
 }
 
 // Patches writes edits in the host's terms.
-func (c *Conversation) Patches(host Host, edits []Edit) []Patch {
+func (c *Conversation) Patches(format Format, edits []Edit) []Patch {
 	patches := make([]Patch, len(edits))
 	for i, edit := range edits {
 		switch {
 		case edit.Remove:
 			patches[i].Op = RemoveOp
 		case edit.Insert != "":
-			patches[i] = Patch{Op: InsertOp, Value: host.UserMessage(edit.Insert)}
+			patches[i] = Patch{Op: InsertOp, Value: format.UserMessage(edit.Insert)}
 		default:
-			patches[i] = host.Rewrite(&c.Messages[edit.Message].Parts[edit.Part], edit)
+			patches[i] = format.Rewrite(&c.Messages[edit.Message].Parts[edit.Part], edit)
 		}
 		patches[i].Message, patches[i].Needs = edit.Message, edit.Needs
 	}

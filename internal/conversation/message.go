@@ -1,10 +1,11 @@
 // Package conversation models messages, steps and tool calls, independent of any host.
 //
-// A host adapter turns its own messages into [Message] values. A [Conversation] pairs their calls and
+// A [Format] turns one wire shape's messages into [Message] values. A [Conversation] pairs their calls and
 // results, and names each by its content, so that decisions survive a fork that renames every message.
 package conversation
 
 import (
+	"iter"
 	"slices"
 	"strings"
 )
@@ -20,14 +21,50 @@ const (
 	System
 )
 
-// Message is one of the host's messages. Its parts have the same indexes as the host's.
+// Message is one item of a request's list of messages.
 type Message struct {
 	ID         string // the host's name for it; may be empty
 	Role       Role
 	Time       int64 // Unix milliseconds; 0 when unknown
 	Synthetic  bool  // in the user's role, but written by the host or a plugin
 	Checkpoint bool  // the summary that a host compaction left in place of the history
+	Fragment   bool  // one of several assistant messages in a row that together make a step, as in OpenAI's Responses
 	Parts      []Part
+}
+
+// IsPrompt reports whether the user wrote the message. Some formats put tool results in the user's role too.
+func (m *Message) IsPrompt() bool {
+	return m.Role == User && !m.Synthetic && (len(m.Parts) == 0 || !m.HoldsOnly(ToolResult))
+}
+
+// Holds reports whether any part is of that kind.
+func (m *Message) Holds(kind PartKind) bool {
+	return slices.ContainsFunc(m.Parts, func(part Part) bool { return part.Kind == kind })
+}
+
+// HoldsOnly reports whether every part is of one of those kinds.
+func (m *Message) HoldsOnly(kinds ...PartKind) bool {
+	for i := range m.Parts {
+		if !slices.Contains(kinds, m.Parts[i].Kind) {
+			return false
+		}
+	}
+	return true
+}
+
+func (m *Message) beginsStep(previous Role) bool {
+	return m.Role == Assistant && !(m.Fragment && previous == Assistant)
+}
+
+// Requests yields the length of each request that led to a recorded conversation: the index at which each step begins.
+func Requests(messages []Message) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for i := 1; i < len(messages); i++ {
+			if messages[i].beginsStep(messages[i-1].Role) && !yield(i) {
+				return
+			}
+		}
+	}
 }
 
 // SummaryViewTag opens a view that we gave the host in place of its own compaction summary.
@@ -60,7 +97,10 @@ type Part struct {
 	Tool   string
 	Failed bool
 	Files  []File
-	Form   string // the host's variant of a result, which its adapter needs to write an edit
+
+	// Where the part lives in its message. Only its format reads these, to write an edit.
+	Slot int    // its index in the message's own list of parts
+	Form string // which of the format's shapes it has
 }
 
 // File is an image or another attachment.

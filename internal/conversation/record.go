@@ -1,7 +1,6 @@
 package conversation
 
 import (
-	"sort"
 	"strconv"
 )
 
@@ -23,7 +22,7 @@ const (
 // Record is the unit that the archive stores and recall returns.
 type Record struct {
 	Ref    Ref        `json:"id"`
-	Source string     `json:"source"` // "message#part": its place in the host, which stays when its content changes
+	Source string     `json:"source"` // "message#part": where the host has it, which stays when its content changes
 	Kind   RecordKind `json:"kind"`
 	Time   int64      `json:"time,omitempty"`
 	Tool   string     `json:"tool,omitempty"`
@@ -53,7 +52,7 @@ func (r Record) Searchable() string {
 // Records lists what the messages in [from, to) hold, in order. A call is listed where its result is.
 func (c *Conversation) Records(from, to int) []Record {
 	var records []Record
-	next := sort.Search(len(c.Calls), func(i int) bool { return c.Calls[i].Result.Message >= from })
+	next := c.CallsBefore(from)
 	for index := from; index < to; index++ {
 		entry := &c.Messages[index]
 		ordinals := map[RecordKind]int{}
@@ -78,6 +77,16 @@ func (c *Conversation) Records(from, to int) []Record {
 		}
 	}
 	return records
+}
+
+// FirstRecord gives the first record from the message at index on, or nil.
+func (c *Conversation) FirstRecord(index int) *Record {
+	for ; index < len(c.Messages); index++ {
+		if records := c.Records(index, index+1); len(records) > 0 {
+			return &records[0]
+		}
+	}
+	return nil
 }
 
 // Name is the host's id for the message or, where it has none, its Key.

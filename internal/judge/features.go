@@ -100,7 +100,7 @@ func (h *history) since(step int32) float32 { return float32(min(longAgo, h.step
 type mood struct{ userSpoke, turnLength, editsLately float32 }
 
 func moodOf(c *conversation.Conversation) mood {
-	m := mood{userSpoke: flag(c.Messages[len(c.Messages)-1].Role == conversation.User)}
+	m := mood{userSpoke: flag(c.BetweenTurns())}
 	for i, step := range slices.Backward(c.Steps[max(0, len(c.Steps)-lately):]) {
 		m.turnLength += flag(step.Turn == c.Turns)
 		edits := slices.ContainsFunc(step.Calls, func(call *conversation.Call) bool { return call.Kind == conversation.EditTool })

@@ -124,7 +124,7 @@ type teacher struct {
 	visit     func(Example)
 }
 
-func (t *teacher) Assess(c *conversation.Conversation, candidates []prune.Candidate) []prune.Assessment {
+func (t *teacher) Assess(c *conversation.Conversation, start int, candidates []prune.Candidate) []prune.Assessment {
 	if len(t.history.texts) == 0 {
 		t.history = newHistory(t.hindsight.lexicon) // the same numbers for the same facts
 	}
@@ -142,7 +142,7 @@ func (t *teacher) Assess(c *conversation.Conversation, candidates []prune.Candid
 		}
 		return d
 	}
-	survey, items := newSurvey(&t.history, c, candidates), map[demand]float64{}
+	survey, items := newSurvey(&t.history, c, start, candidates), map[demand]float64{}
 	survey.each(func(it *item) { items[demandOf(it)]++ })
 	survey.each(func(it *item) {
 		// A step that needs many items is saved only by keeping them all, so each counts for less.

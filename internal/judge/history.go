@@ -11,11 +11,12 @@ import (
 // never is the step of something that has not happened.
 const never = math.MinInt32 / 2
 
-// history is what has become of each fact and file so far. It only grows, so a prune reads just what is new since the last.
+// history records where each fact and file has come up so far. It only grows, so a prune reads just what is new since the last.
 type history struct {
 	*lexicon
-	texts [][]text // by message and part
-	chain conversation.Ref
+	start int      // the first message that the model sees
+	texts [][]text // by message from there on, and by part
+	known conversation.Prefix
 	calls int
 
 	facts   []past
@@ -43,15 +44,14 @@ func newHistory(x *lexicon) history {
 	return history{lexicon: x, files: map[string]*file{}, step: -1, lastUse: -1}
 }
 
-func (h *history) follow(c *conversation.Conversation) {
-	if n := len(h.texts); h.files == nil || n > len(c.Messages) || n > 0 && c.Messages[n-1].Chain != h.chain {
+func (h *history) follow(c *conversation.Conversation, start int) {
+	if h.files == nil || start != h.start || !c.Extends(h.known) {
 		*h = newHistory(newLexicon(c.Tokens))
+		h.start, h.calls = start, c.CallsBefore(start)
 	}
-	for index := len(h.texts); index < len(c.Messages); index++ {
+	for index := start + len(h.texts); index < len(c.Messages); index++ {
 		message := &c.Messages[index]
-		if message.Role == conversation.Assistant {
-			h.step++
-		} else if message.Role == conversation.User && !message.Synthetic {
+		if h.step = int32(message.Step); message.IsPrompt() {
 			h.prompt = index
 		}
 		texts := make([]text, len(message.Parts))
@@ -60,7 +60,7 @@ func (h *history) follow(c *conversation.Conversation) {
 			texts[i] = h.readPart(part)
 			h.note(part, &texts[i], int32(index))
 		}
-		h.texts, h.chain = append(h.texts, texts), message.Chain
+		h.texts, h.known = append(h.texts, texts), c.Prefix(index+1)
 	}
 	for _, call := range c.Calls[h.calls:] {
 		h.noteCall(call)
@@ -136,4 +136,6 @@ func (h *history) file(name string) *file {
 	return h.files[key]
 }
 
-func (h *history) at(place conversation.Place) *text { return &h.texts[place.Message][place.Part] }
+func (h *history) at(place conversation.Place) *text {
+	return &h.texts[place.Message-h.start][place.Part]
+}

@@ -61,12 +61,12 @@ type Judge struct {
 func New() *Judge { return &Judge{} }
 
 // Assess implements prune.Judge.
-func (j *Judge) Assess(c *conversation.Conversation, candidates []prune.Candidate) []prune.Assessment {
+func (j *Judge) Assess(c *conversation.Conversation, start int, candidates []prune.Candidate) []prune.Assessment {
 	weights := j.Weights
 	if weights == nil {
 		weights = embeddedWeights()
 	}
-	survey := newSurvey(&j.history, c, candidates)
+	survey := newSurvey(&j.history, c, start, candidates)
 	return iter.Map(candidates, func(call *prune.Candidate) prune.Assessment {
 		if survey.skimmed(call.Call) {
 			return survey.outline(call.Call)

@@ -52,7 +52,7 @@ func assess(j *Judge, c *conversation.Conversation, calls int) []prune.Assessmen
 	for _, call := range c.Calls[:calls] {
 		candidates = append(candidates, prune.Candidate{Call: call})
 	}
-	return j.Assess(c, candidates)
+	return j.Assess(c, 0, candidates)
 }
 
 func need(a prune.Assessment) (sum float64) {

@@ -12,7 +12,7 @@ const (
 	blockBytes = 1100
 )
 
-// survey is one look at a conversation. Each fact that only candidates show gets one home among them, the place where it
+// survey prepares one assessment of a conversation. Each fact that only candidates show gets one home among them, the place where it
 // is judged, so that what several results repeat is kept once.
 type survey struct {
 	*history
@@ -32,16 +32,19 @@ type home struct {
 // inView is the home of the facts that stay in the request whatever is decided.
 var inView = &text{}
 
-func newSurvey(h *history, c *conversation.Conversation, candidates []prune.Candidate) *survey {
-	h.follow(c)
+func newSurvey(h *history, c *conversation.Conversation, start int, candidates []prune.Candidate) *survey {
+	h.follow(c, start)
 	s := &survey{history: h, conv: c, candidates: candidates, topics: newTopics(c), mood: moodOf(c)}
 	mayGo := make(map[*text]bool, 2*len(candidates))
 	var subjects []fact
 	for _, call := range candidates {
 		mayGo[h.at(call.Result)] = true
 		if call.Droppable {
-			for i := range h.texts[call.At.Message] {
-				mayGo[&h.texts[call.At.Message][i]] = true
+			step := c.Steps[call.Step]
+			for _, texts := range h.texts[step.Message-start : step.End-start] {
+				for i := range texts {
+					mayGo[&texts[i]] = true
+				}
 			}
 			subjects = h.appendNames(subjects, prune.Subject(call.Call))
 		}

@@ -26,7 +26,7 @@ func newTopics(c *conversation.Conversation) *topics {
 			part := &message.Parts[i]
 			table, recency := &t.prose, topicSteps-steps
 			switch {
-			case message.Role == conversation.User:
+			case message.Role == conversation.User && part.Kind != conversation.ToolResult:
 				table, recency = &t.prompt, max(1, 3-prompts)
 			case message.Role != conversation.Assistant || recency <= 0:
 				continue
@@ -35,9 +35,9 @@ func newTopics(c *conversation.Conversation) *topics {
 			}
 			eachWord(textutil.Head(part.Text, topicBytes), func(slot uint32) { table[slot] = max(table[slot], uint8(recency)) })
 		}
-		if message.Role == conversation.Assistant {
+		if message.Step >= 0 && c.Steps[message.Step].Message == index {
 			steps++
-		} else if message.Role == conversation.User && !message.Synthetic {
+		} else if message.IsPrompt() {
 			prompts++
 		}
 	}

@@ -8,9 +8,12 @@ import (
 	"strings"
 	"time"
 
+	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/engine"
+	"fast-opencode-compaction/internal/memory"
 	"fast-opencode-compaction/internal/prune"
 	"fast-opencode-compaction/internal/recall"
-	"fast-opencode-compaction/internal/tool/report"
+	"fast-opencode-compaction/internal/textutil"
 )
 
 const memoryUsage = `/memory status: what pruning has saved in this conversation
@@ -22,39 +25,33 @@ A long answer ends with an offset=N to add for its next page.`
 var memoryArguments = regexp.MustCompile(`(?s)^(\S*)\s*(.*?)(?:\s+offset=(\d{1,9}))?$`)
 
 // PruneNow prunes a conversation whatever the saving, and says what happened.
-func (s *Service) PruneNow(id string, now int64) string {
-	live, release := s.acquire(id)
+func (k *Keeper) PruneNow(id string, now int64) string {
+	l, release := k.live.acquire(id)
 	defer release()
-	live.forced = true
-	if live.planner == nil {
+	before, after := l.engine.PruneNow(now, time.Now().Add(replyTime))
+	switch {
+	case before == 0:
 		return "The next request will be pruned."
-	}
-	moment := live.moment
-	moment.Now = now
-	whole, saved := moment.Overhead+live.conv.Tokens, live.planner.Request().Saved
-	if s.plan(live, moment, time.Now().Add(replyBy)) == "" {
+	case before == after:
 		return "Nothing more is worth pruning."
+	case k.Options.DryRun:
+		return prunedMessage(before, after) + " (dryRun: nothing is changed)"
 	}
-	live.unsent = prune.Manual
-	message := prunedMessage(whole-saved, whole-live.planner.Request().Saved)
-	if s.Options.DryRun {
-		message += " (dryRun: nothing is changed)"
-	}
-	return message
+	return prunedMessage(before, after)
 }
 
 // Status describes a conversation in a few lines.
-func (s *Service) Status(id string) string {
-	s.flush(id, time.After(storeWait))
-	live, release := s.acquire(id)
+func (k *Keeper) Status(id string) string {
+	k.live.flush(id, time.After(storeWait))
+	l, release := k.live.acquire(id)
 	defer release()
-	state := live.state
-	if live.planner == nil {
-		state = s.storedState(id)
+	state, started := l.engine.State()
+	if !started {
+		state = l.store.state(id)
 	}
 	judge := "Judge: built-in"
-	if s.endpoint != nil {
-		judge = fmt.Sprintf("Judge: %s, %d requests, last error: %s", s.Options.Provider, state.Requests, cmp.Or(live.lastError, "none"))
+	if k.endpoint != nil {
+		judge = fmt.Sprintf("Judge: %s, %d requests, last error: %s", k.Options.Provider, state.Requests, cmp.Or(l.engine.LastError(), "none"))
 	}
 	if state.Time == 0 {
 		return "No request in this conversation yet.\n" + judge
@@ -63,55 +60,66 @@ func (s *Service) Status(id string) string {
 	if state.After < state.Before { // a view can make it larger
 		lines[0] = fmt.Sprintf("Last request: about %s tokens before pruning, %s after", thousands(state.Before), thousands(state.After))
 	}
-	if tally := state.Tally; tally == (prune.Tally{}) && state.Before < s.Options.ThresholdTokens {
-		lines = append(lines, "Pruning starts at "+thousands(s.Options.ThresholdTokens)+" tokens")
+	if tally := state.Tally; tally == (prune.Tally{}) && state.Before < k.Options.ThresholdTokens {
+		lines = append(lines, "Pruning starts at "+thousands(k.Options.ThresholdTokens)+" tokens")
 	} else {
 		lines = append(lines, fmt.Sprintf("Calls: %d dropped, %d truncated; %d recalled, %d run again", tally.Dropped, tally.Truncated,
 			tally.RecallAfterDrop+tally.RecallAfterTruncate, tally.RerunAfterDrop+tally.RerunAfterTruncate))
 	}
 	if state.Saved != 0 { // a subscription or a local model lists no prices
-		lines = append(lines, "Saved: about "+report.Dollars(state.Saved)+", net of cache rewrites")
+		lines = append(lines, "Saved: about "+textutil.Dollars(state.Saved)+", net of cache rewrites")
 	}
 	lines = append(lines, judge)
-	lines = append(lines, s.memoryStatus(live)...)
-	if s.Options.DryRun {
+	lines = append(lines, k.memoryStatus(l.engine.View())...)
+	if k.Options.DryRun {
 		lines = append(lines, "dryRun: nothing is changed")
 	}
 	return strings.Join(lines, "\n")
 }
 
 // Memory answers the memory command, with what the model's recall tool would give.
-func (s *Service) Memory(id, arguments string) (string, error) {
+func (k *Keeper) Memory(id, arguments string) (string, error) {
 	words := memoryArguments.FindStringSubmatch(strings.TrimSpace(arguments))
 	verb, subject := words[1], words[2]
 	var request recall.Request
 	request.Offset, _ = strconv.Atoi(words[3]) // 0 when there is none
 	switch {
 	case verb == "" || verb == "status":
-		return s.Status(id), nil
+		return k.Status(id), nil
 	case verb == "search" && subject != "":
 		request.Query, request.Scope = subject, recall.ProjectScope
 	case verb == "zoom" && subject != "":
 		request.ID = subject
 	case verb == "zoom":
-		return s.viewInForce(id), nil
+		return k.lastView(id), nil
 	default:
 		return memoryUsage, nil
 	}
-	reply, err := s.Recall(id, request)
+	reply, err := k.Recall(id, request)
 	for _, file := range reply.Files {
 		reply.Text += "\n[attachment: " + file.Mime + "]"
 	}
 	return strings.TrimSpace(reply.Text), err
 }
 
-func (s *Service) viewInForce(id string) string {
-	live, release := s.acquire(id)
+func (k *Keeper) lastView(id string) string {
+	l, release := k.live.acquire(id)
 	defer release()
-	if live.frame.at == 0 {
-		return "No view of earlier history has been sent yet. Give an id from /memory search."
+	return cmp.Or(l.engine.View().Text, "No view of earlier history has been sent yet. Give an id from /memory search.")
+}
+
+// memoryStatus describes the view and the summary model's day, where there are any.
+func (k *Keeper) memoryStatus(view engine.View) (lines []string) {
+	if view.Text != "" {
+		lines = append(lines, fmt.Sprintf("Memory: %d earlier records in a view of about %s tokens", view.Records, thousands(len(view.Text)/conversation.BytesPerToken)))
 	}
-	return live.frame.edits[0].Insert
+	if disk, err := k.archives.disk(); err == nil && k.Options.SummaryModel != "" {
+		usage, err := disk.SummaryUsage(memory.Day(time.Now()))
+		k.archives.failed(disk, err)
+		lines = append(lines, fmt.Sprintf("Summaries: %s, %d of %d calls today, %d failed, about %s tokens sent",
+			k.Options.SummaryModel, usage.Calls, k.Options.SummaryDailyCap, usage.Failed, thousands(usage.Sent/conversation.BytesPerToken)))
+	}
+	return lines
 }
 
 func prunedMessage(before, after int) string {

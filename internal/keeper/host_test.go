@@ -20,6 +20,7 @@ import (
 
 	"fast-opencode-compaction/internal/config"
 	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/engine"
 	"fast-opencode-compaction/internal/format/opencode"
 	. "fast-opencode-compaction/internal/format/opencode/opencodetest"
 	"fast-opencode-compaction/internal/keeper"
@@ -32,7 +33,7 @@ const marker = "[fast-opencode-compaction "
 // plugin is a service that can be restarted, with its state folder.
 type plugin struct {
 	*testing.T
-	*keeper.Service
+	*keeper.Keeper
 	dir     string
 	options config.Options
 
@@ -54,10 +55,10 @@ func (p *plugin) configure(options Object) {
 }
 
 func (p *plugin) restart() {
-	if p.Service != nil {
+	if p.Keeper != nil {
 		p.Close()
 	}
-	p.Service = keeper.New(keeper.Config{Options: p.options, Host: opencode.Host{}, HostName: "opencode", Directory: p.dir, StateDir: p.dir,
+	p.Keeper = keeper.New(keeper.Config{Options: p.options, Format: opencode.Host{}, Host: "opencode", Directory: p.dir, StateDir: p.dir,
 		Notify: func(notice keeper.Notice) {
 			p.mu.Lock()
 			defer p.mu.Unlock()
@@ -113,7 +114,7 @@ type chat struct {
 func (p *plugin) chat(id string) *chat {
 	model := prune.Model{Provider: "p", ID: "m", Window: 1_000_000, Prices: prune.Prices{Input: 3, CacheRead: 0.3, CacheWrite: 3.75}}
 	return &chat{plugin: p, messages: []string{User("Look through the notes.")},
-		Request: keeper.Request{Session: id, Hook: keeper.StepHook, Now: 1_800_000_000_000, Model: model}}
+		Request: keeper.Request{Session: id, Hook: engine.StepHook, Now: 1_800_000_000_000, Model: model}}
 }
 
 // send adds messages, and makes the next request ten seconds after the last.
@@ -123,7 +124,7 @@ func (c *chat) send(messages ...string) string {
 	}
 	var reply keeper.Reply
 	for ; reply.Revision == ""; c.Keep = 0 {
-		c.Service.Request(c.Request, conversation.DecodeAll(opencode.Host{}, c.messages[c.Keep:]), func(r keeper.Reply) { reply = r })
+		reply = c.Keeper.Request(c.Request, conversation.DecodeAll(opencode.Host{}, c.messages[c.Keep:]))
 	}
 	if c.held, c.Revision = slices.Clone(c.messages), reply.Revision; reply.Patches != nil {
 		c.patches = reply.Patches

@@ -12,8 +12,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/engine"
 	. "fast-opencode-compaction/internal/format/opencode/opencodetest"
-	"fast-opencode-compaction/internal/keeper"
 	"fast-opencode-compaction/internal/recall"
 )
 
@@ -221,7 +221,7 @@ func TestOtherHooksRepeatTheEditsAndMakeNone(t *testing.T) {
 	c := start(t, nil).chat("s")
 	c.reads(40)
 	before := c.breaks
-	for _, c.Hook = range []string{keeper.CompactionHook, keeper.GenerateHook} {
+	for _, c.Hook = range []string{engine.CompactionHook, engine.GenerateHook} {
 		assert.Contains(t, c.pause().reads(15), marker)
 	}
 	assert.Equal(t, before, c.breaks)

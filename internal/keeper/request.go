@@ -1,27 +1,19 @@
 package keeper
 
 import (
-	"cmp"
 	"crypto/rand"
-	"slices"
 	"time"
 
 	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/engine"
 	"fast-opencode-compaction/internal/importer/source"
+	"fast-opencode-compaction/internal/judge"
+	"fast-opencode-compaction/internal/judge/endpoint"
 	"fast-opencode-compaction/internal/prune"
 )
 
-// The hooks that a request can come from. Only a step prunes anew; the others repeat its edits.
-const (
-	StepHook       = "step"
-	CompactionHook = "compaction"
-	GenerateHook   = "generate"
-)
-
-const (
-	replyBy    = 4200 * time.Millisecond // leaves time to answer before the shim gives up
-	commitTime = 200 * time.Millisecond  // of that, what no wait for the endpoint may take
-)
+// replyTime leaves time to answer before the shim gives up.
+const replyTime = 4200 * time.Millisecond
 
 // Request describes an outgoing request, less its messages.
 type Request struct {
@@ -46,112 +38,66 @@ type Reply struct {
 	Summary  string               `json:"summary,omitempty"` // answers a compaction in place of the model
 }
 
-// Request prunes one request, whose messages are the Keep that were kept and then these. It calls reply once, and only then
-// writes what the reply does not depend on.
-func (s *Service) Request(r Request, messages []conversation.Message, reply func(Reply)) {
-	started := time.Now()
-	live, release := s.acquire(r.Session)
+// Request prunes one request, whose messages are the Keep that were kept and then these.
+func (k *Keeper) Request(r Request, messages []conversation.Message) Reply {
+	arrived := time.Now()
+	l, release := k.live.acquire(r.Session)
 	defer release()
-	known := r.Revision != "" && r.Revision == live.revision
-	if r.Keep > 0 && (!known || r.Keep > len(live.whole().Messages)) {
-		reply(Reply{Resend: true})
-		return
+	known, held := r.Revision != "" && r.Revision == l.revision, len(l.conv.Messages)
+	if r.Keep > 0 && (!known || r.Keep > held) {
+		return Reply{Resend: true}
 	}
-	live.revision = "" // should this request panic, the next is sent whole
-	live.ephemeral, live.stored = r.Ephemeral, source.Location{Session: r.Session, File: r.File, Leaf: r.Leaf}
+	l.revision, l.arrived = "", arrived // should this request panic, the next is sent whole
+	keep := max(0, r.Keep)
+	l.conv.Truncate(keep)
+	l.conv.Append(messages...)
+	if l.overtaken(messages) {
+		l.engine.Reload()
+		known = false
+	}
+	l.store.follow(&l.conv, keep, origin{r.Agent, r.Ephemeral, source.Location{Session: r.Session, File: r.File, Leaf: r.Leaf}})
 
-	if s.overtaken(live, messages) {
-		live.planner = nil
+	plan := l.engine.Plan(&l.conv, engine.Moment{
+		Hook: r.Hook, Now: r.Now, Model: r.Model, Overhead: conversation.Tokens(r.Overhead), Deadline: arrived.Add(replyTime),
+	})
+	l.revision = rand.Text()
+	reply := Reply{Revision: l.revision, Summary: plan.Summary}
+	if plan.Changed || keep < held || !known {
+		reply.Patches = l.conv.Patches(k.Format, plan.Edits)
 	}
-	first := live.planner == nil
-	rewound, reframed := s.follow(live, r, messages, started.Add(viewWait))
-	if first {
-		live.edits = s.edits(live)
-	}
-	moment := live.planner.Moment(live.state.Meter, r.Now, r.Model, conversation.Tokens(r.Overhead)+live.frame.tokens)
-	live.noteRefetches()
-	var trigger prune.Trigger
-	if r.Hook == StepHook {
-		live.moment = moment
-		trigger, live.unsent = cmp.Or(s.plan(live, moment, started.Add(replyBy)), live.unsent), ""
-	}
-
-	edits := s.edits(live)
-	edited := reframed || !slices.Equal(edits, live.edits)
-	live.edits, live.revision = edits, rand.Text()
-	answer := Reply{Revision: live.revision, Summary: s.summary(live, r, started.Add(replyBy))}
-	switch {
-	case s.Options.DryRun:
-		answer.Patches = []conversation.Patch{}
-	case first || edited || rewound || !known:
-		answer.Patches = live.whole().Patches(s.Host, edits)
-	}
-	reply(answer)
-
-	s.account(live, outcome{Request: r, moment: moment, trigger: trigger, rewound: rewound, edited: edited, took: time.Since(started)})
+	return reply
 }
 
-// follow brings the conversation and its view up to date. It reports whether the one did more than grow, and the other is new.
-func (s *Service) follow(live *session, r Request, messages []conversation.Message, deadline time.Time) (rewound, reframed bool) {
-	c, keep := live.whole(), max(0, r.Keep)
-	held := len(c.Messages)
-	var chain conversation.Ref
-	if held > 0 {
-		chain = c.Messages[held-1].Chain
-	}
-	c.Truncate(keep)
-	c.Append(messages...)
-	live.writer.rewind(keep)
-	k, unchanged := cutOf(c, s.Options.Memory), keep
-	if live.planner == nil {
-		live.showFrom(k.start(), keep)
-		s.load(live)
-		unchanged = len(c.Messages)
-	}
-	reframed = s.remember(live, r, k, deadline)
-	live.planner.Update(live.showFrom(live.frame.start(), unchanged) || keep < held)
-	return keep < held && (len(c.Messages) < held || c.Messages[held-1].Chain != chain), reframed
+// overtaken reports whether another process has served the conversation since this one did. It reads the archive only when
+// the new messages hold more than the one step that answers the last request.
+func (l *live) overtaken(added []conversation.Message) bool {
+	state, started := l.engine.State()
+	steps := l.conv.Steps
+	return started && len(steps) > 1 && steps[len(steps)-2].Message >= len(l.conv.Messages)-len(added) &&
+		l.store.queue.idle() && l.store.state(l.store.id).Time > state.Time
 }
 
-func (s *Service) edits(live *session) []conversation.Edit {
-	return live.frame.around(live.planner.Request().Edits)
+func (k *Keeper) newLive(id string) *live {
+	l := &live{store: newStore(k.shared, id)}
+	cfg := engine.Config{Options: k.Options, Store: l.store, Judge: judge.New(), Observer: func(r engine.Report) { k.observe(l, r) }}
+	if k.endpoint != nil {
+		cfg.Endpoint = func(inquiry endpoint.Inquiry) <-chan endpoint.Outcome {
+			inquiry.Session = id
+			return k.ask(inquiry)
+		}
+	}
+	l.engine = engine.New(cfg)
+	return l
 }
 
-// plan prunes if that is due, commits the prune, and says why it happened.
-func (s *Service) plan(live *session, moment prune.Moment, deadline time.Time) prune.Trigger {
-	late := live.collect(&moment)
-	if live.forced {
-		live.forced, moment.Forced, moment.Calls = false, prune.Manual, 0
+func (k *Keeper) ask(inquiry endpoint.Inquiry) <-chan endpoint.Outcome {
+	if !k.endpoint.Ready(inquiry.Now) {
+		return nil
 	}
-	if !live.planner.Due(moment) {
-		return ""
-	}
-	s.save(live, moment.Now, nil) // the originals, while the judges think
-	proposal := live.planner.Propose(moment)
-	if !late && !s.ask(live, proposal, moment, deadline.Add(-commitTime)) {
-		return ""
-	}
-
-	before := live.planner.Request()
-	decided := proposal.Decide(live.answers)
-	live.planner.Add(decided)
-	if decided.Trigger == "" {
-		return ""
-	}
-	live.answers = nil
-	live.noteRemovals()
-	select {
-	case <-s.save(live, moment.Now, nil):
-	case <-time.After(time.Until(deadline)):
-		s.warn("slow archive", "The archive is slow or locked by another program. Pruning goes on, and is stored as soon as it can be.")
-	}
-	after := live.planner.Request()
-	if slices.Equal(before.Edits, after.Edits) {
-		return ""
-	}
-	if s.Options.PruneToast && !s.Options.DryRun && decided.Trigger != prune.Manual && after.Saved > before.Saved {
-		whole := moment.Overhead + live.conv.Tokens
-		s.Notify(Notice{Message: prunedMessage(whole-before.Saved, whole-after.Saved), Quiet: true})
-	}
-	return decided.Trigger
+	outcome := make(chan endpoint.Outcome, 1)
+	k.spawn(&k.chores, func() {
+		defer close(outcome) // after a panic too
+		outcome <- k.endpoint.Ask(k.ctx, inquiry)
+	})
+	return outcome
 }

@@ -15,8 +15,8 @@ import (
 
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/engine"
 	. "fast-opencode-compaction/internal/format/opencode/opencodetest"
-	"fast-opencode-compaction/internal/keeper"
 	"fast-opencode-compaction/internal/recall"
 )
 
@@ -125,7 +125,7 @@ func TestACorruptArchiveIsSetAsideAndRefilled(t *testing.T) {
 	c.Close()
 	damage := strings.Repeat("not a database ", 1000)
 	require.NoError(t, os.WriteFile(filepath.Join(c.dir, archive.FileName), []byte(damage), 0o600))
-	c.Service = nil
+	c.Keeper = nil
 	c.restart()
 
 	assert.Contains(t, c.send(), marker)
@@ -180,7 +180,7 @@ func TestCacheWarmingDoesNotBringBackWhatWasForgotten(t *testing.T) {
 	c.Status("s")
 	_, err := c.otherProcess().Forget(t.Context(), archive.Scope{Session: "s"})
 	require.NoError(t, err)
-	c.Hook = keeper.GenerateHook
+	c.Hook = engine.GenerateHook
 	c.send(Reply("Done."))
 	c.restart()
 	assert.Contains(t, c.recall(recall.Request{Query: "file 3 line 77"}).Text, "No match")

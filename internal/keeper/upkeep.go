@@ -2,9 +2,8 @@ package keeper
 
 import (
 	"fmt"
-	"maps"
 	"runtime/debug"
-	"slices"
+	"sync"
 	"time"
 
 	"fast-opencode-compaction/internal/archive"
@@ -16,83 +15,60 @@ const (
 	memoryArchiveMB = 64
 )
 
-func (s *Service) wakeUpkeep() {
-	select {
-	case s.written <- struct{}{}:
-	default:
-	}
+// upkeep does the slow work between requests: summaries, indexing, eviction and giving memory back.
+type upkeep struct {
+	*shared
+	live        *registry
+	summarising sync.Mutex // held while the summary model is at work
 }
 
-// upkeep does the slow work between requests: summaries, indexing, eviction and giving memory back.
-func (s *Service) upkeep() {
-	_, _ = s.storage.disk() // before the first request needs it; it tells the user of a failure itself
+func (u *upkeep) run() {
+	_, _ = u.archives.disk() // before the first request needs it; it tells the user of a failure itself
 	for {
 		select {
-		case <-s.ctx.Done():
+		case <-u.ctx.Done():
 			return
 		case <-time.After(IdleAfter / 4):
-		case <-s.written:
+		case <-u.written:
 		}
 		for deadline, quiet := time.Now().Add(longestDelay), false; !quiet && time.Now().Before(deadline); {
 			select {
-			case <-s.ctx.Done():
+			case <-u.ctx.Done():
 				return
-			case <-s.written:
+			case <-u.written:
 			case <-time.After(quietTime):
 				quiet = true
 			}
 		}
-		s.tidy()
+		u.tidy()
 	}
 }
 
-func (s *Service) tidy() {
-	s.mu.Lock()
-	s.expire()
-	live := slices.Collect(maps.Keys(s.sessions))
-	s.mu.Unlock()
+func (u *upkeep) tidy() {
+	live, _ := u.live.list()
 	debug.FreeOSMemory() // indexing can take long
 	defer debug.FreeOSMemory()
 
-	s.growTrees(live)
-	if memory := s.storage.usedMemory(); memory != nil {
-		_, _ = memory.Evict(s.ctx, memoryArchiveMB<<20, live...) // at worst it stays larger
+	u.growTrees(live)
+	if memory := u.archives.usedMemory(); memory != nil {
+		_, _ = memory.Evict(u.ctx, memoryArchiveMB<<20, live...) // at worst it stays larger
 	}
-	disk, err := s.storage.disk()
+	disk, err := u.archives.disk()
 	if err != nil {
 		return
 	}
-	evicted, err := s.evict(disk)
+	_, active := u.live.list() // another conversation that goes on is stored again
+	evicted, err := disk.Evict(u.ctx, int64(u.Options.ArchiveMaxMB)<<20, active...)
 	if evicted > 0 {
-		s.warn("eviction", fmt.Sprintf("The archive reached its limit of %d MB, so the conversations unused for longest are being evicted. Raise archiveMaxMb to keep more.", s.Options.ArchiveMaxMB))
+		u.warn("eviction", fmt.Sprintf("The archive reached its limit of %d MB, so the conversations unused for longest are being evicted. Raise archiveMaxMb to keep more.", u.Options.ArchiveMaxMB))
 	}
 	if err == nil {
-		err = disk.Index(s.ctx, archive.IdleBatch)
+		err = disk.Index(u.ctx, archive.IdleBatch)
 	}
 	if err == nil {
-		err = disk.Checkpoint(s.ctx)
+		err = disk.Checkpoint(u.ctx)
 	}
-	if s.ctx.Err() == nil {
-		s.storage.failed(disk, err)
+	if u.ctx.Err() == nil {
+		u.archives.failed(disk, err)
 	}
-}
-
-// evict spares the newest conversation, and any with a request under way. Another that goes on is stored again.
-func (s *Service) evict(disk *archive.Archive) (int, error) {
-	var spare []string
-	var newest *session
-	s.mu.Lock()
-	for _, live := range s.sessions {
-		if newest == nil || live.used.After(newest.used) {
-			newest = live
-		}
-		if live.users > 0 {
-			spare = append(spare, live.id)
-		}
-	}
-	if newest != nil {
-		spare = append(spare, newest.id)
-	}
-	s.mu.Unlock()
-	return disk.Evict(s.ctx, int64(s.Options.ArchiveMaxMB)<<20, spare...)
 }

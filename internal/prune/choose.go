@@ -43,7 +43,7 @@ func (q *Proposal) choose(cutoff float64, advised []advice) plan {
 		dropped := 0
 		if droppable {
 			step := q.planner.conv.Steps[q.candidates[from].Step]
-			for _, message := range q.planner.conv.Messages[step.Message : lastResult(step)+1] {
+			for _, message := range q.planner.conv.Messages[step.Message : step.Last()+1] {
 				dropped += message.Tokens
 			}
 			dropped -= records

@@ -47,13 +47,13 @@ const (
 	Answers Trigger = "answers" // the endpoint answered late
 )
 
-// Prune is one batch of changed decisions, and is stored. With no Trigger it records a look that found too little to
-// remove, so that the next look comes at the same step after a restart.
+// Prune is one batch of changed decisions, and is stored. With no Trigger it records that the judge found too little to
+// remove, so that it is next asked at the same step after a restart.
 type Prune struct {
 	Time      int64      `json:"time"`
 	Trigger   Trigger    `json:"trigger,omitempty"`
 	Judge     string     `json:"judge,omitempty"`
-	Spare     int        `json:"spare,omitempty"` // tokens that the look could have removed
+	Spare     int        `json:"spare,omitempty"` // tokens that the judge would have removed
 	Anchor    Anchor     `json:"anchor"`
 	Decisions []Decision `json:"decisions,omitempty"`
 }
@@ -66,7 +66,7 @@ type Anchor struct {
 }
 
 func anchorAt(c *conversation.Conversation) Anchor {
-	step := c.Steps[len(c.Steps)-1].Message
+	step := c.Steps[len(c.Steps)-1].End - 1
 	anchor := Anchor{Step: c.Mark(step), Chain: c.Messages[step].Chain}
 	if next := nextSpeaker(c, step); next >= 0 {
 		mark := c.Mark(next)
@@ -93,7 +93,7 @@ func (a Anchor) locate(c *conversation.Conversation) (int, bool) {
 // nextSpeaker gives the first message after index that the user or the model wrote, or -1.
 func nextSpeaker(c *conversation.Conversation, index int) int {
 	for index++; index < len(c.Messages); index++ {
-		if m := &c.Messages[index]; m.Role == conversation.Assistant || m.Role == conversation.User && !m.Synthetic {
+		if m := &c.Messages[index]; m.Role == conversation.Assistant || m.IsPrompt() {
 			return index
 		}
 	}

@@ -4,8 +4,8 @@ import "fast-opencode-compaction/internal/conversation"
 
 // Judge says how likely each piece of a call is to be needed soon.
 type Judge interface {
-	// Assess gives one assessment for each candidate, in order. Everything else in the conversation stays in view.
-	Assess(c *conversation.Conversation, candidates []Candidate) []Assessment
+	// Assess gives one assessment for each candidate, in order. The model sees everything else from the message at start on.
+	Assess(c *conversation.Conversation, start int, candidates []Candidate) []Assessment
 }
 
 // Candidate is a call that may be pruned.

@@ -1,8 +1,8 @@
 package prune
 
 import (
+	"cmp"
 	"slices"
-	"sort"
 
 	"fast-opencode-compaction/internal/config"
 	"fast-opencode-compaction/internal/conversation"
@@ -13,18 +13,28 @@ type Planner struct {
 	options config.Options
 	judge   Judge
 	conv    *conversation.Conversation
+	view    *View
 
-	prunes  []Prune // every one stored, including those of undone branches
-	holding []held
-	states  map[conversation.Ref]*state // by Call.Key
-	request Request
-	stale   bool
+	prunes    []Prune // every one stored, including those of undone branches
+	applied   []applied
+	states    map[conversation.Ref]*state // by Call.Key
+	request   Request
+	refetches refetches
 }
 
-// held is a prune whose anchor the conversation has.
-type held struct{ prune, step int }
+// View is what a memory view does to the request, before anything is pruned.
+type View struct {
+	Start int // the first message that it leaves to the planner
+	Edits []conversation.Edit
+	Saved int // tokens; below zero for a view that replaces nothing
+}
 
-// state is what the prunes that hold have made of one call.
+var noView View
+
+// applied is a prune whose anchor is in the conversation.
+type applied struct{ prune, step int }
+
+// state is the outcome of the applied prunes for one call.
 type state struct {
 	*Decision
 	step  int // of the newest decision
@@ -33,23 +43,25 @@ type state struct {
 	firstPrune, firstDrop int // indexes in Planner.prunes; a later prune can bring a call back
 }
 
-// NewPlanner follows conv, which its caller changes and then reports with Update.
-func NewPlanner(options config.Options, judge Judge, conv *conversation.Conversation, stored []Prune) *Planner {
-	return &Planner{options: options, judge: judge, conv: conv, prunes: stored, stale: true}
+// NewPlanner starts from the stored prunes. Call Update before anything else.
+func NewPlanner(options config.Options, judge Judge, stored []Prune) *Planner {
+	return &Planner{options: options, judge: judge, prunes: stored}
 }
 
-// Update follows a change to the conversation; rewound says that it did not only grow.
-func (p *Planner) Update(rewound bool) {
-	var holding []held
+// Update gives the planner the next request's conversation and its view, which may be nil. Rewound says that earlier
+// messages have changed.
+func (p *Planner) Update(c *conversation.Conversation, view *View, rewound bool) {
+	view = cmp.Or(view, &noView)
+	var holding []applied
 	for i := range p.prunes {
-		if message, ok := p.prunes[i].Anchor.locate(p.conv); ok {
-			holding = append(holding, held{i, p.stepAt(message)})
+		if message, ok := p.prunes[i].Anchor.locate(c); ok && message >= view.Start {
+			holding = append(holding, applied{i, c.Messages[message].Step})
 		}
 	}
-	if !rewound && !p.stale && slices.Equal(holding, p.holding) {
+	if p.conv = c; !rewound && view == p.view && slices.Equal(holding, p.applied) {
 		return
 	}
-	p.holding, p.stale = holding, false
+	p.applied, p.view, p.refetches = holding, view, refetches{}
 	p.states = map[conversation.Ref]*state{}
 	for _, h := range holding {
 		for i := range p.prunes[h.prune].Decisions {
@@ -68,13 +80,13 @@ func (p *Planner) Update(rewound bool) {
 			}
 		}
 	}
-	p.request = p.render(p.decisionOf)
+	p.request = p.render()
 }
 
-// Add puts a prune, or a look, into force.
+// Add applies what a proposal has decided.
 func (p *Planner) Add(prune Prune) {
 	p.prunes = append(p.prunes, prune)
-	p.Update(false)
+	p.Update(p.conv, p.view, false)
 }
 
 // Firsts counts the calls that the newest prune dropped, and truncated, for the first time.
@@ -94,12 +106,12 @@ func (p *Planner) Firsts() (dropped, truncated int) {
 // Prunes gives every prune that was stored or added. Adding another leaves these as they are.
 func (p *Planner) Prunes() []Prune { return p.prunes }
 
-// Request gives the request under the decisions that hold.
+// Request gives the request as the view and the applied prunes leave it.
 func (p *Planner) Request() Request { return p.request }
 
 // Judge names who made the newest decisions.
 func (p *Planner) Judge() string {
-	for _, h := range slices.Backward(p.holding) {
+	for _, h := range slices.Backward(p.applied) {
 		if judge := p.prunes[h.prune].Judge; judge != "" {
 			return judge
 		}
@@ -115,20 +127,22 @@ func (p *Planner) decisionOf(call *conversation.Call) *Decision {
 	return nil
 }
 
-func (p *Planner) stepAt(message int) int {
-	return sort.Search(len(p.conv.Steps), func(i int) bool { return p.conv.Steps[i].Message >= message })
+// firstStep gives the first step that the view leaves in the request.
+func (p *Planner) firstStep() int {
+	if p.view.Start == 0 {
+		return 0
+	}
+	return p.conv.Messages[p.view.Start-1].Step + 1
 }
 
 func (p *Planner) protected(call *conversation.Call) bool {
 	return p.options.Protects(call.Tool)
 }
 
-// prunable counts the calls that were old enough to prune when the given step was the newest, and the request had the
+// prunable gives the calls that were old enough to prune when the given step was the newest, and the request had the
 // given number of messages. The newest step's results are unread.
-func (p *Planner) prunable(step, messages int) int {
-	recent := messages - p.options.PreserveRecent
-	return sort.Search(len(p.conv.Calls), func(i int) bool {
-		call := p.conv.Calls[i]
-		return call.Step >= step || call.Result.Message >= recent
-	})
+func (p *Planner) prunable(step, messages int) []*conversation.Call {
+	c := p.conv
+	from := c.CallsBefore(p.view.Start)
+	return c.Calls[from:max(from, c.CallsBefore(min(c.Steps[step].Message, messages-p.options.PreserveRecent)))]
 }

@@ -3,6 +3,7 @@ package prune
 import (
 	"math"
 	"slices"
+	"sort"
 
 	"fast-opencode-compaction/internal/conversation"
 )
@@ -36,13 +37,13 @@ type plan struct {
 
 // Due reports whether a prune may be worth it now, which on most steps it is not. It asks no judge.
 func (p *Planner) Due(m Moment) bool {
-	return len(p.conv.Steps) >= 2 && p.trigger(m, p.removable(m)) != ""
+	return len(p.conv.Steps)-p.firstStep() >= 2 && p.trigger(m, p.removable(m)) != ""
 }
 
-// Propose has the built-in judge look at a prune that is Due. The caller passes the result of Decide to Add.
+// Propose asks the built-in judge about a prune that is Due. The caller passes the result of Decide to Add.
 func (p *Planner) Propose(m Moment) *Proposal {
 	proposal := &Proposal{planner: p, moment: m, candidates: p.candidates(m)}
-	proposal.assessments = p.judge.Assess(p.conv, proposal.candidates)
+	proposal.assessments = p.judge.Assess(p.conv, p.view.Start, proposal.candidates)
 	proposal.local = proposal.fit(func(cutoff float64, _ bool) plan { return proposal.choose(cutoff, nil) })
 	saved := proposal.local.saved
 	if proposal.endpointDecides() {
@@ -54,10 +55,10 @@ func (p *Planner) Propose(m Moment) *Proposal {
 
 func (p *Planner) candidates(m Moment) []Candidate {
 	newest := len(p.conv.Steps) - 1
-	calls := p.conv.Calls[:p.prunable(newest, len(p.conv.Messages))]
+	calls := p.prunable(newest, len(p.conv.Messages))
 	pressed := p.pressed(m)
 	if m.Calls > 0 && !pressed {
-		calls = calls[:min(m.Calls, len(calls))]
+		calls = calls[:sort.Search(len(calls), func(i int) bool { return calls[i].Index >= m.Calls })]
 	}
 	candidates := make([]Candidate, 0, len(calls))
 	prunedAt := map[[2]string]int{}
@@ -157,7 +158,7 @@ func (q *Proposal) fit(choose func(cutoff float64, pressed bool) plan) plan {
 	chosen := choose(cutoff, false)
 	ceiling := float64(q.moment.Model.Ceiling())
 	over := func(share float64) bool {
-		return ceiling > 0 && float64(q.moment.Overhead+q.planner.conv.Tokens-chosen.saved) > share*ceiling
+		return ceiling > 0 && float64(q.planner.unpruned(q.moment)-chosen.saved) > share*ceiling
 	}
 	if !over(relief) {
 		return chosen

@@ -1,30 +1,37 @@
 package prune
 
-import "fast-opencode-compaction/internal/conversation"
+import (
+	"slices"
+
+	"github.com/cespare/xxhash/v2"
+
+	"fast-opencode-compaction/internal/conversation"
+)
 
 // Request is the outgoing request, as edits to the whole one.
 type Request struct {
 	Edits   []conversation.Edit // in the order of their messages
-	Saved   int                 // tokens
+	Digest  uint64              // of the edits; 0 for none
+	Saved   int                 // tokens, by pruning
 	Actions map[int]Action      // by index, for each call that the request lacks in part or whole
 }
 
 // render applies decisions. It checks every rule of structure again, so stored decisions cannot spoil a request whatever
 // has happened to its messages since.
-func (p *Planner) render(decisionOf func(*conversation.Call) *Decision) Request {
+func (p *Planner) render() Request {
 	c := p.conv
-	request := Request{Actions: map[int]Action{}}
-	for index := 0; index < len(c.Steps)-1; index++ {
+	request := Request{Edits: slices.Clip(p.view.Edits), Actions: map[int]Action{}}
+	for index := p.firstStep(); index < len(c.Steps)-1; index++ {
 		step := c.Steps[index]
 		end := index + 1
-		for end < len(c.Steps)-1 && p.dropped(end, decisionOf) {
+		for end < len(c.Steps)-1 && p.dropped(end) {
 			end++
 		}
 		needs := [2]int{step.Message, c.Steps[end].Message} // the next step proves that the model has read the results
 
 		for i, call := range step.Calls {
 			edit := conversation.Edit{Place: call.Result, Needs: needs}
-			if decision := decisionOf(call); decision != nil && decision.Action != Keep {
+			if decision := p.decisionOf(call); decision != nil && decision.Action != Keep {
 				edit.Stub = stub(call, decision.Shows)
 			}
 			if edit.Stub != "" {
@@ -39,14 +46,24 @@ func (p *Planner) render(decisionOf func(*conversation.Call) *Decision) Request 
 			}
 		}
 		for _, gone := range c.Steps[index+1 : end] {
-			for message := gone.Message; message <= lastResult(gone); message++ {
+			for message := gone.Message; message <= gone.Last(); message++ {
 				request.Edits = append(request.Edits, conversation.Edit{Place: conversation.Place{Message: message}, Remove: true, Needs: needs})
 				request.Saved += c.Messages[message].Tokens
 			}
 		}
 		index = end - 1
 	}
+	request.Digest = digest(request.Edits)
 	return request
+}
+
+func digest(edits []conversation.Edit) (sum uint64) {
+	for _, edit := range edits {
+		for _, field := range []uint64{uint64(edit.Message), uint64(edit.Part), xxhash.Sum64String(edit.Stub), xxhash.Sum64String(edit.Note), xxhash.Sum64String(edit.Insert)} {
+			sum = (sum ^ field) * 0x100000001b3 // FNV's prime
+		}
+	}
+	return sum
 }
 
 func (r *Request) recordDrops(steps []*conversation.Step) string {
@@ -62,9 +79,9 @@ func (r *Request) recordDrops(steps []*conversation.Step) string {
 	return text
 }
 
-func (p *Planner) dropped(index int, decisionOf func(*conversation.Call) *Decision) bool {
+func (p *Planner) dropped(index int) bool {
 	for _, call := range p.conv.Steps[index].Calls {
-		if decision := decisionOf(call); decision == nil || decision.Action != Drop {
+		if decision := p.decisionOf(call); decision == nil || decision.Action != Drop {
 			return false
 		}
 	}
@@ -79,26 +96,23 @@ func (p *Planner) droppable(index int) bool {
 		return false
 	}
 	step, before := c.Steps[index], c.Steps[index-1]
-	if len(step.Calls) == 0 || step.Open > 0 || len(before.Calls) == 0 || lastResult(before) != step.Message-1 {
+	if len(step.Calls) == 0 || step.Open > 0 || len(before.Calls) == 0 || before.Last() != step.Message-1 {
 		return false
 	}
 	if p.protected(before.Calls[len(before.Calls)-1]) {
 		return false
 	}
-	for _, part := range c.Messages[step.Message].Parts {
-		if part.Kind != conversation.Reasoning && part.Kind != conversation.ToolCall {
-			return false
-		}
-	}
 	results := 0
-	for _, message := range c.Messages[step.Message+1 : lastResult(step)+1] {
-		if message.Role != conversation.Tool {
+	for i := step.Message; i <= step.Last(); i++ {
+		switch message := &c.Messages[i]; {
+		case i < step.End && message.HoldsOnly(conversation.Reasoning, conversation.ToolCall):
+		case i >= step.End && len(message.Parts) > 0 && message.HoldsOnly(conversation.ToolResult):
+			results += len(message.Parts)
+		default:
 			return false
 		}
-		results += len(message.Parts)
 	}
 	// Removing a step from before a stray result would hand that result to another step.
-	return results == len(step.Calls) && c.Messages[lastResult(step)+1].Role != conversation.Tool
+	next := &c.Messages[step.Last()+1]
+	return results == len(step.Calls) && next.Role != conversation.Tool && !next.Holds(conversation.ToolResult)
 }
-
-func lastResult(step *conversation.Step) int { return step.Calls[len(step.Calls)-1].Result.Message }

@@ -16,13 +16,23 @@ type Tally struct {
 	RecallAfterTruncate int `json:"recallAfterTruncate"`
 }
 
+// refetches works out the Tally a call at a time, so that a step which adds one call counts only that.
+type refetches struct {
+	Tally
+	counted  int
+	rerun    map[conversation.Ref][]*conversation.Call // pruned calls that have not been run again
+	recalled map[conversation.Ref]*conversation.Call   // or recalled
+}
+
 // Tally counts for the current request. A run whose output differs has another Ref, so it is no re-run.
 func (p *Planner) Tally() Tally {
-	var tally Tally
+	r := &p.refetches
 	if len(p.request.Actions) == 0 {
-		return tally
+		return r.Tally
 	}
-	rerun, recalled := make(map[conversation.Ref][]*conversation.Call, len(p.request.Actions)), map[conversation.Ref]*conversation.Call{}
+	if r.counted == 0 {
+		r.rerun, r.recalled = make(map[conversation.Ref][]*conversation.Call, len(p.request.Actions)), map[conversation.Ref]*conversation.Call{}
+	}
 	add := func(gone *conversation.Call, afterDrop, afterTruncate *int) {
 		if p.request.Actions[gone.Index] == Drop {
 			*afterDrop++
@@ -30,22 +40,23 @@ func (p *Planner) Tally() Tally {
 			*afterTruncate++
 		}
 	}
-	for _, call := range p.conv.Calls {
-		if earlier := rerun[call.Ref]; len(earlier) > 0 && p.states[earlier[0].Key].since < call.Step {
-			add(earlier[0], &tally.RerunAfterDrop, &tally.RerunAfterTruncate)
-			rerun[call.Ref] = earlier[1:]
+	for _, call := range p.conv.Calls[r.counted:] {
+		if earlier := r.rerun[call.Ref]; len(earlier) > 0 && p.states[earlier[0].Key].since < call.Step {
+			add(earlier[0], &r.RerunAfterDrop, &r.RerunAfterTruncate)
+			r.rerun[call.Ref] = earlier[1:]
 		}
 		if call.Kind == conversation.RecallTool {
 			ref, _ := conversation.ParseRef(gjson.Get(call.Input, "id").Str)
-			if gone := recalled[ref]; gone != nil {
-				add(gone, &tally.RecallAfterDrop, &tally.RecallAfterTruncate)
-				delete(recalled, ref)
+			if gone := r.recalled[ref]; gone != nil {
+				add(gone, &r.RecallAfterDrop, &r.RecallAfterTruncate)
+				delete(r.recalled, ref)
 			}
 		}
 		if _, lacking := p.request.Actions[call.Index]; lacking {
-			add(call, &tally.Dropped, &tally.Truncated)
-			rerun[call.Ref], recalled[call.Ref] = append(rerun[call.Ref], call), call
+			add(call, &r.Dropped, &r.Truncated)
+			r.rerun[call.Ref], r.recalled[call.Ref] = append(r.rerun[call.Ref], call), call
 		}
 	}
-	return tally
+	r.counted = len(p.conv.Calls)
+	return r.Tally
 }

@@ -1,7 +1,5 @@
 package prune
 
-import "fast-opencode-compaction/internal/conversation"
-
 // Moment is what the planner knows of a request besides its messages.
 type Moment struct {
 	Now      int64 // Unix milliseconds
@@ -29,13 +27,14 @@ const (
 	relief   = 0.65
 
 	leastSaving = 500
-	mostKept    = 0.55 // of the unpruned request
-	muchOfIt    = 0.4
+	// A request that still has over maxKeptShare of its unpruned size is pruned once largeSaving of it can go.
+	maxKeptShare = 0.55
+	largeSaving  = 0.4
 )
 
 // trigger says why removing that many tokens would be worth a prune now, if it would.
 func (p *Planner) trigger(m Moment, saving int) Trigger {
-	size, whole := p.size(m), m.Overhead+p.conv.Tokens
+	size, whole := p.Size(m), p.unpruned(m)
 	ceiling := float64(m.Model.Ceiling())
 	switch {
 	case m.Forced != "":
@@ -49,7 +48,7 @@ func (p *Planner) trigger(m Moment, saving int) Trigger {
 	}
 
 	horizon := taskHorizon
-	if p.conv.Messages[len(p.conv.Messages)-1].Role == conversation.User {
+	if p.conv.BetweenTurns() {
 		horizon = turnHorizon
 	}
 	horizon += patience * float64(len(p.conv.Steps)-p.lastPrune())
@@ -60,36 +59,40 @@ func (p *Planner) trigger(m Moment, saving int) Trigger {
 		return Saving
 	}
 	// However the sums come out, a long conversation is not left nearly whole while much of it could go.
-	if 2*whole >= 3*p.options.ThresholdTokens && float64(size) > mostKept*float64(whole) && float64(saving) >= muchOfIt*float64(size) {
+	if 2*whole >= 3*p.options.ThresholdTokens && float64(size) > maxKeptShare*float64(whole) && float64(saving) >= largeSaving*float64(size) {
 		return Saving
 	}
 	return ""
 }
 
-func (p *Planner) size(m Moment) int { return m.Overhead + p.conv.Tokens - p.request.Saved }
+// unpruned gives the tokens of the request with its view and no prune.
+func (p *Planner) unpruned(m Moment) int { return m.Overhead + p.conv.Tokens - p.view.Saved }
+
+// Size gives the tokens of the request as it would be sent now.
+func (p *Planner) Size(m Moment) int { return p.unpruned(m) - p.request.Saved }
 
 func (p *Planner) pressed(m Moment) bool {
-	return m.Model.Window > 0 && float64(p.size(m)) > pressure*float64(m.Model.Ceiling())
+	return m.Model.Window > 0 && float64(p.Size(m)) > pressure*float64(m.Model.Ceiling())
 }
 
 func (p *Planner) lastPrune() int {
-	for i := len(p.holding) - 1; i >= 0; i-- {
-		if h := p.holding[i]; p.prunes[h.prune].Trigger != "" {
+	for i := len(p.applied) - 1; i >= 0; i-- {
+		if h := p.applied[i]; p.prunes[h.prune].Trigger != "" {
 			return h.step
 		}
 	}
-	return 0
+	return p.firstStep()
 }
 
 // removable guesses what a judge would remove, cheaply enough for every step and rather too high than too low.
 func (p *Planner) removable(m Moment) int {
 	if p.pressed(m) {
-		return p.size(m) // what a judge has kept can go too
+		return p.Size(m) // what a judge has kept can go too
 	}
 	newest := len(p.conv.Steps) - 1
 	seen, spare, steps := 0, 0, 0
-	if n := len(p.holding); n > 0 {
-		last := p.holding[n-1]
+	if n := len(p.applied); n > 0 {
+		last := p.applied[n-1]
 		if steps = newest - last.step; steps == 0 && p.prunes[last.prune].Anchor.equal(anchorAt(p.conv)) {
 			return 0
 		}
@@ -97,10 +100,10 @@ func (p *Planner) removable(m Moment) int {
 		if steps > 0 {
 			end = p.conv.Steps[last.step+1].Message
 		}
-		seen, spare = p.prunable(last.step, end), p.prunes[last.prune].Spare
+		seen, spare = len(p.prunable(last.step, end)), p.prunes[last.prune].Spare
 	}
 	var judged, fresh int
-	for _, call := range p.conv.Calls[:p.prunable(newest, len(p.conv.Messages))] {
+	for i, call := range p.prunable(newest, len(p.conv.Messages)) {
 		tokens := call.ResultTokens
 		if p.protected(call) {
 			continue
@@ -108,7 +111,7 @@ func (p *Planner) removable(m Moment) int {
 		if p.droppable(call.Step) {
 			tokens += p.conv.Messages[call.At.Message].Tokens / len(p.conv.Steps[call.Step].Calls)
 		}
-		if call.Index < seen {
+		if i < seen {
 			judged += tokens
 		} else {
 			fresh += tokens

@@ -10,7 +10,7 @@ import (
 	"fast-opencode-compaction/internal/conversation"
 )
 
-// What the planner sends is tested with real judges and a real archive, in package session.
+// What the planner sends is tested with real judges and a real archive, in package keeper.
 
 func TestCacheFollowsTheModel(t *testing.T) {
 	assert.Equal(t, Cache{0.1, 1.25, 5 * time.Minute}, Model{}.Cache())
@@ -35,7 +35,9 @@ func TestTrigger(t *testing.T) {
 		"a trifle":                   {80_000, 2000, conversation.Tool, Moment{Cache: none}, ""},
 	} {
 		c := &conversation.Conversation{Tokens: test.tokens, Messages: []conversation.Entry{{Message: conversation.Message{Role: test.last}}}}
-		assert.Equal(t, test.want, NewPlanner(config.Default(), nil, c, nil).trigger(test.moment, test.saving), name)
+		planner := NewPlanner(config.Default(), nil, nil)
+		planner.Update(c, nil, false)
+		assert.Equal(t, test.want, planner.trigger(test.moment, test.saving), name)
 	}
 }
 

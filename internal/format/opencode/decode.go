@@ -34,7 +34,7 @@ func (Host) Decode(raw string) conversation.Message {
 		case "content":
 			if value.IsArray() {
 				value.ForEach(func(_, part gjson.Result) bool {
-					message.Parts = append(message.Parts, decodePart(part))
+					message.Parts = append(message.Parts, decodePart(part, len(message.Parts)))
 					return true
 				})
 			}
@@ -71,8 +71,8 @@ func roleOf(name string) conversation.Role {
 	return conversation.System
 }
 
-func decodePart(raw gjson.Result) conversation.Part {
-	var part conversation.Part
+func decodePart(raw gjson.Result, slot int) conversation.Part {
+	part := conversation.Part{Slot: slot}
 	var kind, filename string
 	var input, result, media gjson.Result
 	var providerRan, attached bool

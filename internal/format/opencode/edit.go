@@ -28,7 +28,7 @@ type userMessage struct {
 // Rewrite implements conversation.Host. A failure stays a failure, and a note alone leaves the result's own bytes as they are.
 func (Host) Rewrite(part *conversation.Part, edit conversation.Edit) conversation.Patch {
 	patch := func(op string, value any, path ...any) conversation.Patch {
-		return conversation.Patch{Op: op, Value: value, Path: append([]any{"content", edit.Part, "result"}, path...)}
+		return conversation.Patch{Op: op, Value: value, Path: append([]any{"content", part.Slot, "result"}, path...)}
 	}
 	if edit.Stub == "" {
 		switch part.Form {

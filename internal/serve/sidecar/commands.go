@@ -21,11 +21,11 @@ func (s *server) command(call incoming) (any, error) {
 	var text string
 	switch params.Name {
 	case statusCommand.Name:
-		text = s.service.Status(params.Session)
+		text = s.keeper.Status(params.Session)
 	case pruneCommand.Name:
-		text = s.service.PruneNow(params.Session, params.Now)
+		text = s.keeper.PruneNow(params.Session, params.Now)
 	case memoryCommand.Name:
-		text, err = s.service.Memory(params.Session, params.Arguments)
+		text, err = s.keeper.Memory(params.Session, params.Arguments)
 	default:
 		err = fmt.Errorf("unknown command %q", params.Name)
 	}

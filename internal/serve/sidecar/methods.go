@@ -13,18 +13,18 @@ import (
 	"fast-opencode-compaction/internal/keeper"
 	"fast-opencode-compaction/internal/prune"
 	"fast-opencode-compaction/internal/recall"
+	installer "fast-opencode-compaction/internal/tool/setup"
 )
 
-// dispatch gives a call's result, unless the method has passed it to early so as to go on working afterwards.
-func (s *server) dispatch(call incoming, early func(any)) (any, error) {
-	if (s.service == nil) != (call.method == "configure") {
+func (s *server) dispatch(call incoming) (any, error) {
+	if (s.keeper == nil) != (call.method == "configure") {
 		return nil, errors.New("configure must be called first, and only once")
 	}
 	switch call.method {
 	case "configure":
 		return s.configure(call)
 	case "request":
-		return nil, s.request(call, early)
+		return s.request(call)
 	case "tool":
 		return s.tool(call)
 	case "command":
@@ -67,7 +67,10 @@ func (s *server) configure(call incoming) (any, error) {
 	for _, message := range messages {
 		notify(keeper.Notice{Message: message.String()})
 	}
-	s.service = keeper.New(keeper.Config{Options: options, Host: host, HostName: params.Host, Directory: params.Directory, StateDir: dir, Notify: notify, Generate: s.generate})
+	s.host, s.keeper = host, keeper.New(keeper.Config{
+		Options: options, Format: host, Host: params.Host, Directory: params.Directory, StateDir: dir,
+		Notify: notify, OptionsOf: installer.Options, Generate: s.generate,
+	})
 
 	result := setup{Enabled: true, Tools: []tool{}, Events: host.Events(), Commands: commands,
 		Limits: limits{
@@ -82,21 +85,20 @@ func (s *server) configure(call incoming) (any, error) {
 	return result, nil
 }
 
-func (s *server) request(call incoming, reply func(any)) error {
+func (s *server) request(call incoming) (any, error) {
 	var request keeper.Request
 	if err := call.decode(&request); err != nil {
-		return err
+		return nil, err
 	}
 	if request.Session == "" {
-		return errors.New("a request needs a session")
+		return nil, errors.New("a request needs a session")
 	}
 	var messages []conversation.Message
 	for _, decoded := range call.batches {
 		messages = append(messages, decoded()...)
 	}
-	messages = append(messages, conversation.Decode(s.service.Host, call.messages)...)
-	s.service.Request(request, messages, func(r keeper.Reply) { reply(r) })
-	return nil
+	messages = append(messages, conversation.Decode(s.host, call.messages)...)
+	return s.keeper.Request(request, messages), nil
 }
 
 func (s *server) tool(call incoming) (any, error) {
@@ -111,7 +113,7 @@ func (s *server) tool(call incoming) (any, error) {
 	if err := json.Unmarshal(params.Input, &request); err != nil {
 		return nil, fmt.Errorf("input of %s: %w", params.Name, err)
 	}
-	return s.service.Recall(params.Session, request)
+	return s.keeper.Recall(params.Session, request)
 }
 
 func (s *server) event(call incoming) error {
@@ -119,6 +121,6 @@ func (s *server) event(call incoming) error {
 	if err := call.decode(&params); err != nil {
 		return err
 	}
-	s.service.Event(s.service.Host.Event(params.Type, string(params.Data)))
+	s.keeper.Event(s.host.Event(params.Type, string(params.Data)))
 	return nil
 }

@@ -18,8 +18,11 @@ import (
 )
 
 type server struct {
-	service *keeper.Service // set by configure, which is handled before the next line is read
-	calls   sync.WaitGroup
+	// Set by configure, which is handled before the next line is read.
+	keeper *keeper.Keeper
+	host   conversation.Host
+
+	calls sync.WaitGroup
 
 	lastID  atomic.Int64
 	waiting sync.Map // by id, the channels of calls to the shim
@@ -35,8 +38,8 @@ func Serve(in io.Reader, out io.Writer, version string) error {
 	s.send(outgoing{Method: "hello", Params: hello{Protocol, version}})
 	defer func() {
 		s.calls.Wait()
-		if s.service != nil {
-			s.service.Close()
+		if s.keeper != nil {
+			s.keeper.Close()
 		}
 	}()
 
@@ -62,7 +65,7 @@ func Serve(in io.Reader, out io.Writer, version string) error {
 			s.send(outgoing{Error: err.Error()})
 		case call.method == "" && (call.result.Exists() || call.failure != ""):
 			s.deliver(call)
-		case s.service == nil:
+		case s.keeper == nil:
 			s.handle(call) // in order: what follows depends on it
 		case call.method == "messages":
 			batches = append(batches, s.decodeLater(call.messages))
@@ -79,35 +82,29 @@ type batch func() []conversation.Message
 func (s *server) decodeLater(raw gjson.Result) batch {
 	var decoding conc.WaitGroup
 	var messages []conversation.Message
-	decoding.Go(func() { messages = conversation.Decode(s.service.Host, raw) })
+	decoding.Go(func() { messages = conversation.Decode(s.host, raw) })
 	return func() []conversation.Message {
 		decoding.Wait()
 		return messages
 	}
 }
 
-// handle answers a call exactly once, even if it panics.
+// handle answers a call that has an id, even if it panics.
 func (s *server) handle(call incoming) {
-	answered := call.id == 0
-	answer := func(result any, err error) {
-		switch {
-		case answered:
-		case err != nil:
-			s.send(outgoing{ID: call.id, Error: err.Error()})
-		default:
-			s.send(outgoing{ID: call.id, Result: result})
-		}
-		answered = true
-	}
+	reply := outgoing{ID: call.id, Error: "internal error"}
 	defer func() {
-		if cause := recover(); cause != nil {
-			if s.service != nil {
-				s.service.Panicked(cause)
-			}
-			answer(nil, errors.New("internal error"))
+		if cause := recover(); cause != nil && s.keeper != nil {
+			s.keeper.Panicked(cause)
+		}
+		if call.id != 0 {
+			s.send(reply)
 		}
 	}()
-	answer(s.dispatch(call, func(result any) { answer(result, nil) }))
+	if result, err := s.dispatch(call); err != nil {
+		reply.Error = err.Error()
+	} else {
+		reply.Result, reply.Error = result, ""
+	}
 }
 
 func (s *server) send(message outgoing) {

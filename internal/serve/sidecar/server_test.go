@@ -65,10 +65,10 @@ func TestAPanicCostsOneRequest(t *testing.T) {
 		call, err := parse(line)
 		require.NoError(t, err)
 		if s.handle(call); call.id == 1 {
-			s.service.Host = fragileHost{}
+			s.host = fragileHost{}
 		}
 	}
-	s.service.Close()
+	s.keeper.Close()
 	lines := asArray(out.String())
 	assert.Equal(t, "internal error", lines.Get("#(id==2).error").Str)
 	assert.NotEmpty(t, lines.Get("#(id==4).result.revision").Str)

@@ -39,18 +39,15 @@ func (r *recording) label() {
 		}
 	})
 	c := conversation.New()
-	planner := prune.NewPlanner(config.Default(), teacher, c, nil)
-	for index, next := range r.messages {
-		if next.Role != conversation.Assistant || index == 0 {
-			continue
-		}
+	planner := prune.NewPlanner(config.Default(), teacher, nil)
+	for index := range conversation.Requests(r.messages) {
 		c.Append(r.messages[len(c.Messages):index]...)
 		chance := 0.25
-		if r.messages[index-1].Role == conversation.User {
+		if c.BetweenTurns() {
 			chance = 1 // where most prunes happen
 		}
 		if len(c.Steps) >= 2 && c.Tokens >= fromTokens && random.Float64() < chance {
-			planner.Update(false)
+			planner.Update(c, nil, false)
 			planner.Propose(prune.Moment{Forced: prune.Manual})
 		}
 	}

@@ -2,29 +2,23 @@ package replay
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"github.com/rs/zerolog"
 
 	"fast-opencode-compaction/internal/config"
-	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/engine"
 	"fast-opencode-compaction/internal/judge/endpoint"
-	"fast-opencode-compaction/internal/prune"
+	"fast-opencode-compaction/internal/telemetry"
 )
 
-// Ask gives an endpoint's answers about some of a conversation's calls.
-type Ask func(c *conversation.Conversation, calls []*conversation.Call) map[conversation.Ref]prune.Answer
-
-// Endpoint asks the endpoint of the options, counts its requests in dir, and warns of each cause of failure once.
-func Endpoint(ctx context.Context, options config.Options, dir string, warn func(message string)) Ask {
-	var told sync.Map
-	client := endpoint.New(options, dir, func(cause, message string) {
-		if _, again := told.LoadOrStore(cause, true); !again {
-			warn(message)
-		}
-	}, zerolog.Nop())
-	return func(c *conversation.Conversation, calls []*conversation.Call) map[conversation.Ref]prune.Answer {
-		return client.Ask(ctx, endpoint.Inquiry{Now: time.Now(), Messages: c.Messages, Calls: c.Calls, Candidates: calls}).Answers
+// Endpoint asks the endpoint of the options and waits for it. It counts its requests in dir, and warns of each cause of failure once.
+func Endpoint(ctx context.Context, options config.Options, dir string, warn func(message string)) engine.Endpoint {
+	client := endpoint.New(options, dir, telemetry.Once(func(_, message string) { warn(message) }), zerolog.Nop())
+	return func(inquiry endpoint.Inquiry) <-chan endpoint.Outcome {
+		outcome := make(chan endpoint.Outcome, 1)
+		inquiry.Now = time.Now() // the cap and the back-off go by today, not by the recording
+		outcome <- client.Ask(ctx, inquiry)
+		return outcome
 	}
 }

@@ -1,11 +1,10 @@
-// Package replay runs the planner over a recorded conversation and estimates what it would have saved and hidden.
+// Package replay runs the engine over a recorded conversation and estimates what it would have saved and hidden.
 package replay
 
 import (
-	"slices"
-
 	"fast-opencode-compaction/internal/config"
 	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/engine"
 	"fast-opencode-compaction/internal/judge"
 	"fast-opencode-compaction/internal/prune"
 )
@@ -18,10 +17,10 @@ const (
 
 // Setup says how to replay.
 type Setup struct {
-	Options config.Options
-	Model   prune.Model
-	Judge   prune.Judge // nil for the built-in one
-	Ask     Ask         // nil for no endpoint
+	Options  config.Options
+	Model    prune.Model
+	Judge    prune.Judge     // nil for the built-in one
+	Endpoint engine.Endpoint // nil for none
 }
 
 // Side is the requests with or without pruning.
@@ -68,37 +67,20 @@ func runStretch(setup Setup, messages []conversation.Message) Score {
 		setup.Judge = judge.New()
 	}
 	var score Score
-	hindsight := judge.NewHindsight(messages)
-	c := conversation.New()
-	planner := prune.NewPlanner(setup.Options, setup.Judge, c, nil)
-	var meter prune.Meter
-	for index, next := range messages {
-		if next.Role != conversation.Assistant || index == 0 {
-			continue
-		}
+	var last engine.Report
+	c, hindsight := conversation.New(), judge.NewHindsight(messages)
+	setup.Options.DryRun = false // a replay is one anyway, and needs the edits
+	e := engine.New(engine.Config{Options: setup.Options, Judge: setup.Judge, Endpoint: setup.Endpoint, Observer: func(r engine.Report) { last = r }})
+	for index := range conversation.Requests(messages) {
 		c.Append(messages[len(c.Messages):index]...)
-		planner.Update(false)
-		now := max(meter.Time, next.Time)
-		if next.Time == 0 {
+		now := max(last.State.Time, messages[index].Time)
+		if messages[index].Time == 0 {
 			now += stepMs
 		}
-		moment, sent := planner.Moment(meter, now, setup.Model, Overhead), planner.Request().Edits
-		if planner.Due(moment) {
-			proposal := planner.Propose(moment)
-			var answers map[conversation.Ref]prune.Answer
-			if calls := proposal.Questions(); setup.Ask != nil && len(calls) > 0 {
-				answers = setup.Ask(c, calls)
-			}
-			planner.Add(proposal.Decide(answers))
-		}
-
-		request := planner.Request()
-		edited := !slices.Equal(sent, request.Edits)
-		before, after := Overhead+c.Tokens, Overhead+c.Tokens-request.Saved
-		unpruned, pruned := meter.Charge(moment, before, after, false, edited)
-		miss := hindsight.Step(index, request.Edits)
-		score.Add(Score{Steps: 1, Edits: one(miss.Edit), Unpruned: Side{Bill: unpruned, Tokens: before, Peak: before},
-			Pruned: Side{pruned, after, after, one(edited && !moment.Cold), one(miss.Blind), one(miss.BlindEdit)}})
+		plan := e.Plan(c, engine.Moment{Hook: engine.StepHook, Now: now, Model: setup.Model, Overhead: Overhead})
+		miss, before, after := hindsight.Step(index, plan.Edits), last.State.Before, last.State.After
+		score.Add(Score{Steps: 1, Edits: one(miss.Edit), Unpruned: Side{Bill: last.CostBefore, Tokens: before, Peak: before},
+			Pruned: Side{last.CostAfter, after, after, one(last.CacheBroken), one(miss.Blind), one(miss.BlindEdit)}})
 	}
 	return score
 }

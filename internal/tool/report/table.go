@@ -2,11 +2,12 @@ package report
 
 import (
 	"fmt"
-	"math"
 	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
+
+	"fast-opencode-compaction/internal/textutil"
 
 	"github.com/dustin/go-humanize"
 )
@@ -58,7 +59,7 @@ func (r *Report) table() string {
 	write(strings.ToUpper(string(r.By)), "REQUESTS", "TOKENS SAVED", "NET SAVED", "ENDPOINT", "CACHE HITS", "PRUNED", "RE-RUNS", "RECALLS")
 	for _, row := range rows {
 		write(label(row.Key), count(row.Requests), share(tokens(row.TokensSaved), ratio(row.TokensSaved, row.TokensBefore)),
-			row.Money(), Dollars(row.EndpointCost), percent(row.CacheHitRate), count(row.Removed()),
+			row.Money(), textutil.Dollars(row.EndpointCost), percent(row.CacheHitRate), count(row.Removed()),
 			share(count(row.Reruns()), row.RerunRatio), share(count(row.Recalls()), row.RecallRatio))
 	}
 	_ = table.Flush() // a strings.Builder does not fail
@@ -87,9 +88,9 @@ func (r *Report) notes() (notes []string) {
 			count(r.Total.Requests), count(all.Changed), since)
 		money := ""
 		if all.CostBefore > 0 {
-			money = ", " + Dollars(all.CostBefore-all.CostAfter-all.EndpointCost) + " net where prices were known"
+			money = ", " + textutil.Dollars(all.CostBefore-all.CostAfter-all.EndpointCost) + " net where prices were known"
 		}
-		note("All time: %s tokens saved%s; %s spent on the endpoint.", tokens(int64(all.TokensSaved)), money, Dollars(all.EndpointCost))
+		note("All time: %s tokens saved%s; %s spent on the endpoint.", tokens(int64(all.TokensSaved)), money, textutil.Dollars(all.EndpointCost))
 	}
 	if r.AllTimeError != "" {
 		note("The all-time totals could not be read: %s", r.AllTimeError)
@@ -104,7 +105,7 @@ func (r *Report) notes() (notes []string) {
 func (t *Totals) Money() string {
 	text := unknown
 	if t.MoneySaved != nil {
-		text = Dollars(*t.MoneySaved)
+		text = textutil.Dollars(*t.MoneySaved)
 	}
 	if t.Unpriced > 0 {
 		text += "*"
@@ -119,21 +120,6 @@ func label(key string) string {
 	}
 	quoted := strconv.QuoteToASCII(key)
 	return quoted[1 : len(quoted)-1]
-}
-
-// Dollars formats an amount, with more digits where it is under a cent.
-func Dollars(amount float64) string {
-	sign, size := "", math.Abs(amount)
-	if size < 0.00005 {
-		return "$0.00"
-	}
-	if amount < 0 {
-		sign = "-"
-	}
-	if size < 0.01 {
-		return fmt.Sprintf("%s$%.4f", sign, size)
-	}
-	return fmt.Sprintf("%s$%.2f", sign, size)
 }
 
 func tokens(n int64) string {

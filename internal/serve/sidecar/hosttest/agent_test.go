@@ -15,6 +15,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/engine"
 	"fast-opencode-compaction/internal/keeper"
 	"fast-opencode-compaction/internal/serve/sidecar"
 )
@@ -122,7 +123,7 @@ func (a *agent) request(hook string) string {
 		}
 	}
 	require.Empty(a, open, "calls have no result")
-	if hook == keeper.StepHook {
+	if hook == engine.StepHook {
 		require.Equal(a, a.history[len(a.history)-1], a.sent[len(a.sent)-1], "what the model has yet to read was touched")
 	}
 	return reply.Summary
@@ -136,17 +137,17 @@ func (a *agent) next() int {
 // turn makes a request for the prompt and one after each step, and adds the model's reply.
 func (a *agent) turn(prompt string, steps ...[]read) {
 	a.history = append(a.history, a.user(a.next(), prompt))
-	a.request(keeper.StepHook)
+	a.request(engine.StepHook)
 	for _, reads := range steps {
 		a.history = append(a.history, a.step(a.next(), reads)...)
-		a.request(keeper.StepHook)
+		a.request(engine.StepHook)
 	}
 	a.history = append(a.history, a.reply(a.next(), fmt.Sprintf("Reply %d.", a.count)))
 }
 
 // compacts replaces the history as the host would, and reports whether its own model had to write the summary.
 func (a *agent) compacts() (byModel bool) {
-	summary := a.request(keeper.CompactionHook)
+	summary := a.request(engine.CompactionHook)
 	if byModel = summary == ""; byModel {
 		summary = fmt.Sprintf("Summary %d.", a.count)
 	}

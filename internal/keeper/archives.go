@@ -12,8 +12,8 @@ import (
 
 const reopenAfter = 2 * time.Second
 
-// storage holds the archive on disk, and the one in memory for what may not or cannot be stored there.
-type storage struct {
+// archives holds the archive on disk, and the one in memory for what may not or cannot be stored there.
+type archives struct {
 	dir  string
 	warn func(cause, message string)
 
@@ -26,7 +26,7 @@ type storage struct {
 }
 
 // disk gives the archive, and tells the user when there is none.
-func (s *storage) disk() (*archive.Archive, error) {
+func (s *archives) disk() (*archive.Archive, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.onDisk != nil && !s.onDisk.Replaced() {
@@ -47,7 +47,7 @@ func (s *storage) disk() (*archive.Archive, error) {
 	return s.onDisk, s.err
 }
 
-func (s *storage) open() {
+func (s *archives) open() {
 	s.file, _ = os.Stat(filepath.Join(s.dir, archive.FileName))
 	s.onDisk, s.err = archive.Open(s.dir)
 	if s.tried = time.Now(); s.file == nil {
@@ -56,7 +56,7 @@ func (s *storage) open() {
 }
 
 // failed deals with the error, if any, of an operation on a.
-func (s *storage) failed(a *archive.Archive, err error) {
+func (s *archives) failed(a *archive.Archive, err error) {
 	if err == nil {
 		return
 	}
@@ -72,7 +72,7 @@ func (s *storage) failed(a *archive.Archive, err error) {
 	}
 }
 
-func (s *storage) cannotStore(err error) {
+func (s *archives) cannotStore(err error) {
 	message := "Cannot write the archive: " + err.Error() + ". Pruning goes on, and originals are recalled from memory"
 	if !errors.Is(err, archive.ErrNewer) {
 		message += " until " + s.dir + " can be written again"
@@ -80,7 +80,7 @@ func (s *storage) cannotStore(err error) {
 	s.warn("archive", message+".")
 }
 
-func (s *storage) setAside() {
+func (s *archives) setAside() {
 	aside, err := archive.SetAside(s.dir, s.file)
 	switch {
 	case err != nil:
@@ -90,7 +90,7 @@ func (s *storage) setAside() {
 	}
 }
 
-func (s *storage) memory() (_ *archive.Archive, err error) {
+func (s *archives) memory() (_ *archive.Archive, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.inMemory == nil {
@@ -100,7 +100,7 @@ func (s *storage) memory() (_ *archive.Archive, err error) {
 }
 
 // all gives the archives that can be read, the one in memory first since it has what is newest.
-func (s *storage) all() []*archive.Archive {
+func (s *archives) all() []*archive.Archive {
 	var archives []*archive.Archive
 	if memory := s.usedMemory(); memory != nil {
 		archives = append(archives, memory)
@@ -111,20 +111,20 @@ func (s *storage) all() []*archive.Archive {
 	return archives
 }
 
-func (s *storage) usedMemory() *archive.Archive {
+func (s *archives) usedMemory() *archive.Archive {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.inMemory
 }
 
-func (s *storage) closeDisk() {
+func (s *archives) closeDisk() {
 	if s.onDisk != nil {
 		s.onDisk.Close()
 		s.onDisk = nil
 	}
 }
 
-func (s *storage) close() {
+func (s *archives) close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.closeDisk()

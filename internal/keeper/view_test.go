@@ -11,8 +11,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/engine"
 	. "fast-opencode-compaction/internal/format/opencode/opencodetest"
-	"fast-opencode-compaction/internal/keeper"
 	"fast-opencode-compaction/internal/recall"
 )
 
@@ -106,9 +106,7 @@ func TestOnlyAlwaysAnswersTheHostsCompaction(t *testing.T) {
 		c := start(t, Object{"memory": setting}).chat("s")
 		c.reads(3)
 		request := c.Request
-		request.Hook, request.Keep = keeper.CompactionHook, len(c.messages)
-		c.Service.Request(request, nil, func(reply keeper.Reply) {
-			assert.Equal(t, answers, strings.Contains(reply.Summary, "user: Look through the notes."), setting)
-		})
+		request.Hook, request.Keep = engine.CompactionHook, len(c.messages)
+		assert.Equal(t, answers, strings.Contains(c.Keeper.Request(request, nil).Summary, "user: Look through the notes."), setting)
 	}
 }

@@ -14,63 +14,62 @@ import (
 	"fast-opencode-compaction/internal/telemetry"
 )
 
-// takeIn stores the host's copy of a conversation that began, or was compacted, while the archive was not looking. That copy
-// has the messages' times, and all that came before the checkpoint, which is an index or -1. A view queues behind this.
-func (s *Service) takeIn(live *session, checkpoint int) {
-	c, at := live.whole(), live.stored
-	if live.ephemeral || checkpoint < 0 && len(c.Steps) == 0 {
-		return
-	}
-	from := checkpoint
-	if from < 0 {
+// The host keeps its own copy of each conversation. That has what no request shows: the messages' times, all that came
+// before a checkpoint, and a turn's last reply.
+
+// copyEarlier stores the host's copy of a conversation that began, or was compacted, without the plugin. A view queues behind this.
+func (s *store) copyEarlier(c *conversation.Conversation) {
+	from, _ := c.Checkpoint()
+	if from < 0 && len(c.Steps) > 0 {
 		from = c.Steps[0].Message
 	}
-	mark := cut{at: from}.firstUncovered(c)
-	if mark == nil {
+	if s.ephemeral || from < 0 {
 		return
 	}
-	s.enqueue(live, func() {
-		if a := s.contentArchive(); a != nil && !a.Holds(at.Session, *mark) {
-			live.missed = !s.copied(a, s.copyWhole(a, at, mark))
-		}
-	})
+	if at, first := s.location, c.FirstRecord(from); first != nil {
+		s.queue.add(func() {
+			if a := s.contentArchive(); a != nil && !a.Holds(s.id, *first) {
+				s.copied(a, s.copyWhole(a, at, first))
+			}
+		})
+	}
 }
 
-// capture stores what the host has added since the last request: a turn's last reply is in none.
-func (s *Service) capture(live *session) {
-	if live.planner == nil || live.ephemeral || !s.Options.Archive {
+// copyLatest stores what the host has added since the last request.
+func (s *store) copyLatest(c *conversation.Conversation) {
+	if s.ephemeral || !s.Options.Archive {
 		return
 	}
-	at := live.stored
+	at := s.location
 	at.Leaf = "" // the branch has grown
-	message, record := lastStored(live.whole())
-	s.enqueue(live, func() {
+	message, record := lastStored(c)
+	s.queue.add(func() {
 		a := s.contentArchive()
 		if a == nil {
 			return
 		}
 		err := transcript.ErrNotFound
-		if record != nil && !live.missed {
+		if record != nil && !s.copyFailed {
 			err = s.copyAfter(a, at, message, record)
 		}
 		if errors.Is(err, transcript.ErrNotFound) || errors.Is(err, archive.ErrGone) {
 			err = s.copyWhole(a, at, nil)
 		}
-		live.missed = !s.copied(a, err)
+		s.copied(a, err)
 	})
 }
 
-// copyAgain brings back what came before a live conversation's checkpoint, once the archive has lost it: the view in force
-// still names it. It reports whether there is nothing to try again.
-func (s *Service) copyAgain(disk *archive.Archive, at source.Location, c *conversation.Conversation) bool {
-	if checkpoint, _ := lastCheckpoint(c); checkpoint < 0 {
-		return true
+// copyAgain brings back what came before a live conversation's checkpoint once the archive has lost it, since the view
+// that requests carry still names it.
+func (s *store) copyAgain(disk *archive.Archive, at source.Location, c *conversation.Conversation) {
+	if checkpoint, _ := c.Checkpoint(); checkpoint < 0 {
+		return
 	}
 	err := s.copyWhole(disk, at, nil)
 	if err == nil && s.Options.Memory != "off" {
-		err = memory.Grow(s.ctx, disk, at.Session)
+		err = memory.Grow(s.ctx, disk, s.id)
 	}
-	return s.copied(disk, err)
+	s.copied(disk, err)
 }
 
 // lastStored gives the id of the last message that has one, and the last record of that message and its results.
@@ -91,17 +90,17 @@ func lastStored(c *conversation.Conversation) (string, *conversation.Record) {
 }
 
 // contentArchive gives the archive that may hold a conversation's text, or nil if there is none.
-func (s *Service) contentArchive() *archive.Archive {
-	if disk, err := s.storage.disk(); err == nil && s.Options.Archive {
+func (s *store) contentArchive() *archive.Archive {
+	if disk, err := s.archives.disk(); err == nil && s.Options.Archive {
 		return disk
 	}
-	held, _ := s.storage.memory() // the next save tells the user
+	held, _ := s.archives.memory() // the next save tells the user
 	return held
 }
 
 // copyWhole reads all of a conversation. If mark is a checkpoint, a fork first inherits what its parent had before that.
-func (s *Service) copyWhole(a *archive.Archive, at source.Location, mark *conversation.Record) error {
-	if disk, err := s.storage.disk(); err == nil && disk != a {
+func (s *store) copyWhole(a *archive.Archive, at source.Location, mark *conversation.Record) error {
+	if disk, err := s.archives.disk(); err == nil && disk != a {
 		if forgotten, _ := disk.IsForgotten(at.Session); forgotten {
 			return importer.ErrForgotten
 		}
@@ -110,7 +109,7 @@ func (s *Service) copyWhole(a *archive.Archive, at source.Location, mark *conver
 	if t == nil {
 		return unreadable{err}
 	}
-	about, batch := s.describe(t, at), importer.Batch(t, importer.Verbatim)
+	about, batch := s.describeCopy(t), importer.Batch(t, importer.Verbatim)
 	batch.Partial = err != nil
 	return a.Update(s.ctx, func(tx *archive.Tx) error {
 		if mark != nil && mark.Kind == conversation.CheckpointRecord {
@@ -127,7 +126,7 @@ func (s *Service) copyWhole(a *archive.Archive, at source.Location, mark *conver
 	})
 }
 
-func (s *Service) copyAfter(a *archive.Archive, at source.Location, message string, record *conversation.Record) error {
+func (s *store) copyAfter(a *archive.Archive, at source.Location, message string, record *conversation.Record) error {
 	t, err := source.Read(at, message)
 	if t == nil {
 		return unreadable{err}
@@ -135,15 +134,15 @@ func (s *Service) copyAfter(a *archive.Archive, at source.Location, message stri
 	batch := importer.Batch(t, importer.Verbatim)
 	batch.After, batch.Partial = record, err != nil
 	return a.Update(s.ctx, func(tx *archive.Tx) error {
-		_, err := importer.Store(tx, s.describe(t, at), batch)
+		_, err := importer.Store(tx, s.describeCopy(t), batch)
 		return err
 	})
 }
 
-// describe puts the host's description under the names that the live conversation has.
-func (s *Service) describe(t *transcript.Transcript, at source.Location) archive.Conversation {
+// describeCopy puts the host's description under the names that the live conversation has.
+func (s *store) describeCopy(t *transcript.Transcript) archive.Conversation {
 	about := importer.Describe(t.Info)
-	about.Session, about.Host, about.Project, about.Directory = at.Session, s.HostName, s.project, s.Directory
+	about.Session, about.Host, about.Project, about.Directory = s.id, s.Host, s.project, s.Directory
 	return about
 }
 
@@ -152,29 +151,26 @@ type unreadable struct{ error }
 
 func (u unreadable) Unwrap() error { return u.error }
 
-// copied deals with the outcome of a copy, and reports whether there is nothing to try again.
-func (s *Service) copied(a *archive.Archive, err error) bool {
+// copied deals with the outcome of a copy.
+func (s *store) copied(a *archive.Archive, err error) {
+	s.copyFailed = err != nil && !errors.Is(err, transcript.ErrNotFound) && !errors.Is(err, importer.ErrForgotten)
 	switch {
-	case err == nil:
+	case !s.copyFailed:
 		s.wakeUpkeep()
-		return true
-	case errors.Is(err, transcript.ErrNotFound), errors.Is(err, importer.ErrForgotten):
-		return true
 	case errors.As(err, new(unreadable)):
 		s.warn("host storage", "Cannot read the host's stored conversation, so the archive may lack its older messages and its last reply: "+err.Error())
 	default:
-		s.storage.failed(a, err)
+		s.archives.failed(a, err)
 	}
-	return false
 }
 
 // catchUpOnCommits brings a project's commits up to date, if they have been imported before.
-func (s *Service) catchUpOnCommits(live *session) {
-	if live.ephemeral || !s.Options.Archive {
+func (s *store) catchUpOnCommits() {
+	if s.ephemeral || !s.Options.Archive {
 		return
 	}
 	s.spawn(&s.chores, func() {
-		disk, err := s.storage.disk()
+		disk, err := s.archives.disk()
 		if err != nil {
 			return
 		}

@@ -1,0 +1,151 @@
+// Package engine turns one request of a conversation into a plan: the edits with which it should be sent.
+//
+// It opens no file, starts no goroutine and knows no host. Its store, judges and observer are handed to it, so the same
+// code serves a live conversation and the replay of a recorded one.
+package engine
+
+import (
+	"cmp"
+	"time"
+
+	"fast-opencode-compaction/internal/config"
+	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/prune"
+)
+
+// Config is all that an Engine works with.
+type Config struct {
+	Options  config.Options
+	Store    Store // nil to store nothing, and draw no views
+	Judge    prune.Judge
+	Endpoint Endpoint // nil for none
+	Observer Observer // may be nil
+}
+
+// The hooks that a request can come from. Only a step prunes anew; the others repeat its edits.
+const (
+	StepHook       = "step"
+	CompactionHook = "compaction"
+	GenerateHook   = "generate"
+)
+
+// Moment is all that matters about a request besides its messages.
+type Moment struct {
+	Hook     string
+	Now      int64 // Unix milliseconds, by the host's clock
+	Model    prune.Model
+	Overhead int       // tokens of system text and tool definitions
+	Deadline time.Time // after which the engine waits for neither its store nor its endpoint
+}
+
+// Plan says how to send a request.
+type Plan struct {
+	Edits   []conversation.Edit
+	Changed bool   // the edits are not those of the last request
+	Summary string // answers a compaction in place of the model
+}
+
+// Engine plans the requests of one conversation. It is not safe for concurrent use.
+type Engine struct {
+	Config
+	conv    *conversation.Conversation // nil until the first request
+	seen    conversation.Prefix        // all messages of the last request
+	planner *prune.Planner
+	step    prune.Moment // of the last step
+	state   State
+	forced  bool // the user asked for a prune before the first request
+	views   views
+	advice  advice
+	next    Report // what has happened since the last report
+}
+
+// New gives an engine that reads its store with the first request.
+func New(cfg Config) *Engine {
+	if cfg.Store == nil {
+		cfg.Store, cfg.Options.Memory = noStore{}, "off"
+	}
+	return &Engine{Config: cfg}
+}
+
+// Plan decides how to send c. Any prune is committed before it returns.
+func (e *Engine) Plan(c *conversation.Conversation, m Moment) Plan {
+	if e.conv == nil {
+		e.load(c)
+	}
+	rewound := !c.Extends(e.seen)
+	e.conv, e.seen = c, c.Prefix(len(c.Messages))
+	e.planner.Update(c, e.view(m), rewound)
+
+	moment := e.planner.Moment(e.state.Meter, m.Now, m.Model, m.Overhead)
+	e.countRefetches()
+	if m.Hook == StepHook {
+		e.step = moment
+		e.prune(moment, m.Deadline)
+	}
+
+	request := e.planner.Request()
+	plan := Plan{Edits: request.Edits, Changed: request.Digest != e.state.Edits, Summary: e.summary(m)}
+	if e.Options.DryRun {
+		plan.Edits = nil
+	}
+	e.state.Edits = request.Digest
+	e.account(m.Hook, moment, rewound, plan.Changed)
+	return plan
+}
+
+// PruneNow prunes whatever the saving, and gives the request's size before and after. Before the first request it only
+// notes the wish, and gives zeros.
+func (e *Engine) PruneNow(now int64, deadline time.Time) (before, after int) {
+	if e.forced = true; e.conv == nil {
+		return 0, 0
+	}
+	moment := e.step
+	moment.Now, before = now, e.planner.Size(moment)
+	e.prune(moment, deadline)
+	return before, e.planner.Size(moment)
+}
+
+// prune asks the judges if a prune is due, and commits what they decide.
+func (e *Engine) prune(moment prune.Moment, deadline time.Time) {
+	late := e.collectAnswers(&moment)
+	if e.forced {
+		e.forced, moment.Forced, moment.Calls = false, prune.Manual, 0
+	}
+	if !e.planner.Due(moment) {
+		return
+	}
+	e.Store.Save(e.Snapshot(moment.Now)) // the originals, while the judges think
+	proposal := e.planner.Propose(moment)
+	if !late && !e.ask(proposal, moment, deadline.Add(-commitTime)) {
+		return
+	}
+
+	size, digest := e.planner.Size(moment), e.planner.Request().Digest
+	decided := proposal.Decide(e.advice.answers)
+	if e.planner.Add(decided); decided.Trigger == "" {
+		return
+	}
+	e.advice.answers = nil
+	e.countRemovals()
+	e.Store.Commit(e.Snapshot(moment.Now), deadline)
+	if e.planner.Request().Digest != digest {
+		e.next.Trigger, e.next.Unpruned = decided.Trigger, cmp.Or(e.next.Unpruned, size)
+	}
+}
+
+// receive waits for a value until the deadline. One that is there already is taken even when the deadline has passed.
+func receive[T any](from <-chan T, deadline time.Time) (value T, ok bool) {
+	select {
+	case value = <-from:
+		return value, true
+	default:
+	}
+	if wait := time.Until(deadline); wait > 0 {
+		select {
+		case value = <-from:
+			return value, true
+		case <-time.After(wait):
+		}
+	}
+	return value, false
+}

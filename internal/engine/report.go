@@ -1,0 +1,74 @@
+package engine
+
+import (
+	"cmp"
+
+	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/judge/endpoint"
+	"fast-opencode-compaction/internal/prune"
+)
+
+// Observer hears of each request once it is planned. It must not block.
+type Observer func(Report)
+
+// Report is the account of one request. Sizes are in tokens, and costs in uncached input tokens; both are estimates.
+type Report struct {
+	Hook  string
+	Model prune.Model
+	State State // after the request
+	Calls int
+
+	CostBefore, CostAfter float64 // without and with our edits
+	CacheBroken           bool    // by our edits
+
+	Trigger  prune.Trigger // of a prune since the last request
+	Unpruned int           // the size before that prune
+	Judge    string        // who made the newest decisions
+	New      prune.Tally   // calls that were pruned or fetched again for the first time
+
+	Endpoint  endpoint.Outcome    // summed since the last request, without its answers
+	LastError string              // the endpoint's
+	Usage     *conversation.Usage // reported since the last request
+}
+
+// Observe takes in what the host has reported between requests.
+func (e *Engine) Observe(event conversation.Event) {
+	e.state.Time = max(e.state.Time, event.Warmed)
+	e.next.Usage = cmp.Or(event.Usage, e.next.Usage)
+}
+
+func (e *Engine) account(hook string, moment prune.Moment, rewound, edited bool) {
+	r := e.next
+	e.next = Report{}
+	r.CostBefore, r.CostAfter = e.state.Charge(moment, moment.Overhead+e.conv.Tokens, e.planner.Size(moment), rewound, edited)
+	e.state.Saved += (r.CostBefore-r.CostAfter)*moment.Model.Prices.Input/1e6 - r.Endpoint.Cost
+	r.Hook, r.Model, r.State, r.Calls = hook, moment.Model, e.state, len(e.conv.Calls)
+	r.CacheBroken, r.Judge, r.LastError = edited && !rewound && !moment.Cold, cmp.Or(e.planner.Judge(), "local"), e.advice.lastError
+	if e.Observer != nil {
+		e.Observer(r)
+	}
+	// The host makes generate requests unasked, which must not bring back a conversation that the user has had forgotten.
+	if hook != GenerateHook {
+		snapshot := e.Snapshot(moment.Now)
+		snapshot.Report = &r
+		e.Store.Save(snapshot)
+	}
+}
+
+// countRefetches counts the re-runs and recalls that are new since the last request.
+func (e *Engine) countRefetches() {
+	was, now, fresh := e.state.Tally, e.planner.Tally(), &e.next.New
+	fresh.RerunAfterDrop += max(0, now.RerunAfterDrop-was.RerunAfterDrop)
+	fresh.RerunAfterTruncate += max(0, now.RerunAfterTruncate-was.RerunAfterTruncate)
+	fresh.RecallAfterDrop += max(0, now.RecallAfterDrop-was.RecallAfterDrop)
+	fresh.RecallAfterTruncate += max(0, now.RecallAfterTruncate-was.RecallAfterTruncate)
+	e.state.Tally = now
+}
+
+// countRemovals counts the calls that a prune has just dropped or truncated for the first time.
+func (e *Engine) countRemovals() {
+	dropped, truncated := e.planner.Firsts()
+	e.next.New.Dropped += dropped
+	e.next.New.Truncated += truncated
+	e.state.Tally = e.planner.Tally()
+}

@@ -1,0 +1,36 @@
+package keeper
+
+import (
+	"time"
+
+	"fast-opencode-compaction/internal/engine"
+	"fast-opencode-compaction/internal/prune"
+	"fast-opencode-compaction/internal/telemetry"
+)
+
+// observe writes a request to the ledger, and tells the user of a prune that they did not ask for.
+func (k *Keeper) observe(l *live, r engine.Report) {
+	state, took, dollars := r.State, time.Since(l.arrived), r.Model.Prices.Input/1e6
+	if k.Options.PruneToast && !k.Options.DryRun && r.Trigger != prune.Manual && r.Unpruned > state.After {
+		k.Notify(Notice{Message: prunedMessage(r.Unpruned, state.After), Quiet: true})
+	}
+	k.log.Debug().Str("session", l.store.id).Str("hook", r.Hook).Int("before", state.Before).Int("after", state.After).
+		Str("trigger", string(r.Trigger)).Dur("took", took).Msg("request")
+	if l.store.ephemeral {
+		return
+	}
+	run := telemetry.Run{Fresh: telemetry.Counts(r.New), Failed: r.Endpoint.Error != "", Entry: telemetry.Entry{
+		At: time.UnixMilli(state.Time), Session: l.store.id, Provider: k.Options.Provider, Model: k.Options.Model,
+		Reason: r.Hook, Stage: r.Endpoint.Stage, TokensBefore: state.Before, TokensAfter: state.After, Calls: r.Calls,
+		Dropped: state.Tally.Dropped, Truncated: state.Tally.Truncated, Requests: r.Endpoint.Requests, Ms: took.Milliseconds(),
+		RerunAfterDrop: state.Tally.RerunAfterDrop, RerunAfterTruncate: state.Tally.RerunAfterTruncate,
+		RecallAfterDrop: state.Tally.RecallAfterDrop, RecallAfterTruncate: state.Tally.RecallAfterTruncate,
+		Judge: r.Judge, Trigger: string(r.Trigger), SessionRequests: state.Requests, LastError: r.LastError,
+		CacheBroken: r.CacheBroken, ChatModel: state.Model,
+		CostBefore: r.CostBefore * dollars, CostAfter: r.CostAfter * dollars, EndpointCost: r.Endpoint.Cost, DryRun: k.Options.DryRun,
+	}}
+	if u := r.Usage; u != nil {
+		run.Usage = &telemetry.Usage{InputTokens: u.Input, CacheRead: u.CacheRead, CacheWrite: u.CacheWrite}
+	}
+	l.store.queue.add(func() { k.recorder.Record(run) })
+}

@@ -1,0 +1,89 @@
+package keeper
+
+import (
+	"context"
+	"errors"
+
+	"fast-opencode-compaction/internal/archive"
+	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/engine"
+)
+
+// mirror is how much of a conversation one archive has, so that a save writes only what is new.
+type mirror struct {
+	archive          *archive.Archive
+	id               archive.ID
+	messages, prunes int
+}
+
+// update is a snapshot with the archive's description of its conversation.
+type update struct {
+	engine.Snapshot
+	about archive.Conversation
+}
+
+// lost reports whether what the mirror counts has been set aside, evicted or forgotten, given where the conversation is now.
+func (m *mirror) lost(a *archive.Archive, id archive.ID) bool {
+	return m.archive != nil && m.archive != a || m.id != 0 && m.id != id
+}
+
+func (m *mirror) write(a *archive.Archive, u update, content bool) error {
+	next := *m
+	err := a.Update(context.Background(), func(tx *archive.Tx) error {
+		id, err := tx.Touch(u.about)
+		if err != nil {
+			return err
+		}
+		if next.lost(a, id) {
+			next = mirror{}
+		}
+		next.archive, next.id = a, id
+		if content {
+			if err := mergeRecords(tx, id, u, next.messages); err != nil {
+				return err
+			}
+			next.messages = len(u.Conversation.Messages)
+		}
+		for ; next.prunes < len(u.Prunes); next.prunes++ {
+			if err := tx.AddPrune(id, root(u.Conversation), u.Prunes[next.prunes]); err != nil {
+				return err
+			}
+		}
+		if r := u.Report; r != nil {
+			return tx.AddRequest(id, archive.Request{Time: u.Time, TokensBefore: u.State.Before, TokensAfter: u.State.After, Trigger: r.Trigger, CacheBroken: r.CacheBroken})
+		}
+		return nil
+	})
+	if err == nil {
+		*m = next
+	}
+	return err
+}
+
+func mergeRecords(tx *archive.Tx, id archive.ID, u update, from int) error {
+	c := u.Conversation
+	batch := archive.Batch{Records: c.Records(from, len(c.Messages)), Live: true}
+	if len(batch.Records) == 0 {
+		return nil
+	}
+	for i := range batch.Records {
+		if batch.Records[i].Time == 0 {
+			batch.Records[i].Time = u.Time
+		}
+	}
+	for before := from - 1; before >= 0 && batch.After == nil; before-- {
+		if records := c.Records(before, before+1); len(records) > 0 {
+			batch.After = &records[len(records)-1]
+		}
+	}
+	if first := batch.Records[0]; first.Kind == conversation.CheckpointRecord {
+		if err := tx.Inherit(id, first.Ref); err != nil {
+			return err
+		}
+	}
+	_, err := tx.Merge(id, batch)
+	if errors.Is(err, archive.ErrGone) {
+		return mergeRecords(tx, id, u, 0)
+	}
+	return err
+}
