@@ -1,5 +1,5 @@
 // What both hosts' shims call. Nothing here throws into a turn or holds one up past the deadline.
-import { copy, OverLimit, patched, same } from "./messages.ts"
+import { OverLimit, patched, same, type Trace, trace } from "./messages.ts"
 import type { Limits, Patch, Reply, Request, ToolResult } from "./protocol.ts"
 import { Failure, type Sidecar } from "./sidecar.ts"
 import { type Host, Supervisor } from "./supervisor.ts"
@@ -9,7 +9,7 @@ const TOOL_MS = 30_000
 
 /** A conversation as the sidecar last saw it. */
 interface Held {
-  messages: unknown[]
+  messages: Trace[]
   sizes: number[] // of the messages up to each
   reply: Reply & { patches: Patch[] }
   timer: NodeJS.Timeout
@@ -41,7 +41,7 @@ export class Client {
       const reply = await within(this.#supervisor.patience, answer)
       const patches = reply?.patches ?? (held && stillValid(held, messages))
       // The empty place at the end is where an insertion after the last message goes.
-      return { messages: patches?.length ? patched([...messages, undefined as Message], patches, this.#limits) : undefined, summary: reply?.summary }
+      return { messages: patches?.length ? patched([...messages, undefined as Message], patches) : undefined, summary: reply?.summary }
     } catch (error) {
       this.#report(error)
       return {}
@@ -95,12 +95,12 @@ export class Client {
       const [messages, sizes] = [held?.messages.slice(0, keep) ?? [], held?.sizes.slice(0, keep) ?? []]
       const count = { size: sizes.at(-1) ?? 0 }
       for (const message of current.slice(keep)) {
-        messages.push(copy(message, this.#limits, count))
+        messages.push(trace(message, this.#limits, count))
         sizes.push(count.size)
       }
 
-      let reply = await sidecar.call<Reply>("request", { ...request, now, keep, revision: held?.reply.revision }, messages.slice(keep))
-      if (reply.resend) reply = await sidecar.call<Reply>("request", { ...request, now }, messages)
+      let reply = await sidecar.call<Reply>("request", { ...request, now, keep, revision: held?.reply.revision }, current.slice(keep))
+      if (reply.resend) reply = await sidecar.call<Reply>("request", { ...request, now }, current)
       this.#supervisor.healthy()
       return this.#hold(request.session, { messages, sizes, reply: { ...reply, patches: reply.patches ?? held?.reply.patches ?? [] } })
     })

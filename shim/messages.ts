@@ -1,4 +1,4 @@
-// Copies, compares and patches a host's messages without knowing their shape.
+// Records, compares and patches a host's messages without knowing their shape.
 import type { Limits, Patch } from "./protocol.ts"
 
 type Tree = Record<string | number, unknown> & { toJSON?: unknown }
@@ -8,49 +8,60 @@ const asJSON = (value: unknown): unknown => (isTree(value) && typeof value.toJSO
 
 export class OverLimit extends Error {}
 
-/**
- * Copies what JSON would carry, so that nobody's later edits reach it. Strings are shared, which makes it cheap.
- * Adds the size to `count`, and stops at the limits.
- */
-export function copy(original: unknown, limits: Limits, count = { size: 0 }, depth = 0): unknown {
+/** A message's keys and values in one flat list, which nobody's later edits reach and which is quicker to compare than a copy. */
+export type Trace = unknown[]
+
+const [ARRAY, OBJECT, END] = [Symbol(), Symbol(), Symbol()]
+
+/** Records what JSON would carry. Strings are shared, which makes it cheap. Adds the size to `count`, and stops at the limits. */
+export function trace(original: unknown, limits: Limits, count: { size: number }, into: Trace = [], depth = 0): Trace {
   const value = asJSON(original)
   count.size += typeof value === "string" ? value.length : 8
   if (count.size > limits.requestSize) throw new OverLimit(`is larger than ${limits.requestSize >> 20} MB`)
-  if (!isTree(value)) return value
+  if (!isTree(value)) return into.push(value), into
   if (depth > limits.depth) throw new OverLimit(`is nested more than ${limits.depth} levels deep`)
-  if (Array.isArray(value)) return value.map((item) => copy(item, limits, count, depth + 1))
-  const tree = { ...value }
-  for (const key in tree) tree[key] = copy(tree[key], limits, count, depth + 1)
-  return tree
+  into.push(Array.isArray(value) ? ARRAY : OBJECT)
+  if (Array.isArray(value)) for (const item of value) trace(item, limits, count, into, depth + 1)
+  else for (const key in value) into.push(key), trace(value[key], limits, count, into, depth + 1)
+  return into.push(END), into
 }
 
-/** Whether `original` still equals a copy. */
-export function same(copied: unknown, original: unknown): boolean {
+/** Whether a message is still what was traced. */
+export const same = (traced: Trace, message: unknown): boolean => follow(traced, 0, message) > 0
+
+/** Gives the position in the trace after the value, or -1 where they differ. */
+function follow(traced: Trace, at: number, original: unknown): number {
   const value = asJSON(original)
-  if (!isTree(value) || !isTree(copied)) return Object.is(copied, value)
+  if (!isTree(value)) return Object.is(traced[at], value) ? at + 1 : -1
   if (Array.isArray(value)) {
-    if (!Array.isArray(copied) || copied.length !== value.length) return false
-    for (let i = 0; i < value.length; i++) if (!same(copied[i], value[i])) return false
-    return true
+    if (traced[at++] !== ARRAY) return -1
+    for (let i = 0; i < value.length; i++) if ((at = follow(traced, at, value[i])) < 0) return -1
+  } else {
+    if (traced[at++] !== OBJECT) return -1
+    for (const key in value) {
+      const item = value[key]
+      if (traced[at] !== key) return -1
+      at = typeof item === "string" ? (traced[at + 1] === item ? at + 2 : -1) : follow(traced, at + 1, item)
+      if (at < 0) return -1
+    }
   }
-  let keys = 0
-  for (const key in value) {
-    if (!same(copied[key], value[key])) return false
-    keys++
-  }
-  for (const _ in copied) keys--
-  return keys === 0
+  return traced[at] === END ? at + 1 : -1
+}
+
+function copy(value: unknown): unknown {
+  if (!isTree(value)) return value
+  return Array.isArray(value) ? value.map(copy) : Object.fromEntries(Object.entries(value).map(([key, item]) => [key, copy(item)]))
 }
 
 /** Gives the patched list. What no patch touches stays the host's own object, and nothing of the host's is changed. */
-export function patched<Message>(messages: Message[], patches: Patch[], limits: Limits): Message[] {
+export function patched<Message>(messages: Message[], patches: Patch[]): Message[] {
   const result: unknown[] = []
   let next = 0
   for (let index = 0; index < messages.length; index++) {
     let message: unknown = messages[index]
     while (patches[next]?.message === index) {
       const patch = patches[next++]!
-      const value = copy(patch.value, limits) // a later plugin may edit it
+      const value = copy(patch.value) // a later plugin may edit it
       if (patch.op === "insert") result.push(value)
       else message = patch.op === "remove" ? undefined : replace(message, patch, value)
     }

@@ -15,6 +15,7 @@ type Conversation struct {
 	Calls    []*Call // in the order of their results; a call without a result is not listed
 	Turns    int     // messages that the user wrote
 	Tokens   int
+	Bytes    int // of texts and attachments
 
 	afterCheckpoint int // the index that follows the newest checkpoint
 	occurrences     map[Ref]int
@@ -186,6 +187,7 @@ func (c *Conversation) add(entry Entry) {
 	for i := range entry.Parts {
 		part := &entry.Parts[i]
 		entry.Tokens += part.Tokens()
+		c.Bytes += part.Bytes()
 		call := c.pair(entry.Role, part, Place{index, i})
 		if !hashed {
 			entry.refs[i] = partRecord(&entry.Message, part, call).Hash()

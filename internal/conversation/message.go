@@ -123,3 +123,12 @@ func Tokens(bytes int) int { return (bytes + BytesPerToken - 1) / BytesPerToken 
 
 // Tokens estimates the part's size. A file counts the same whatever its encoded length.
 func (p *Part) Tokens() int { return partTokens + Tokens(len(p.Text)) + fileTokens*len(p.Files) }
+
+// Bytes gives the size of the part's text and attachments.
+func (p *Part) Bytes() int {
+	size := len(p.Text)
+	for _, file := range p.Files {
+		size += len(file.URI)
+	}
+	return size
+}
