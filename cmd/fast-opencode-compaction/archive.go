@@ -16,8 +16,6 @@ import (
 	"fast-opencode-compaction/internal/format/transcript"
 )
 
-func init() { commands = append(commands, newArchiveCommand) }
-
 func newArchiveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "archive",
@@ -30,10 +28,8 @@ func newArchiveCommand() *cobra.Command {
 	return cmd
 }
 
-type inspectOptions struct{ json bool }
-
 func newArchiveInspectCommand() *cobra.Command {
-	var options inspectOptions
+	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "inspect",
 		Short: "Count what the archive holds, and check that it is intact",
@@ -42,25 +38,23 @@ func newArchiveInspectCommand() *cobra.Command {
 It is safe while the host runs. The exit status is 1 if the check finds damage.`,
 		Example: "  " + name + " archive inspect\n  " + name + " archive inspect --json | jq .usedBytes",
 		Args:    takes(0, 0),
-		RunE:    reading(options.run),
+		RunE: reading(func(cmd *cobra.Command, a *archive.Archive, _ []string) error {
+			inspection, err := a.Inspect(cmd.Context())
+			switch {
+			case err != nil:
+			case asJSON:
+				err = printStoredJSON(cmd.OutOrStdout(), inspection)
+			default:
+				err = printInspection(cmd.OutOrStdout(), inspection)
+			}
+			if err == nil && len(inspection.Problems) > 0 {
+				err = errors.New("the archive is damaged")
+			}
+			return err
+		}),
 	}
-	cmd.Flags().BoolVar(&options.json, "json", false, "print JSON")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
-}
-
-func (o *inspectOptions) run(cmd *cobra.Command, a *archive.Archive, _ []string) error {
-	inspection, err := a.Inspect(cmd.Context())
-	switch {
-	case err != nil:
-	case o.json:
-		err = printStoredJSON(cmd.OutOrStdout(), inspection)
-	default:
-		err = printInspection(cmd.OutOrStdout(), inspection)
-	}
-	if err == nil && len(inspection.Problems) > 0 {
-		err = errors.New("the archive is damaged")
-	}
-	return err
 }
 
 func printInspection(out io.Writer, in archive.Inspection) error {
@@ -129,7 +123,7 @@ func runArchiveExport(cmd *cobra.Command, a *archive.Archive, args []string) err
 }
 
 func newArchiveRestoreCommand() *cobra.Command {
-	var options struct{ keepExisting bool }
+	var keepExisting bool
 	cmd := &cobra.Command{
 		Use:   "restore FILE",
 		Short: "Add an export to the archive",
@@ -142,7 +136,7 @@ the archive already has, unless --keep-existing is given. Nothing is overwritten
 		Args:              takes(1, 1),
 		ValidArgsFunction: completeFiles,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			switch err := runArchiveRestore(cmd, args[0], options.keepExisting); {
+			switch err := runArchiveRestore(cmd, args[0], keepExisting); {
 			case errors.Is(err, archive.ErrExists):
 				return fmt.Errorf("restore %s: %w; nothing was changed; --keep-existing restores the others", args[0], err)
 			case err != nil:
@@ -151,7 +145,7 @@ the archive already has, unless --keep-existing is given. Nothing is overwritten
 			return nil
 		},
 	}
-	cmd.Flags().BoolVar(&options.keepExisting, "keep-existing", false, "skip the conversations that the archive already has; missing notes are still added")
+	cmd.Flags().BoolVar(&keepExisting, "keep-existing", false, "skip the conversations that the archive already has; missing notes are still added")
 	return cmd
 }
 

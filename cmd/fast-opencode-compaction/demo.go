@@ -21,8 +21,6 @@ import (
 	"fast-opencode-compaction/internal/tool/sample"
 )
 
-func init() { commands = append(commands, newDemoCommand) }
-
 const (
 	demoSession   = "demo"
 	demoOverhead  = 30_000 // characters of system text and tool definitions

@@ -9,15 +9,8 @@ import (
 	"fast-opencode-compaction/internal/tool/doctor"
 )
 
-func init() { commands = append(commands, newDoctorCommand) }
-
-type doctorOptions struct {
-	json  bool
-	probe bool
-}
-
 func newDoctorCommand() *cobra.Command {
-	var options doctorOptions
+	var asJSON, probe bool
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Say why the plugin is not working here, and how to fix it",
@@ -28,25 +21,23 @@ archive and the last error.
 The command changes nothing and shows no key. It exits with 1 on a problem.`,
 		Example: "  " + name + " doctor\n  " + name + " doctor --probe --json",
 		Args:    takes(0, 0),
-		RunE:    func(cmd *cobra.Command, _ []string) error { return runDoctor(cmd, options) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			report, err := doctor.Examine(cmd.Context(), ".", probe)
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				err = printStoredJSON(cmd.OutOrStdout(), report)
+			} else {
+				_, err = io.WriteString(cmd.OutOrStdout(), report.Text())
+			}
+			if err == nil && report.Problems > 0 {
+				return fmt.Errorf("problems found: %d", report.Problems)
+			}
+			return err
+		},
 	}
-	cmd.Flags().BoolVar(&options.json, "json", false, "print JSON")
-	cmd.Flags().BoolVar(&options.probe, "probe", false, "make one small request to the endpoint")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	cmd.Flags().BoolVar(&probe, "probe", false, "make one small request to the endpoint")
 	return cmd
-}
-
-func runDoctor(cmd *cobra.Command, options doctorOptions) error {
-	report, err := doctor.Examine(cmd.Context(), ".", options.probe)
-	if err != nil {
-		return err
-	}
-	if options.json {
-		err = printStoredJSON(cmd.OutOrStdout(), report)
-	} else {
-		_, err = io.WriteString(cmd.OutOrStdout(), report.Text())
-	}
-	if err == nil && report.Problems > 0 {
-		return fmt.Errorf("problems found: %d", report.Problems)
-	}
-	return err
 }

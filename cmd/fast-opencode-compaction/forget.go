@@ -14,8 +14,6 @@ import (
 	"fast-opencode-compaction/internal/textutil"
 )
 
-func init() { commands = append(commands, newForgetCommand) }
-
 type forgetOptions struct {
 	project  string
 	all, yes bool
@@ -95,7 +93,7 @@ func (o *forgetOptions) run(cmd *cobra.Command, a *archive.Archive, args []strin
 
 // printChildren names the conversations that began from a forgotten one, since they may repeat its text.
 func printChildren(out io.Writer, a *archive.Archive, session string) error {
-	all, err := a.Conversations("")
+	all, err := a.Conversations()
 	for _, c := range all {
 		if c.Parent == session && err == nil {
 			_, err = fmt.Fprintf(out, "Its fork or subagent %s stays until you forget that too.\n", textutil.Printable(c.Session))

@@ -15,15 +15,9 @@ import (
 	"fast-opencode-compaction/internal/tool/setup"
 )
 
-func init() { commands = append(commands, newHookCommand) }
-
-type hookOptions struct {
-	event, session string
-	full           bool
-}
-
 func newHookCommand() *cobra.Command {
-	var options hookOptions
+	var event, session string
+	var full bool
 	logged := func(cmd *cobra.Command, err error) error {
 		if err != nil {
 			cmd.PrintErrf("%s: hook: %s\n", name, textutil.Printable(err.Error()))
@@ -42,24 +36,24 @@ The exit status is always 0. A failure goes to standard error, and doctor shows
 the last one.`,
 		Example: "  " + name + " hook --event idle --session ses_4f2a9c",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return logged(cmd, runHook(cmd.Context(), options, args))
+			return logged(cmd, runHook(cmd.Context(), event, session, full, args))
 		},
 	}
 	cmd.SetFlagErrorFunc(logged)
-	cmd.Flags().StringVar(&options.event, "event", "", "what happened: idle or deleted")
-	cmd.Flags().StringVar(&options.session, "session", "", "the conversation's `id`")
-	addFullTranscriptFlag(cmd, &options.full)
+	cmd.Flags().StringVar(&event, "event", "", "what happened: idle or deleted")
+	cmd.Flags().StringVar(&session, "session", "", "the conversation's `id`")
+	addFullTranscriptFlag(cmd, &full)
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("event", cobra.FixedCompletions([]string{"idle", "deleted"}, cobra.ShellCompDirectiveNoFileComp)))
 	return cmd
 }
 
-func runHook(ctx context.Context, options hookOptions, args []string) error {
+func runHook(ctx context.Context, event, session string, full bool, args []string) error {
 	switch {
 	case len(args) > 0:
 		return fmt.Errorf("unexpected argument %q", args[0])
-	case options.event != "idle" && options.event != "deleted":
-		return fmt.Errorf("--event %q: use idle or deleted", options.event)
-	case options.session == "":
+	case event != "idle" && event != "deleted":
+		return fmt.Errorf("--event %q: use idle or deleted", event)
+	case session == "":
 		return errors.New("--session is missing")
 	}
 	a, err := openArchive()
@@ -67,11 +61,11 @@ func runHook(ctx context.Context, options hookOptions, args []string) error {
 		return err
 	}
 	defer a.Close()
-	stored, _, err := a.Conversation(options.session)
+	stored, _, err := a.Conversation(session)
 	if err != nil {
 		return err
 	}
-	t, unread := source.Read(source.Location{Session: options.session}, "")
+	t, unread := source.Read(source.Location{Session: session}, "")
 	if t != nil {
 		stored.Directory = t.Directory
 	}
@@ -81,21 +75,21 @@ func runHook(ctx context.Context, options hookOptions, args []string) error {
 		return err
 	}
 
-	deleted := options.event == "deleted"
+	deleted := event == "deleted"
 	if deleted && !settings.KeepDeleted {
-		_, err := a.Forget(ctx, archive.Scope{Session: options.session})
+		_, err := a.Forget(ctx, archive.Scope{Session: session})
 		return err
 	}
 	if t != nil && settings.Enabled && settings.Archive {
-		if err = importer.One(ctx, a, t, detailOf(options.full)); errors.Is(err, importer.ErrForgotten) {
+		if err = importer.One(ctx, a, t, detailOf(full)); errors.Is(err, importer.ErrForgotten) {
 			err = nil
 		}
 	}
 	if deleted {
-		err = errors.Join(err, a.Keep(ctx, options.session))
+		err = errors.Join(err, a.Keep(ctx, session))
 	}
 	if unread != nil && !(deleted && errors.Is(unread, transcript.ErrNotFound)) {
-		err = errors.Join(err, fmt.Errorf("%s: %w", options.session, unread))
+		err = errors.Join(err, fmt.Errorf("%s: %w", session, unread))
 	}
 	return err
 }

@@ -14,8 +14,6 @@ import (
 	"fast-opencode-compaction/internal/textutil"
 )
 
-func init() { commands = append(commands, newImportCommand) }
-
 type importOptions struct {
 	source, project    string
 	since, until       string

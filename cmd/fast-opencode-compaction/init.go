@@ -1,22 +1,19 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
+	"fast-opencode-compaction/internal/importer"
+	"fast-opencode-compaction/internal/importer/git"
 	"fast-opencode-compaction/internal/tool/setup"
 )
 
-func init() { commands = append(commands, newInitCommand) }
-
-type initOptions struct {
-	installOptions
-	yes bool
-}
-
 func newInitCommand() *cobra.Command {
-	var options initOptions
+	var options installOptions
+	var yes bool
 	cmd := &cobra.Command{
 		Use:   "init",
 		Short: "Set this project up, and import its past conversations and commits",
@@ -36,22 +33,38 @@ A second run changes no file; uninstall takes it all out again.`,
 		setup.Step{Name: "hook", Title: "add a post-commit hook that imports each commit", Run: func() (string, error) { return options.installer.Hook() }},
 	)
 	steps = append(steps, importSteps(cmd)...)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return runInit(cmd, &options, steps) }
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if err := options.open(cmd); err != nil {
+			return err
+		}
+		out := cmd.OutOrStdout()
+		if !yes && isTerminalStream(cmd.InOrStdin()) && isTerminalStream(out) {
+			fmt.Fprintf(out, "Setting up %s\n\n", options.installer.Root())
+			if err := setup.Choose(cmd.InOrStdin(), out, steps); err != nil {
+				return err
+			}
+		}
+		return setup.Run(out, steps)
+	}
 	options.addFlags(cmd, "project", steps)
-	cmd.Flags().BoolVarP(&options.yes, "yes", "y", false, "show no checklist")
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "show no checklist")
 	return cmd
 }
 
-func runInit(cmd *cobra.Command, options *initOptions, steps []setup.Step) error {
-	if err := options.open(cmd); err != nil {
-		return err
-	}
-	out := cmd.OutOrStdout()
-	if !options.yes && isTerminalStream(cmd.InOrStdin()) && isTerminalStream(out) {
-		fmt.Fprintf(out, "Setting up %s\n\n", options.installer.Root())
-		if err := setup.Choose(cmd.InOrStdin(), out, steps); err != nil {
-			return err
+// importSteps gives the steps of init that import the current project.
+func importSteps(cmd *cobra.Command) []setup.Step {
+	return []setup.Step{{Name: "import", Title: "import the project's past conversations", Run: func() (string, error) {
+		report, err := runImport(cmd, importOptions{project: "."})
+		outcome := describeImport(report, false)
+		if report.Failed > 0 { // named already, and no fault of the setup
+			outcome += "\n" + describeFailures(report) + "."
 		}
-	}
-	return setup.Run(out, steps)
+		return outcome, err
+	}}, {Name: "import-git", Title: "import the project's commits", Run: func() (string, error) {
+		outcome, err := runImportGit(cmd, importGitOptions{maxCount: importer.DefaultMaxCommits})
+		if errors.Is(err, git.ErrNoRepository) {
+			return "skipped: git finds no repository here", nil
+		}
+		return outcome, err
+	}}}
 }

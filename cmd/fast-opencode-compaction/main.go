@@ -2,7 +2,6 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"runtime"
@@ -17,8 +16,6 @@ const name = "fast-opencode-compaction"
 // version must equal the one in package.json; the shim names both when it refuses a binary.
 const version = "0.2.0"
 
-var commands []func() *cobra.Command
-
 // completeFiles is for the few arguments that are files; no others offer any.
 var completeFiles = cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault)
 
@@ -32,9 +29,11 @@ func newRootCommand() *cobra.Command {
 		SilenceErrors: true,
 	}
 	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
-	for _, newCommand := range commands {
-		root.AddCommand(newCommand())
-	}
+	root.AddCommand(
+		newArchiveCommand(), newDemoCommand(), newDoctorCommand(), newForgetCommand(), newHookCommand(), newImportCommand(),
+		newInitCommand(), newInstallCommand(), newMCPCommand(), newPruneCommand(), newReplayCommand(), newSearchCommand(),
+		newServeCommand(), newShowCommand(), newStatsCommand(), newUICommand(), newUninstallCommand(),
+	)
 	return root
 }
 
@@ -57,7 +56,7 @@ const ballastBytes = 16 << 20
 
 func main() {
 	defer runtime.KeepAlive(make([]byte, ballastBytes))
-	if err := newRootCommand().ExecuteContext(context.Background()); err != nil {
+	if err := newRootCommand().Execute(); err != nil {
 		if archive.IsCorrupt(err) {
 			err = fmt.Errorf("%w; `%s doctor` says what to do", err, name)
 		}

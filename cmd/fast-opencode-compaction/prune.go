@@ -18,8 +18,6 @@ import (
 	"fast-opencode-compaction/internal/serve/sidecar"
 )
 
-func init() { commands = append(commands, newPruneCommand) }
-
 func newPruneCommand() *cobra.Command {
 	var given settings
 	var id string

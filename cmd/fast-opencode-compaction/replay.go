@@ -17,8 +17,6 @@ import (
 	"fast-opencode-compaction/internal/tool/replay"
 )
 
-func init() { commands = append(commands, newReplayCommand) }
-
 func newReplayCommand() *cobra.Command {
 	var given settings
 	var asJSON bool

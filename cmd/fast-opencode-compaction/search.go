@@ -19,8 +19,6 @@ import (
 	"fast-opencode-compaction/internal/textutil"
 )
 
-func init() { commands = append(commands, newSearchCommand) }
-
 var searchKinds = []string{
 	string(conversation.UserRecord), string(conversation.AssistantRecord), string(conversation.ToolRecord), string(conversation.ReasoningRecord),
 	string(conversation.ContextRecord), string(conversation.CheckpointRecord), string(conversation.NoteRecord), string(conversation.CommitRecord),

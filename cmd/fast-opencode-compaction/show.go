@@ -15,8 +15,6 @@ import (
 	"fast-opencode-compaction/internal/textutil"
 )
 
-func init() { commands = append(commands, newShowCommand) }
-
 type showOptions struct{ raw, json bool }
 
 func newShowCommand() *cobra.Command {

@@ -11,18 +11,11 @@ import (
 	"fast-opencode-compaction/internal/tool/report"
 )
 
-func init() { commands = append(commands, newStatsCommand) }
-
 const statsFollowInterval = 500 * time.Millisecond
 
-type statsOptions struct {
-	by     string
-	json   bool
-	follow bool
-}
-
 func newStatsCommand() *cobra.Command {
-	var options statsOptions
+	var by string
+	var asJSON, follow bool
 	cmd := &cobra.Command{
 		Use:   "stats",
 		Short: "Show what pruning has saved, and what the model asked for again",
@@ -33,42 +26,40 @@ Tokens and money are estimates. The command only reads.`,
 		Example: "  " + name + " stats\n  " + name + " stats --by conversation --follow\n  " +
 			name + " stats --json | jq .total.moneySaved",
 		Args: takes(0, 0),
-		RunE: func(cmd *cobra.Command, _ []string) error { return runStats(cmd, options) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			dir, err := config.StateDir()
+			if err != nil {
+				return err
+			}
+			show := statsPrinter(cmd.OutOrStdout(), asJSON, follow)
+			if follow {
+				return report.Follow(cmd.Context(), dir, report.Grouping(by), statsFollowInterval, show)
+			}
+			r, err := report.Build(dir, report.Grouping(by))
+			if err != nil {
+				return err
+			}
+			return show(r)
+		},
 	}
-	cmd.Flags().StringVar(&options.by, "by", string(report.ByDay), "one row for each day, provider or conversation")
-	cmd.Flags().BoolVar(&options.json, "json", false, "print JSON; with --follow, one report a line")
-	cmd.Flags().BoolVarP(&options.follow, "follow", "f", false, "print again whenever the ledger changes")
+	cmd.Flags().StringVar(&by, "by", string(report.ByDay), "one row for each day, provider or conversation")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON; with --follow, one report a line")
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "print again whenever the ledger changes")
 	groupings := []string{string(report.ByDay), string(report.ByProvider), string(report.ByConversation)}
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("by", cobra.FixedCompletions(groupings, cobra.ShellCompDirectiveNoFileComp)))
 	return cmd
 }
 
-func runStats(cmd *cobra.Command, options statsOptions) error {
-	dir, err := config.StateDir()
-	if err != nil {
-		return err
-	}
-	show := statsPrinter(cmd.OutOrStdout(), options)
-	if options.follow {
-		return report.Follow(cmd.Context(), dir, report.Grouping(options.by), statsFollowInterval, show)
-	}
-	r, err := report.Build(dir, report.Grouping(options.by))
-	if err != nil {
-		return err
-	}
-	return show(r)
-}
-
-func statsPrinter(out io.Writer, options statsOptions) func(*report.Report) error {
-	if options.json {
+func statsPrinter(out io.Writer, asJSON, follow bool) func(*report.Report) error {
+	if asJSON {
 		encoder := json.NewEncoder(out)
-		if !options.follow {
+		if !follow {
 			encoder.SetIndent("", "  ")
 		}
 		return func(r *report.Report) error { return encoder.Encode(r) }
 	}
 	before, between := "", "\n"
-	if options.follow && isTerminalStream(out) {
+	if follow && isTerminalStream(out) {
 		const clearScreen = "\x1b[H\x1b[2J"
 		before, between = clearScreen, clearScreen
 	}

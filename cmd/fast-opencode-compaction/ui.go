@@ -14,8 +14,6 @@ import (
 	"fast-opencode-compaction/internal/serve/web"
 )
 
-func init() { commands = append(commands, newUICommand) }
-
 // pageOptions are the flags of a command that serves the local page.
 type pageOptions struct {
 	noOpen bool

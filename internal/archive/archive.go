@@ -12,9 +12,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gofrs/flock"
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
+
+	"fast-opencode-compaction/internal/filelock"
 )
 
 // FileName is the archive's name in the state folder.
@@ -82,19 +83,7 @@ func URI(path, query string) string {
 }
 
 func locked(dir string, do func() error) error {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), lockWait)
-	defer cancel()
-	lock := flock.New(filepath.Join(dir, "archive.lock"))
-	if _, err := lock.TryLockContext(ctx, 5*time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
-		return fmt.Errorf("another process has held %s for %v", lock.Path(), lockWait)
-	} else if err != nil {
-		return err
-	}
-	defer lock.Close()
-	return do()
+	return filelock.With(filepath.Join(dir, "archive.lock"), lockWait, do)
 }
 
 func (a *Archive) open() (err error) {
@@ -153,8 +142,8 @@ func (a *Archive) Close() {
 
 // IsCorrupt reports whether err says that the file is damaged.
 func IsCorrupt(err error) bool {
-	var cause *sqlite.Error
-	return errors.As(err, &cause) && (cause.Code()&0xff == sqlite3.SQLITE_CORRUPT || cause.Code()&0xff == sqlite3.SQLITE_NOTADB)
+	cause, ok := errors.AsType[*sqlite.Error](err)
+	return ok && (cause.Code()&0xff == sqlite3.SQLITE_CORRUPT || cause.Code()&0xff == sqlite3.SQLITE_NOTADB)
 }
 
 // Replaced reports whether the archive's path now names another file, or none.

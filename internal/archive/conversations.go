@@ -1,6 +1,9 @@
 package archive
 
-import "context"
+import (
+	"cmp"
+	"context"
+)
 
 // Conversation describes one of a host's sessions, or a project's notes or commits.
 type Conversation struct {
@@ -30,9 +33,7 @@ type ID int64
 
 // Touch creates the conversation or updates it with the fields that are set.
 func (tx *Tx) Touch(c Conversation) (ID, error) {
-	if c.Created == 0 {
-		c.Created = c.Used
-	}
+	c.Created = cmp.Or(c.Created, c.Used)
 	var id ID
 	err := tx.sql.QueryRow(`INSERT INTO conversations (`+conversationColumns+`) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)
 		ON CONFLICT (session) DO UPDATE SET
@@ -55,10 +56,9 @@ func (a *Archive) Conversation(session string) (Conversation, bool, error) {
 	return append(found, Conversation{})[0], len(found) > 0, err
 }
 
-// Conversations lists a project's conversations, or all for "", the most recently used first.
-func (a *Archive) Conversations(project string) ([]Conversation, error) {
-	return collect(a.reader, (*Conversation).fields,
-		"SELECT "+conversationColumns+" FROM conversations WHERE ?1 IN ('', project) ORDER BY used DESC, id DESC", project)
+// Conversations lists every conversation, the most recently used first.
+func (a *Archive) Conversations() ([]Conversation, error) {
+	return collect(a.reader, (*Conversation).fields, "SELECT "+conversationColumns+" FROM conversations ORDER BY used DESC, id DESC")
 }
 
 // Overview is what a list of conversations shows of one.

@@ -74,12 +74,9 @@ func (a *Archive) Export(ctx context.Context, out io.Writer) (moved Moved, err e
 				return err
 			}
 		}
-		return encoder.Encode(exportLine{SHA256: hex.EncodeToString(sum.Sum(nil))})
+		return cmp.Or(encoder.Encode(exportLine{SHA256: hex.EncodeToString(sum.Sum(nil))}), buffered.Flush())
 	})
-	if err != nil {
-		return moved, err
-	}
-	return moved, buffered.Flush()
+	return moved, err
 }
 
 // eachRow visits a table's rows, each as its values by column.

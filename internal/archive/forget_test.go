@@ -16,7 +16,7 @@ import (
 )
 
 func sessionsLeft(t *testing.T, a *archive.Archive) (sessions []string) {
-	conversations, err := a.Conversations("")
+	conversations, err := a.Conversations()
 	require.NoError(t, err)
 	for _, c := range conversations {
 		sessions = append(sessions, c.Session)

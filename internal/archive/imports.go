@@ -1,8 +1,6 @@
 package archive
 
-import (
-	"fast-opencode-compaction/internal/conversation"
-)
+import "fast-opencode-compaction/internal/conversation"
 
 // IsForgotten reports whether Forget has removed the session.
 func (a *Archive) IsForgotten(session string) (bool, error) { return isForgotten(a.reader, session) }

@@ -137,3 +137,101 @@ func (t TreeTx) AddNode(n Node) error {
 		ON CONFLICT DO UPDATE SET first_seq = ?6, seq = ?7, first_time = ?8, last_time = ?9`,
 		int64(t.id), int64(n.Ref), int64(n.Older), int64(n.Newer), n.Count, n.FirstSeq, n.Seq, n.First, n.Last, n.Extract)
 }
+
+// keptViews is how many turns an undo can go back and still send the bytes that it sent then.
+const keptViews = 8
+
+// View is the text that was sent instead of the start of a history.
+type View struct {
+	Mark   conversation.Ref // its key within its conversation
+	Chain  conversation.Ref // its key by message content alone, which a fork shares
+	Digest conversation.Ref // hash of all the records that it covers
+	Before int64            // sequence number of the first record that it does not cover
+	Count  int              // records covered
+	Front  int              // length of the prefix of Text that the next view may reuse
+	Text   string
+}
+
+const viewColumns = "mark, chain, digest, before_seq, count, front, text"
+
+func (v *View) fields() []any {
+	return []any{(*int64)(&v.Mark), (*int64)(&v.Chain), (*int64)(&v.Digest), &v.Before, &v.Count, &v.Front, &v.Text}
+}
+
+func (t Tree) view(where string, args ...any) (View, error) {
+	return only(collect(t.db, (*View).fields, "SELECT "+viewColumns+" FROM views WHERE "+where+" ORDER BY id DESC LIMIT 1", args...))
+}
+
+// View gives the conversation's view with that mark, or ErrAbsent.
+func (t Tree) View(mark conversation.Ref) (View, error) {
+	return t.view("conversation = ? AND mark = ?", t.id, int64(mark))
+}
+
+// ViewBefore gives the conversation's newest view whose Before is less than before, or ErrAbsent.
+func (t Tree) ViewBefore(before int64) (View, error) {
+	return t.view("conversation = ? AND before_seq < ?", t.id, before)
+}
+
+// SharedView gives another conversation's view with that chain and digest, or ErrAbsent.
+func (t Tree) SharedView(chain, digest conversation.Ref) (View, error) {
+	return t.view("digest = ? AND chain = ? AND conversation != ?", int64(digest), int64(chain), t.id)
+}
+
+// AddView stores a view, and replaces any with its mark.
+func (t TreeTx) AddView(v View) error {
+	if err := t.tx.exec("REPLACE INTO views (conversation, "+viewColumns+") VALUES (?, ?, ?, ?, ?, ?, ?, ?)", append([]any{t.id}, v.fields()...)...); err != nil {
+		return err
+	}
+	return t.tx.exec("DELETE FROM views WHERE id IN (SELECT id FROM views WHERE conversation = ? ORDER BY id DESC LIMIT -1 OFFSET ?)", t.id, keptViews)
+}
+
+// Backlog says which summaries a model should write.
+type Backlog struct {
+	Count       int   // of this many records, or more
+	Tries       int   // tried fewer times than this
+	TriedBefore int64 // and not since
+}
+
+// Unwritten gives the newest summary in the backlog whose halves are written or too small for that, or ErrAbsent.
+func (t Tree) Unwritten(b Backlog) (Node, error) {
+	return only(collect(t.db, (*Node).fields, "SELECT "+nodeColumns+` FROM nodes AS n
+		WHERE conversation = ?1 AND seq IS NOT NULL AND count >= ?2 AND written = '' AND tries < ?3 AND tried < ?4
+		AND NOT EXISTS (SELECT 1 FROM nodes WHERE ref IN (n.older, n.newer) AND conversation = ?1 AND count >= ?2 AND written = '')
+		ORDER BY seq DESC, count DESC LIMIT 1`, t.id, b.Count, b.Tries, b.TriedBefore))
+}
+
+// Claim notes an attempt to have a summary written, which keeps other processes from making the same one.
+func (t TreeTx) Claim(summary conversation.Ref, now int64) error {
+	return t.tx.exec("UPDATE nodes SET tries = tries + 1, tried = ? WHERE ref = ? AND conversation = ?", now, int64(summary), t.id)
+}
+
+// SetWritten stores a model's text for a summary, in every conversation that has it.
+func (tx *Tx) SetWritten(summary conversation.Ref, text string) error {
+	return tx.exec("UPDATE nodes SET written = ? WHERE ref = ?", text, int64(summary))
+}
+
+// SummaryUsage counts one day's calls to the summary model.
+type SummaryUsage struct {
+	Day      string `json:"day"`
+	Calls    int    `json:"calls"`
+	Failed   int    `json:"failed"`
+	Sent     int    `json:"sentBytes"`
+	Received int    `json:"receivedBytes"`
+}
+
+func (u *SummaryUsage) fields() []any {
+	return []any{&u.Day, &u.Calls, &u.Failed, &u.Sent, &u.Received}
+}
+
+// AddSummaryUsage adds to a day's counts, and gives its calls so far.
+func (tx *Tx) AddSummaryUsage(u SummaryUsage) (calls int, err error) {
+	err = tx.sql.QueryRow(`INSERT INTO summary_usage VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET
+		calls = calls + ?2, failed = failed + ?3, sent = sent + ?4, received = received + ?5 RETURNING calls`, u.fields()...).Scan(&calls)
+	return calls, err
+}
+
+// SummaryUsage gives a day's counts.
+func (a *Archive) SummaryUsage(day string) (SummaryUsage, error) {
+	found, err := collect(a.reader, (*SummaryUsage).fields, "SELECT * FROM summary_usage WHERE day = ?", day)
+	return append(found, SummaryUsage{Day: day})[0], err
+}

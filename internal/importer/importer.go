@@ -42,7 +42,7 @@ func Run(ctx context.Context, a *archive.Archive, options Options) (Report, erro
 		return Report{}, err
 	}
 	defer found.Close()
-	conversations, listErr := a.Conversations("")
+	conversations, listErr := a.Conversations()
 	forgotten, err := a.Forgotten()
 	if err := cmp.Or(listErr, err); err != nil {
 		return Report{}, err

@@ -46,7 +46,7 @@ func TestARowThatChangesInPlaceIsUpdated(t *testing.T) {
 		report, err := importer.Run(t.Context(), a, importer.Options{Source: path})
 		require.NoError(t, err)
 		assert.Equal(t, archive.Merged{Updated: 1}, report.Records, name)
-		conversations, err := a.Conversations("")
+		conversations, err := a.Conversations()
 		require.NoError(t, err)
 		assert.Equal(t, []string{"Which port does staging use?", "I will look.", "Staging uses port 7000.", "Thanks — 谢谢.", "You are welcome."},
 			history(t, a, conversations[0].Session))
@@ -63,7 +63,7 @@ func TestAConversationForgottenDuringAnImportStaysForgotten(t *testing.T) {
 	}})
 	require.NoError(t, err)
 	assert.Equal(t, importer.Report{Skipped: map[importer.Reason]int{importer.Forgotten: 1}}, report)
-	conversations, err := a.Conversations("")
+	conversations, err := a.Conversations()
 	require.NoError(t, err)
 	assert.Empty(t, conversations)
 }

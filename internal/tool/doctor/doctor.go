@@ -11,6 +11,7 @@ import (
 	"unicode"
 
 	"fast-opencode-compaction/internal/config"
+	"fast-opencode-compaction/internal/format/pi"
 	"fast-opencode-compaction/internal/tool/setup"
 )
 
@@ -72,7 +73,9 @@ func (r *Report) examineOpenCode(ctx context.Context, host *setup.Host, probe bo
 	plugin, _ := host.Plugin()
 	options, problems := config.Parse(plugin.Options, os.Getenv)
 	checkHost(ctx, r.check(openCode, "host"))
-	checkConfiguration(r.check(openCode, "config"), host)
+	for _, broken := range host.Broken {
+		r.check(openCode, "config").fail(broken.Err.Error(), "fix it; until then OpenCode ignores the whole of it")
+	}
 	checkPlugin(r.check(openCode, "plugin"), host)
 	checkOptions(r.check(openCode, "options"), options, problems, plugin.Source)
 	if plugin.Kind == setup.Ours {
@@ -129,4 +132,18 @@ func (c check) add(status Status, message, fix string) {
 // printable keeps text from a file from steering the terminal.
 func printable(text string) string {
 	return strings.Join(strings.FieldsFunc(text, unicode.IsControl), " ")
+}
+
+var piHost = hostLabels{name: "Pi", prefix: "pi-", restart: "restart Pi"}
+
+func (r *Report) examinePi(ctx context.Context, directory string, found setup.Pi, probe bool) {
+	host := r.check(piHost, "host")
+	if version := hostVersion(ctx, host, "pi", "Pi"); version != "" {
+		host.ok("Pi " + version)
+	}
+	root := checkPiPackages(r.check(piHost, "plugin"), found)
+	options, problems := config.Load(pi.OptionFiles(directory, found.Trusted), os.Getenv)
+	checkOptions(r.check(piHost, "options"), options, problems, setup.Name+".json, in "+pi.AgentDir()+" or the project's .pi")
+	checkBinary(ctx, r.check(piHost, "binary"), root)
+	r.examineEndpoint(ctx, piHost, options, probe)
 }

@@ -73,12 +73,6 @@ func checkHost(ctx context.Context, c check) {
 	}
 }
 
-func checkConfiguration(c check, host *setup.Host) {
-	for _, broken := range host.Broken {
-		c.fail(broken.Err.Error(), "fix it; until then OpenCode ignores the whole of it")
-	}
-}
-
 func checkPlugin(c check, host *setup.Host) {
 	plugin, found := host.Plugin()
 	where := plugin.Label() + " in " + plugin.Source
@@ -139,4 +133,20 @@ func checkServers(c check, host *setup.Host) {
 			c.ok(where)
 		}
 	}
+}
+
+// checkPiPackages gives the folder of the package that Pi runs, or "".
+func checkPiPackages(c check, found setup.Pi) (root string) {
+	for _, p := range found.Packages {
+		switch where := p.Label() + " in " + p.Source; {
+		case p.Untrusted:
+			c.warn(where+" loads only once Pi trusts the project", "start Pi here, and answer its question")
+		case p.Dir == "":
+			c.fail(where+" is not installed, or has moved", "run `pi install` with its source")
+		default:
+			root = p.Dir
+			c.ok(where)
+		}
+	}
+	return root
 }
