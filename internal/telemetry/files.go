@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/rs/zerolog"
+
 	"fast-opencode-compaction/internal/filelock"
 )
 
@@ -22,36 +24,27 @@ func locked(path string, change func() error) error {
 	return filelock.With(filepath.Join(dir, "."+name+".lock"), lockTimeout, change)
 }
 
-// logFile is the path of a file of lines that rotates and that processes share.
-type logFile string
-
-func (l logFile) open() (*os.File, error) {
-	return os.OpenFile(string(l), os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o600)
+func openLog(path string) (*os.File, error) {
+	return os.OpenFile(path, os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o600)
 }
 
-// Write appends one whole line.
-func (l logFile) Write(line []byte) (int, error) {
-	path := string(l)
-	err := locked(path, func() error {
+// appendLine adds one whole line to a log that rotates and that processes share.
+func appendLine(path string, line []byte) error {
+	return locked(path, func() error {
 		if info, err := os.Stat(path); err == nil && info.Size() >= rotateBytes {
 			// Windows refuses while a reader has the file open; the next line tries again.
 			_ = os.Rename(path, path+RotatedSuffix)
 		}
-		file, err := l.open()
+		file, err := openLog(path)
 		if err != nil {
 			return err
 		}
-		text := line
 		if endsInMidLine(file) {
-			text = append([]byte{'\n'}, line...)
+			line = append([]byte{'\n'}, line...)
 		}
-		_, err = file.Write(text)
+		_, err = file.Write(line)
 		return errors.Join(err, file.Close())
 	})
-	if err != nil {
-		return 0, err
-	}
-	return len(line), nil
 }
 
 func endsInMidLine(file *os.File) bool {
@@ -61,4 +54,23 @@ func endsInMidLine(file *os.File) bool {
 	var last [1]byte
 	n, _ := file.Read(last[:])
 	return n == 1 && last[0] != '\n'
+}
+
+// Logger appends to debug.log, which rotates as the ledger does. Without debug it does nothing.
+func Logger(dir string, debug bool) zerolog.Logger {
+	if !debug {
+		return zerolog.Nop()
+	}
+	stamp := zerolog.HookFunc(func(event *zerolog.Event, _ zerolog.Level, _ string) {
+		event.Str("at", timestamp(zerolog.TimestampFunc()))
+	})
+	return zerolog.New(debugLog(filepath.Join(dir, DebugFile))).Hook(stamp).With().Int("pid", os.Getpid()).Logger()
+}
+
+// debugLog hides failures, which zerolog would print for every line. The Recorder reports them once.
+type debugLog string
+
+func (d debugLog) Write(line []byte) (int, error) {
+	_ = appendLine(string(d), line)
+	return len(line), nil
 }

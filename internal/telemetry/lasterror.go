@@ -38,8 +38,6 @@ func LastError(dir string) (Failure, bool) {
 	}
 	defer file.Close()
 	var failure Failure
-	if err := json.NewDecoder(textutil.Reader(file)).Decode(&failure); err != nil {
-		return Failure{}, false
-	}
-	return failure, true
+	err = json.NewDecoder(textutil.Reader(file)).Decode(&failure)
+	return failure, err == nil
 }

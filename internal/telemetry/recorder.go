@@ -42,7 +42,7 @@ func (r *Recorder) create() error {
 	if err := os.MkdirAll(r.dir, 0o700); err != nil {
 		return err
 	}
-	file, err := logFile(filepath.Join(r.dir, LedgerFile)).open()
+	file, err := openLog(filepath.Join(r.dir, LedgerFile))
 	if err != nil {
 		return err
 	}
@@ -54,7 +54,7 @@ func (r *Recorder) create() error {
 func (r *Recorder) Record(run Run) {
 	run.complete()
 	if name := run.file(); name != "" {
-		if _, err := logFile(filepath.Join(r.dir, name)).Write(run.line()); err != nil {
+		if err := appendLine(filepath.Join(r.dir, name), run.line()); err != nil {
 			r.warnOfWrite(err)
 		}
 	}
@@ -111,4 +111,17 @@ func (r *Recorder) flush() {
 // warnOfWrite has one cause for all files, since a full disk fails them all.
 func (r *Recorder) warnOfWrite(err error) {
 	r.warn("telemetry-write", fmt.Sprintf("cannot write telemetry (%v); pruning goes on, but the ledger will have gaps", err))
+}
+
+// Warn tells the user of trouble. The cause names its kind, and the message says what happened.
+type Warn func(cause, message string)
+
+// Once gives a Warn that passes on only the first message of each cause. It is safe for concurrent use.
+func Once(warn Warn) Warn {
+	var told sync.Map
+	return func(cause, message string) {
+		if _, again := told.LoadOrStore(cause, true); !again {
+			warn(cause, message)
+		}
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"math"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -73,4 +74,19 @@ func JSON(value any) []byte {
 // Reader reads a file as UTF-8, though an editor may have saved it with a byte order mark or as UTF-16.
 func Reader(file io.Reader) io.Reader {
 	return transform.NewReader(file, encoding.BOMOverride(transform.Nop))
+}
+
+// Dollars words an amount, with more digits where it is under a cent.
+func Dollars(amount float64) string {
+	sign, size := "", math.Abs(amount)
+	if size < 0.00005 {
+		return "$0.00"
+	}
+	if amount < 0 {
+		sign = "-"
+	}
+	if size < 0.01 {
+		return fmt.Sprintf("%s$%.4f", sign, size)
+	}
+	return fmt.Sprintf("%s$%.2f", sign, size)
 }

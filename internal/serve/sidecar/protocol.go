@@ -48,29 +48,15 @@ type incoming struct {
 }
 
 func parse(line string) (incoming, error) {
-	var in incoming
 	root := gjson.Parse(line)
 	if !root.IsObject() {
-		return in, errors.New("a line is not a JSON object")
+		return incoming{}, errors.New("a line is not a JSON object")
 	}
-	root.ForEach(func(key, value gjson.Result) bool {
-		switch key.Str {
-		case "id":
-			in.id = value.Int()
-		case "method":
-			in.method = value.Str
-		case "error":
-			in.failure = value.Str
-		case "params":
-			in.params = value
-		case "result":
-			in.result = value
-		case "messages":
-			in.messages = value
-		}
-		return true
-	})
-	return in, nil
+	fields := root.Map() // one pass over the line
+	return incoming{
+		id: fields["id"].Int(), method: fields["method"].Str, failure: fields["error"].Str,
+		params: fields["params"], result: fields["result"], messages: fields["messages"],
+	}, nil
 }
 
 func (in incoming) decode(params any) error {

@@ -3,7 +3,9 @@ package report
 
 import (
 	"cmp"
+	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -45,10 +47,10 @@ type Row struct {
 }
 
 // Build reads the ledger, with its rotated part. A folder that does not exist gives an empty report.
-func Build(dir string, by Grouping) (*Report, error) {
-	key, err := keyFunc(by)
-	if err != nil {
-		return nil, err
+func Build(dir string, by Grouping) (_ *Report, err error) {
+	key, known := rowKeys[by]
+	if !known {
+		return nil, fmt.Errorf("cannot group by %q: use %s, %s or %s", by, ByDay, ByProvider, ByConversation)
 	}
 	r := &Report{By: by, Rows: []Row{}}
 	// The totals are read first: they trail the ledger, so a run in between cannot look like a lost line.
@@ -61,11 +63,8 @@ func Build(dir string, by Grouping) (*Report, error) {
 	rows := map[string]*Totals{}
 	add := func(l *line, changed bool) {
 		name := key(l)
-		row := rows[name]
-		if row == nil {
-			row = &Totals{}
-			rows[name] = row
-		}
+		row := cmp.Or(rows[name], &Totals{})
+		rows[name] = row
 		row.addSpending(l)
 		r.Total.addSpending(l)
 		if l.DryRun {
@@ -80,9 +79,7 @@ func Build(dir string, by Grouping) (*Report, error) {
 	peaks := map[string]*peak{}
 	r.BadLines, err = readLog(filepath.Join(dir, telemetry.LedgerFile), func(l *line) {
 		if l.New == nil {
-			if peaks[l.Session] == nil {
-				peaks[l.Session] = &peak{}
-			}
+			peaks[l.Session] = cmp.Or(peaks[l.Session], &peak{})
 			l.New = peaks[l.Session].advance(l)
 			r.ReferenceLines++
 		}
@@ -115,14 +112,44 @@ func Build(dir string, by Grouping) (*Report, error) {
 	return r, nil
 }
 
-func keyFunc(by Grouping) (func(*line) string, error) {
-	switch by {
-	case ByDay:
-		return func(l *line) string { return l.At.Local().Format(time.DateOnly) }, nil
-	case ByProvider:
-		return func(l *line) string { return strings.TrimSuffix(l.Provider+":"+l.Model, ":") }, nil
-	case ByConversation:
-		return func(l *line) string { return l.Session }, nil
+// rowKeys give the name of a line's row.
+var rowKeys = map[Grouping]func(*line) string{
+	ByDay:          func(l *line) string { return l.At.Local().Format(time.DateOnly) },
+	ByProvider:     func(l *line) string { return strings.TrimSuffix(l.Provider+":"+l.Model, ":") },
+	ByConversation: func(l *line) string { return l.Session },
+}
+
+// Follow shows a report now, and a new one whenever the ledger has changed, until ctx ends or show fails. Each is
+// built afresh: the ledger is small, and so rotation, truncation and deletion need no care.
+func Follow(ctx context.Context, dir string, by Grouping, interval time.Duration, show func(*Report) error) error {
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for {
+		shown := stampsOf(dir)
+		r, err := Build(dir, by)
+		if err != nil {
+			return err
+		}
+		if err := show(r); err != nil {
+			return err
+		}
+		for changed := false; !changed; changed = stampsOf(dir) != shown {
+			select {
+			case <-ctx.Done():
+				return nil
+			case <-ticker.C:
+			}
+		}
 	}
-	return nil, fmt.Errorf("cannot group by %q: use %s, %s or %s", by, ByDay, ByProvider, ByConversation)
+}
+
+type stamp struct{ size, modified int64 }
+
+func stampsOf(dir string) (stamps [2]stamp) {
+	for i, name := range []string{telemetry.LedgerFile, telemetry.OverheadFile} {
+		if info, err := os.Stat(filepath.Join(dir, name)); err == nil {
+			stamps[i] = stamp{info.Size(), info.ModTime().UnixNano()}
+		}
+	}
+	return stamps
 }

@@ -32,12 +32,7 @@ func hookPaths(root string) (gitDir, hook string, found bool) {
 	if err != nil || len(paths) != 2 {
 		return "", "", false
 	}
-	for i, path := range paths {
-		if !filepath.IsAbs(path) {
-			paths[i] = filepath.Join(root, path)
-		}
-	}
-	return resolved(paths[0]), resolved(filepath.Join(paths[1], "post-commit")), true
+	return resolved(absolute(paths[0], root)), resolved(filepath.Join(absolute(paths[1], root), "post-commit")), true
 }
 
 // Hook makes each commit start an import in the background.

@@ -6,10 +6,11 @@ import (
 	"reflect"
 	"runtime"
 	"slices"
-
-	"fast-opencode-compaction/internal/jsonc"
+	"strings"
 
 	"github.com/tailscale/hujson"
+
+	"fast-opencode-compaction/internal/jsonc"
 )
 
 type serverEntry struct {
@@ -103,26 +104,10 @@ func (d *document) ownServer() (hujson.Value, bool) {
 		return value, false
 	}
 	var now, written any
-	plain, _ := jsonc.Object([]byte(d.text[value.StartOffset:value.EndOffset]))
+	text := d.text[value.StartOffset:value.EndOffset]
+	plain, _ := jsonc.Object([]byte(text))
 	_ = json.Unmarshal(plain, &now)
 	_ = json.Unmarshal([]byte(encode(d.record.Server)), &written)
-	return value, reflect.DeepEqual(now, written) && !hasComments(value)
-}
-
-func hasComments(value hujson.Value) bool {
-	value = value.Clone()
-	value.BeforeExtra, value.AfterExtra = nil, nil
-	for part := range value.All() {
-		extras := slices.Concat(part.BeforeExtra, part.AfterExtra)
-		switch container := part.Value.(type) {
-		case *hujson.Object:
-			extras = append(extras, container.AfterExtra...)
-		case *hujson.Array:
-			extras = append(extras, container.AfterExtra...)
-		}
-		if !isBlank(string(extras)) {
-			return true
-		}
-	}
-	return false
+	hasComments := strings.Count(text, "/") > strings.Count(string(plain), "/") // plain keeps every string as it is spelt
+	return value, reflect.DeepEqual(now, written) && !hasComments
 }

@@ -1,6 +1,7 @@
 package setup
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -92,10 +93,7 @@ func (r *Removal) clear(s *scope, err error) {
 		if !exists(path) || s.checkInside(path) != nil { // nothing is written through such a link
 			continue
 		}
-		h := s.record.Files[name]
-		if h == nil {
-			h = &fileRecord{Created: true}
-		}
+		h := cmp.Or(s.record.Files[name], &fileRecord{Created: true})
 		before, err := readText(path)
 		after := before
 		if err == nil {
@@ -107,7 +105,7 @@ func (r *Removal) clear(s *scope, err error) {
 		if err == nil && !exists(path) {
 			r.say("removed %s", s.show(path))
 			if !s.recorded {
-				s.record.Folders = append(s.record.Folders, parentsOf(name)...)
+				s.record.Folders = append(s.record.Folders, ancestors(filepath.Dir(name))[1:]...)
 			}
 		} else if !r.note(s.show(path), after != before, err) {
 			finished = false
@@ -166,13 +164,6 @@ func withoutEntries(text string, h *fileRecord) (string, error) {
 		}
 	}
 	return d.restored()
-}
-
-func parentsOf(name string) (parents []string) {
-	for dir := filepath.Dir(name); dir != "."; dir = filepath.Dir(dir) {
-		parents = append(parents, dir)
-	}
-	return parents
 }
 
 func removeEmptyFolder(path string) {
