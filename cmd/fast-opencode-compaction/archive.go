@@ -100,26 +100,24 @@ the conversations do. An existing file is never replaced.`,
 		Example:           "  " + name + " archive export backup.jsonl\n  " + name + " archive export - | gzip >backup.jsonl.gz",
 		Args:              takes(1, 1),
 		ValidArgsFunction: completeFiles,
-		RunE:              reading(runArchiveExport),
+		RunE: reading(func(cmd *cobra.Command, a *archive.Archive, args []string) error {
+			path := args[0]
+			if path == "-" {
+				_, err := a.Export(cmd.Context(), cmd.OutOrStdout())
+				return err
+			}
+			file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+			if err != nil {
+				return err
+			}
+			moved, err := a.Export(cmd.Context(), file)
+			if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+				return errors.Join(err, os.Remove(path))
+			}
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Exported %s to %s.\n", describeMoved(moved), path)
+			return err
+		}),
 	}
-}
-
-func runArchiveExport(cmd *cobra.Command, a *archive.Archive, args []string) error {
-	path := args[0]
-	if path == "-" {
-		_, err := a.Export(cmd.Context(), cmd.OutOrStdout())
-		return err
-	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	moved, err := a.Export(cmd.Context(), file)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return errors.Join(err, os.Remove(path))
-	}
-	_, err = fmt.Fprintf(cmd.OutOrStdout(), "Exported %s to %s.\n", describeMoved(moved), path)
-	return err
 }
 
 func newArchiveRestoreCommand() *cobra.Command {

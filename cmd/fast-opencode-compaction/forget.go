@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 
 	"github.com/dustin/go-humanize/english"
@@ -88,15 +87,11 @@ func (o *forgetOptions) run(cmd *cobra.Command, a *archive.Archive, args []strin
 	if _, err = fmt.Fprintf(cmd.OutOrStdout(), "Forgot %s.\n", what); err != nil || scope.Session == "" {
 		return err
 	}
-	return printChildren(cmd.OutOrStdout(), a, scope.Session)
-}
-
-// printChildren names the conversations that began from a forgotten one, since they may repeat its text.
-func printChildren(out io.Writer, a *archive.Archive, session string) error {
+	// Conversations that began from the forgotten one may repeat its text.
 	all, err := a.Conversations()
 	for _, c := range all {
-		if c.Parent == session && err == nil {
-			_, err = fmt.Fprintf(out, "Its fork or subagent %s stays until you forget that too.\n", textutil.Printable(c.Session))
+		if c.Parent == scope.Session && err == nil {
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Its fork or subagent %s stays until you forget that too.\n", textutil.Printable(c.Session))
 		}
 	}
 	return err

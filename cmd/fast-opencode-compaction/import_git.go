@@ -14,14 +14,10 @@ import (
 	"fast-opencode-compaction/internal/telemetry"
 )
 
-type importGitOptions struct {
-	project   string
-	maxCount  int
-	forgotten bool
-}
-
 func newImportGitCommand() *cobra.Command {
-	var options importGitOptions
+	var folder string
+	var maxCount int
+	var forgotten bool
 	cmd := &cobra.Command{
 		Use:   "git",
 		Short: "Bring this project's commits into the archive",
@@ -33,10 +29,10 @@ From then on the plugin catches up whenever a conversation starts.`,
 		Example: "  " + name + " import git\n  " + name + " import git --project ~/src/shop --max-count 0",
 		Args:    takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if options.maxCount < 0 {
+			if maxCount < 0 {
 				return errors.New("--max-count cannot be negative")
 			}
-			outcome, err := runImportGit(cmd, options)
+			outcome, err := runImportGit(cmd, folder, maxCount, forgotten)
 			if err == nil {
 				_, err = fmt.Fprintln(cmd.OutOrStdout(), outcome)
 			} else if !errors.Is(err, git.ErrNoRepository) {
@@ -45,15 +41,15 @@ From then on the plugin catches up whenever a conversation starts.`,
 			return err
 		},
 	}
-	cmd.Flags().StringVar(&options.project, "project", "", "the project in this `folder`, not the current one")
-	cmd.Flags().IntVar(&options.maxCount, "max-count", importer.DefaultMaxCommits, "go back at most this many commits; 0 for all")
-	cmd.Flags().BoolVar(&options.forgotten, "include-forgotten", false, "import the commits again after forget has removed them")
+	cmd.Flags().StringVar(&folder, "project", "", "the project in this `folder`, not the current one")
+	cmd.Flags().IntVar(&maxCount, "max-count", importer.DefaultMaxCommits, "go back at most this many commits; 0 for all")
+	cmd.Flags().BoolVar(&forgotten, "include-forgotten", false, "import the commits again after forget has removed them")
 	cobra.CheckErr(cmd.MarkFlagDirname("project"))
 	return cmd
 }
 
-func runImportGit(cmd *cobra.Command, options importGitOptions) (string, error) {
-	project, err := projectOf(options.project)
+func runImportGit(cmd *cobra.Command, folder string, maxCount int, forgotten bool) (string, error) {
+	project, err := projectOf(folder)
 	if err != nil {
 		return "", err
 	}
@@ -62,14 +58,14 @@ func runImportGit(cmd *cobra.Command, options importGitOptions) (string, error) 
 		return "", err
 	}
 	defer a.Close()
-	if options.forgotten {
+	if forgotten {
 		if err := a.Update(cmd.Context(), func(tx *archive.Tx) error { return tx.Unforget(importer.GitSession(project)) }); err != nil {
 			return "", err
 		}
 	}
 	progress := newProgress(cmd.ErrOrStderr())
 	defer progress.clear()
-	report, err := importer.Git(cmd.Context(), a, importer.GitOptions{Project: project, MaxCount: options.maxCount, Progress: progress.counter("Importing commits")})
+	report, err := importer.Git(cmd.Context(), a, importer.GitOptions{Project: project, MaxCount: maxCount, Progress: progress.counter("Importing commits")})
 	if errors.Is(err, importer.ErrForgotten) {
 		return "Skipped: this project's commits were forgotten (see import git --include-forgotten).", nil
 	} else if err != nil {
@@ -81,7 +77,7 @@ func runImportGit(cmd *cobra.Command, options importGitOptions) (string, error) 
 		outcome += fmt.Sprintf("\nNo longer reachable: %d.", report.Unreachable)
 	}
 	if report.TooOld > 0 {
-		outcome += fmt.Sprintf("\nSkipped: %d before the newest %d (see import git --max-count).", report.TooOld, options.maxCount)
+		outcome += fmt.Sprintf("\nSkipped: %d before the newest %d (see import git --max-count).", report.TooOld, maxCount)
 	}
 	return outcome, importer.Index(cmd.Context(), a, progress.indexing)
 }

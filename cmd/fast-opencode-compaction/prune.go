@@ -2,10 +2,12 @@ package main
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,6 +17,7 @@ import (
 	"fast-opencode-compaction/internal/engine"
 	"fast-opencode-compaction/internal/format/opencode"
 	"fast-opencode-compaction/internal/keeper"
+	"fast-opencode-compaction/internal/prune"
 	"fast-opencode-compaction/internal/serve/sidecar"
 )
 
@@ -47,17 +50,19 @@ It asks an endpoint only if --set names a provider.`,
 			if err != nil {
 				return err
 			}
-			messages := conversation.DecodeAll(opencode.Host{}, request.Messages)
-			if len(messages) == 0 || !options.Enabled {
-				return writeRequest(cmd.OutOrStdout(), request, nil)
+			var patches []conversation.Patch
+			if messages := conversation.DecodeAll(opencode.Host{}, request.Messages); len(messages) > 0 && options.Enabled {
+				id = cmp.Or(id, request.Session, "prune-"+conversation.New(messages[0]).Messages[0].Key.String())
+				project, _ := os.Getwd() // without one, the conversation belongs to no project
+				k := startKeeper(cmd, options, project, dir)
+				defer k.Close()
+				patches = k.Request(keeper.Request{Session: id, Hook: engine.StepHook, Now: time.Now().UnixMilli(), Model: given.model()}, messages).Patches
 			}
-			id = cmp.Or(id, request.Session, "prune-"+conversation.New(messages[0]).Messages[0].Key.String())
-
-			project, _ := os.Getwd() // without one, the conversation belongs to no project
-			k := startKeeper(cmd, options, project, dir)
-			defer k.Close()
-			step := keeper.Request{Session: id, Hook: engine.StepHook, Now: time.Now().UnixMilli(), Model: given.model()}
-			return writeRequest(cmd.OutOrStdout(), request, k.Request(step, messages).Patches)
+			text, err := request.Patched(patches)
+			if err == nil {
+				_, err = io.WriteString(cmd.OutOrStdout(), text)
+			}
+			return err
 		},
 	}
 	given.addFlags(cmd)
@@ -86,10 +91,44 @@ func readRequest(in io.Reader) (opencode.Request, error) {
 	return opencode.ParseRequest(data, sidecar.MaxDepth)
 }
 
-func writeRequest(out io.Writer, request opencode.Request, patches []conversation.Patch) error {
-	text, err := request.Patched(patches)
-	if err == nil {
-		_, err = io.WriteString(out, text)
+// settings are the flags of a command that runs the planner outside a host.
+type settings struct {
+	assignments []string
+	window      uint
+}
+
+func (s *settings) addFlags(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVar(&s.assignments, "set", nil, "set one of the plugin's options, as `option=value`; may be repeated")
+	cmd.Flags().UintVar(&s.window, "window", 0, "the model's window in `tokens`, near which pruning gets harder")
+	_ = cmd.RegisterFlagCompletionFunc("set", func(*cobra.Command, []string, string) (names []string, _ cobra.ShellCompDirective) {
+		for _, name := range config.Names() {
+			names = append(names, name+"=")
+		}
+		return names, cobra.ShellCompDirectiveNoSpace | cobra.ShellCompDirectiveNoFileComp
+	})
+}
+
+func (s *settings) model() prune.Model { return prune.Model{Window: int(s.window)} }
+
+// options gives the defaults with the assignments. A key in the environment alone never brings in an endpoint.
+func (s *settings) options() (config.Options, error) {
+	values := map[string]any{}
+	for _, assignment := range s.assignments {
+		option, value, ok := strings.Cut(assignment, "=")
+		if !ok {
+			return config.Options{}, errors.New("--set takes option=value")
+		}
+		if values[option] = value; json.Valid([]byte(value)) {
+			values[option] = json.RawMessage(value)
+		}
 	}
-	return err
+	if values["provider"] == nil && values["baseUrl"] == nil {
+		values["provider"] = config.Local
+	}
+	raw, _ := json.Marshal(values) // strings and valid JSON
+	options, problems := config.Parse(raw, os.Getenv)
+	if len(problems) > 0 {
+		return options, fmt.Errorf("--set: %s", problems[0].Cause)
+	}
+	return options, nil
 }

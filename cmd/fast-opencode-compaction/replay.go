@@ -6,10 +6,9 @@ import (
 	"fmt"
 	"os"
 	"runtime"
-	"sync"
 
+	"github.com/sourcegraph/conc/pool"
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 
 	"fast-opencode-compaction/internal/config"
 	"fast-opencode-compaction/internal/importer/source"
@@ -76,9 +75,7 @@ func replayAll(cmd *cobra.Command, paths []string, setup replay.Setup) (score re
 	if len(paths) == 0 {
 		paths = []string{""}
 	}
-	var mu sync.Mutex
-	var workers errgroup.Group
-	workers.SetLimit(runtime.GOMAXPROCS(0))
+	workers := pool.NewWithResults[replay.Score]().WithMaxGoroutines(runtime.GOMAXPROCS(0))
 	for _, path := range paths {
 		for t, err := range source.Each(path) {
 			if err != nil {
@@ -86,15 +83,11 @@ func replayAll(cmd *cobra.Command, paths []string, setup replay.Setup) (score re
 				unread++
 				continue
 			}
-			workers.Go(func() error {
-				one := replay.Run(setup, t.Stretches()...)
-				mu.Lock()
-				defer mu.Unlock()
-				score.Add(one)
-				return nil
-			})
+			workers.Go(func() replay.Score { return replay.Run(setup, t.Stretches()...) })
 		}
 	}
-	_ = workers.Wait() // no worker fails
+	for _, one := range workers.Wait() {
+		score.Add(one)
+	}
 	return score, unread
 }

@@ -22,6 +22,7 @@ import (
 const FileName = "archive.db"
 
 const (
+	lockName = "archive.lock"
 	lockWait = 3 * time.Second
 
 	// Deleted text is overwritten. The sidecar checkpoints when idle, so that a commit on the request path seldom has to.
@@ -58,7 +59,7 @@ func (open Opener) With(use func(*Archive) error) error {
 // Open opens the archive in dir, and creates or migrates it as needed.
 func Open(dir string) (*Archive, error) {
 	a := &Archive{path: filepath.Join(dir, FileName)}
-	if err := locked(dir, a.open); err != nil {
+	if err := filelock.With(filepath.Join(dir, lockName), lockWait, a.open); err != nil {
 		a.Close()
 		return nil, fmt.Errorf("archive %s: %w", a.path, err)
 	}
@@ -80,10 +81,6 @@ func OpenMemory() (*Archive, error) {
 func URI(path, query string) string {
 	path, _ = filepath.Abs(path)
 	return (&url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: query}).String()
-}
-
-func locked(dir string, do func() error) error {
-	return filelock.With(filepath.Join(dir, "archive.lock"), lockWait, do)
 }
 
 func (a *Archive) open() (err error) {
@@ -156,7 +153,7 @@ func (a *Archive) Replaced() bool {
 // the file is no longer the damaged one, because another process was first.
 func SetAside(dir string, damaged os.FileInfo) (aside string, err error) {
 	path := filepath.Join(dir, FileName)
-	err = locked(dir, func() error {
+	err = filelock.With(filepath.Join(dir, lockName), lockWait, func() error {
 		if now, err := os.Stat(path); err != nil || !os.SameFile(now, damaged) {
 			return nil
 		}

@@ -1,7 +1,5 @@
 package archive
 
-import "fast-opencode-compaction/internal/conversation"
-
 // IsForgotten reports whether Forget has removed the session.
 func (a *Archive) IsForgotten(session string) (bool, error) { return isForgotten(a.reader, session) }
 
@@ -47,15 +45,6 @@ func (tx *Tx) Sift(id ID, wanted map[string]bool) (returned, left int, err error
 		seen[r.source] = true
 	}
 	return returned, left, m.err
-}
-
-// Holds reports whether a record is in a session's history.
-func (a *Archive) Holds(session string, record conversation.Record) bool {
-	tree, err := a.Tree(session)
-	if err == nil {
-		_, err = tree.Seq(record)
-	}
-	return err == nil
 }
 
 // PrepareForBulk trades memory for speed in this process's writes, for a command that makes many and then ends.

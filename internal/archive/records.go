@@ -56,3 +56,10 @@ func (a *Archive) Reasoning(call Hit) ([]conversation.Ref, error) {
 		"SELECT ref FROM "+byConversation+" WHERE session = ? AND seq BETWEEN ? AND ? AND kind = 'reasoning' AND instr(source, ?) = 1 ORDER BY seq",
 		call.Session, call.Seq-stepRecords, call.Seq, message+"#")
 }
+
+// Holds reports whether a record is in a session's history.
+func (a *Archive) Holds(session string, record conversation.Record) bool {
+	_, err := only(column[int64](a.reader, "SELECT seq FROM records"+withConversation+" WHERE ref = ? AND session = ? AND source = ? AND seq IS NOT NULL",
+		int64(record.Ref), session, record.Source))
+	return err == nil
+}

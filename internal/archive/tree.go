@@ -185,19 +185,13 @@ func (t TreeTx) AddView(v View) error {
 	return t.tx.exec("DELETE FROM views WHERE id IN (SELECT id FROM views WHERE conversation = ? ORDER BY id DESC LIMIT -1 OFFSET ?)", t.id, keptViews)
 }
 
-// Backlog says which summaries a model should write.
-type Backlog struct {
-	Count       int   // of this many records, or more
-	Tries       int   // tried fewer times than this
-	TriedBefore int64 // and not since
-}
-
-// Unwritten gives the newest summary in the backlog whose halves are written or too small for that, or ErrAbsent.
-func (t Tree) Unwritten(b Backlog) (Node, error) {
+// Unwritten gives the newest summary that a model should write, or ErrAbsent: one of count records or more, tried fewer than
+// tries times and not since triedBefore, whose halves are written or too small for that.
+func (t Tree) Unwritten(count, tries int, triedBefore int64) (Node, error) {
 	return only(collect(t.db, (*Node).fields, "SELECT "+nodeColumns+` FROM nodes AS n
 		WHERE conversation = ?1 AND seq IS NOT NULL AND count >= ?2 AND written = '' AND tries < ?3 AND tried < ?4
 		AND NOT EXISTS (SELECT 1 FROM nodes WHERE ref IN (n.older, n.newer) AND conversation = ?1 AND count >= ?2 AND written = '')
-		ORDER BY seq DESC, count DESC LIMIT 1`, t.id, b.Count, b.Tries, b.TriedBefore))
+		ORDER BY seq DESC, count DESC LIMIT 1`, t.id, count, tries, triedBefore))
 }
 
 // Claim notes an attempt to have a summary written, which keeps other processes from making the same one.

@@ -66,8 +66,10 @@ func Parse(raw []byte, getenv func(string) string) (Options, []Problem) {
 		options.useLocal()
 		problems = append(problems, Problem{Cause: cause, Notice: cause == noProvider, effect: judgedLocally})
 	}
-	if options.Provider == Custom {
-		options.useSmallBudgets(given)
+	for name, value := range smallBudgets {
+		if options.Provider == Custom && !given[name] {
+			fields[name].set(json.RawMessage(value))
+		}
 	}
 	if !options.Enabled {
 		return options, nil

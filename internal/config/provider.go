@@ -83,15 +83,5 @@ func (o *Options) useLocal() {
 	o.APIKey, o.APIKeyEnv, o.APIKeyCommand, o.Headers, o.keyFromEnv = "", "", nil, nil, false
 }
 
-// useSmallBudgets sets the defaults for a local server, whose window is small, where the user gave none.
-func (o *Options) useSmallBudgets(given map[string]bool) {
-	if !given["thresholdTokens"] {
-		o.ThresholdTokens = 20_000
-	}
-	if !given["maxStateTokens"] {
-		o.MaxStateTokens = 900
-	}
-	if !given["maxRequestTokens"] {
-		o.MaxRequestTokens = 1200
-	}
-}
+// smallBudgets are the defaults for the user's own server, whose window is small.
+var smallBudgets = map[string]string{"thresholdTokens": "20000", "maxStateTokens": "900", "maxRequestTokens": "1200"}

@@ -101,7 +101,7 @@ func (s Summariser) claim(ctx context.Context, a *archive.Archive, session strin
 	err = a.Update(ctx, func(tx *archive.Tx) error {
 		tree, err := tx.Tree(session)
 		if err == nil {
-			node, err = tree.Unwritten(archive.Backlog{Count: writtenCount, Tries: tries, TriedBefore: now.Add(-retryAfter).UnixMilli()})
+			node, err = tree.Unwritten(writtenCount, tries, now.Add(-retryAfter).UnixMilli())
 		}
 		if err == nil {
 			sources, err = sourcesOf(tree.Tree, node)

@@ -32,21 +32,14 @@ func Open(dir string, warn Warn) *Recorder {
 	if warn != nil {
 		r.warn = Once(warn)
 	}
-	if err := r.create(); err != nil {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
 		r.warnOfWrite(err)
+	} else if ledger, err := openLog(filepath.Join(dir, LedgerFile)); err != nil {
+		r.warnOfWrite(err)
+	} else {
+		ledger.Close()
 	}
 	return r
-}
-
-func (r *Recorder) create() error {
-	if err := os.MkdirAll(r.dir, 0o700); err != nil {
-		return err
-	}
-	file, err := openLog(filepath.Join(r.dir, LedgerFile))
-	if err != nil {
-		return err
-	}
-	return file.Close()
 }
 
 // Record writes the run's ledger line, if it has one, and adds it to the totals. It waits for the disk, so call it

@@ -110,11 +110,6 @@ func newCredentials(key string, headers map[string]string) credentials {
 
 // quote makes the endpoint's own words fit for a notice or the ledger: short, printable and without secrets.
 func (c credentials) quote(text string) string {
-	printable := func(r rune) rune {
-		if unicode.IsControl(r) {
-			return ' '
-		}
-		return r
-	}
-	return textutil.Line(strings.Map(printable, c.redactor.Head(text, 4*quoteBytes)), quoteBytes)
+	words := strings.FieldsFunc(c.redactor.Head(text, 4*quoteBytes), unicode.IsControl)
+	return textutil.Line(strings.Join(words, " "), quoteBytes)
 }

@@ -31,7 +31,7 @@ func (s *server) dispatch(call incoming) (any, error) {
 	case "command":
 		return s.command(call)
 	case "event":
-		return struct{}{}, s.event(call)
+		return s.event(call)
 	}
 	return nil, fmt.Errorf("unknown method %q", call.method)
 }
@@ -117,13 +117,13 @@ func (s *server) tool(call incoming) (any, error) {
 	return s.keeper.Recall(params.Session, request)
 }
 
-func (s *server) event(call incoming) error {
+func (s *server) event(call incoming) (any, error) {
 	var params eventParams
 	if err := call.decode(&params); err != nil {
-		return err
+		return nil, err
 	}
 	s.keeper.Event(s.host.Event(params.Type, string(params.Data)))
-	return nil
+	return struct{}{}, nil
 }
 
 var (

@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"strconv"
 	"time"
 
@@ -56,6 +57,7 @@ func amount[N int | float64](text []byte, n *N) error {
 func readLog(path string, visit func(*line)) (bad int, err error) {
 	// Opening the newer file first means that a rotation in between shows as one file twice, and hides nothing.
 	var files []*os.File
+	var newer fs.FileInfo
 	for _, name := range []string{path, path + telemetry.RotatedSuffix} {
 		file, err := os.Open(name)
 		if errors.Is(err, fs.ErrNotExist) {
@@ -64,8 +66,8 @@ func readLog(path string, visit func(*line)) (bad int, err error) {
 			return 0, err
 		}
 		defer file.Close()
-		if len(files) == 0 || !sameFile(file, files[0]) {
-			files = append([]*os.File{file}, files...)
+		if info, _ := file.Stat(); !os.SameFile(info, newer) {
+			files, newer = slices.Insert(files, 0, file), info
 		}
 	}
 	for _, file := range files {
@@ -76,12 +78,6 @@ func readLog(path string, visit func(*line)) (bad int, err error) {
 		bad += skipped
 	}
 	return bad, nil
-}
-
-func sameFile(a, b *os.File) bool {
-	infoA, errA := a.Stat()
-	infoB, errB := b.Stat()
-	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }
 
 func readLines(source io.Reader, visit func(*line)) (bad int, err error) {

@@ -2,14 +2,16 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
 
-	"fast-opencode-compaction/internal/textutil"
-
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
+	"fast-opencode-compaction/internal/textutil"
 )
 
 // The advice to prune less is a rule of thumb, and needs enough removed calls for their share to mean something.
@@ -45,7 +47,7 @@ func (r *Report) Text() string {
 }
 
 func (r *Report) table() string {
-	rows := append(r.Rows[:len(r.Rows):len(r.Rows)], Row{"total", r.Total})
+	rows := append(slices.Clip(r.Rows), Row{"total", r.Total})
 	// The writer aligns every column to the right; padding the keys to one width puts them on the left.
 	width := len(r.By)
 	for _, row := range rows {
@@ -69,15 +71,15 @@ func (r *Report) table() string {
 func (r *Report) notes() (notes []string) {
 	note := func(format string, args ...any) { notes = append(notes, fmt.Sprintf(format, args...)) }
 	if r.Total.Unpriced > 0 {
-		note("* Money leaves out %s without prices.", plural(r.Total.Unpriced, "request"))
+		note("* Money leaves out %s without prices.", english.Plural(r.Total.Unpriced, "request", ""))
 	}
 	if r.ReferenceLines > 0 {
 		note("The TypeScript plugin wrote %s, with no costs or cache counts; pruned calls and re-runs there are estimates.",
-			plural(r.ReferenceLines, "line"))
+			english.Plural(r.ReferenceLines, "line", ""))
 	}
 	if dry := &r.DryRun; dry.Requests > 0 {
 		note("Dry runs saved nothing. Without dryRun, %s would have saved %s tokens (net money: %s).",
-			plural(dry.Requests, "request"), tokens(dry.TokensSaved), dry.Money())
+			english.Plural(dry.Requests, "request", ""), tokens(dry.TokensSaved), dry.Money())
 	}
 	if all := r.AllTime; r.Partial {
 		since := ""
@@ -96,7 +98,7 @@ func (r *Report) notes() (notes []string) {
 		note("The all-time totals could not be read: %s", r.AllTimeError)
 	}
 	if r.BadLines > 0 {
-		note("Skipped %s that could not be read: a ledger has one JSON object a line, as the plugin writes it.", plural(r.BadLines, "line"))
+		note("Skipped %s that could not be read: a ledger has one JSON object a line, as the plugin writes it.", english.Plural(r.BadLines, "line", ""))
 	}
 	return notes
 }
@@ -131,13 +133,6 @@ func tokens(n int64) string {
 }
 
 func count(n int) string { return humanize.Comma(int64(n)) }
-
-func plural(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return count(n) + " " + noun
-}
 
 func percent(ratio *float64) string {
 	if ratio == nil {

@@ -7,8 +7,13 @@ import (
 	"strings"
 )
 
-// errEdited means that text under our marker no longer matches the marker's checksum.
-var errEdited = errors.New("it has been edited")
+// reasonToLeave is an error that only means that a text belongs to the user.
+type reasonToLeave struct{ error }
+
+var (
+	errEdited  = reasonToLeave{errors.New("it has been edited")} // it no longer matches its marker's checksum
+	errNotOurs = reasonToLeave{errors.New("it was there before")}
+)
 
 // checksum ignores white space, which git and formatters change.
 func checksum(text string) string {

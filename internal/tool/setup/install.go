@@ -56,16 +56,6 @@ func (in *Installer) load() (*Host, error) {
 	return host, nil
 }
 
-// Unreadable lists the configuration files that OpenCode will ignore.
-func (in *Installer) Unreadable() (problems []error) {
-	if host, err := Load(in.directory); err == nil {
-		for _, broken := range host.Broken {
-			problems = append(problems, broken.Err)
-		}
-	}
-	return problems
-}
-
 // destination gives the scope for a new entry. One that only works on this machine stays out of the project's files.
 func (in *Installer) destination(machineSpecific bool) (s *scope, note string) {
 	if machineSpecific && in.chosen.shared {
@@ -99,11 +89,6 @@ func (in *Installer) stableBinaryPath() string {
 		return found
 	}
 	return in.binary
-}
-
-func onPath() bool {
-	_, err := exec.LookPath(Name)
-	return err == nil
 }
 
 // ownPackage gives the checkout or unpacked release that this binary lies in.

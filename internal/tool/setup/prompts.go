@@ -25,8 +25,6 @@ const (
 	fileMarker = "# " + Name + ":generated "
 )
 
-var errNotOurs = errors.New("it was there before")
-
 // Command writes the /memory-recall command.
 func (in *Installer) Command() (string, error) { return in.generate(commandFile, commandTemplate) }
 
@@ -98,20 +96,10 @@ func (in *Installer) writePrompt(name string, edit func(string) (string, error))
 
 // outcome describes the result of writing marked text. Leaving the user's own text alone is no failure.
 func outcome(name string, changed bool, err error) (string, error) {
-	if reason := reasonToLeave(err); reason != nil {
+	if reason, ok := errors.AsType[reasonToLeave](err); ok {
 		return "left " + name + " alone: " + reason.Error(), nil
 	} else if changed {
 		return "wrote " + name, err
 	}
 	return "already in " + name, err
-}
-
-// reasonToLeave gives the cause if err only means that the text belongs to the user, and otherwise nil.
-func reasonToLeave(err error) error {
-	for _, reason := range []error{errEdited, errNotOurs} {
-		if errors.Is(err, reason) {
-			return reason
-		}
-	}
-	return nil
 }

@@ -3,6 +3,7 @@ package setup
 import (
 	"encoding/json"
 	"fmt"
+	"os/exec"
 	"reflect"
 	"runtime"
 	"slices"
@@ -36,18 +37,20 @@ func (in *Installer) Server() (string, error) {
 	}
 	plugin, _ := host.Plugin()
 	withPlugin := plugin.Kind == Ours
+	_, absent := exec.LookPath(Name)
+	onPath := absent == nil
 	entry := &serverEntry{Type: "local", Command: []string{Name, "mcp"}}
-	if !onPath() {
+	if !onPath {
 		entry.Command[0] = in.stableBinaryPath()
 	}
 	if withPlugin {
 		entry.Command = append(entry.Command, notesOnlyFlag)
 	}
 	if len(host.Servers) > 0 {
-		return in.refreshServer(host.Servers[0], entry, withPlugin)
+		return in.refreshServer(host.Servers[0], entry, withPlugin, onPath)
 	}
 
-	s, note := in.destination(!onPath())
+	s, note := in.destination(!onPath)
 	path := s.configFile()
 	err = s.changeConfig(path, func(d *document) error {
 		for _, keys := range [][]string{{"mcp", "servers", Name}, {"mcp", Name}} {
@@ -62,14 +65,14 @@ func (in *Installer) Server() (string, error) {
 }
 
 // refreshServer updates an entry that is still as we wrote it, after the plugin was added or removed or the binary moved.
-func (in *Installer) refreshServer(present Server, wanted *serverEntry, withPlugin bool) (string, error) {
+func (in *Installer) refreshServer(present Server, wanted *serverEntry, withPlugin, onPath bool) (string, error) {
 	message := "already in " + in.project.show(present.Source)
 	s := in.owner(present.Source)
-	if program := present.Command[0]; program == Name && s != in.user || exists(program) || program == Name && onPath() {
+	if program := present.Command[0]; program == Name && s != in.user || exists(program) || program == Name && onPath {
 		wanted.Command[0] = program
 	}
 	if slices.Equal(present.Command, wanted.Command) {
-		if wanted.Command[0] == Name && !onPath() {
+		if wanted.Command[0] == Name && !onPath {
 			message += ", but it cannot start until " + Name + " is on PATH"
 		}
 		return message, nil

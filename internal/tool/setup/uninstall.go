@@ -59,7 +59,7 @@ func (r *Removal) say(format string, args ...any) {
 
 // note reports one file, and whether we are done with it.
 func (r *Removal) note(name string, changed bool, err error) bool {
-	if reason := reasonToLeave(err); reason != nil {
+	if reason, ok := errors.AsType[reasonToLeave](err); ok {
 		r.say("left %s alone: %v", name, reason)
 	} else if err != nil {
 		r.Failures = append(r.Failures, fmt.Errorf("%s: %w", name, err))
