@@ -56,13 +56,15 @@ func New(opts config.Options, stateDir string, notify func(cause, message string
 	if notify == nil {
 		notify = func(string, string) {}
 	}
-	return &Client{
+	c := &Client{
 		opts: opts, notify: notify, log: log,
 		// A redirect would take the conversation, and perhaps the key, to an address that the user never chose.
 		http:  &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
 		key:   keySource{key: opts.APIKey, command: opts.APIKeyCommand, timeout: keyCommandTimeout},
 		usage: usage{dir: stateDir, limit: opts.DailyRequestCap, notify: notify},
 	}
+	c.key.forget()
+	return c
 }
 
 // Ready reports whether Ask would send anything: not without an endpoint, while backing off, or at the daily cap.

@@ -5,11 +5,10 @@ import (
 	"errors"
 	"os/exec"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 	"unicode"
-
-	"golang.org/x/sync/singleflight"
 
 	"fast-opencode-compaction/internal/redact"
 	"fast-opencode-compaction/internal/textutil"
@@ -26,32 +25,22 @@ type keySource struct {
 	key     string
 	command []string
 	timeout time.Duration
-	printed atomic.Pointer[string]
-	running singleflight.Group
+	printed atomic.Pointer[func() (string, error)] // runs the command once; set by forget
 }
 
 func (k *keySource) get() (string, *failure) {
 	if k.key != "" || len(k.command) == 0 {
 		return k.key, nil
 	}
-	key, err, _ := k.running.Do("", func() (any, error) {
-		if key := k.printed.Load(); key != nil {
-			return *key, nil
-		}
-		key, err := k.run()
-		if err == nil {
-			k.printed.Store(&key)
-		}
-		return key, err
-	})
+	key, err := (*k.printed.Load())()
 	if err != nil {
 		return "", &failure{kind: keyFailure, message: "apiKeyCommand " + err.Error() + "; it must print the key and exit with 0, without asking for input"}
 	}
-	return key.(string), nil
+	return key, nil
 }
 
 // forget makes the next request run the command again, since its key may have expired.
-func (k *keySource) forget() { k.printed.Store(nil) }
+func (k *keySource) forget() { k.printed.Store(new(sync.OnceValues(k.run))) }
 
 // run never puts the command or its output in an error: either may hold the key.
 func (k *keySource) run() (string, error) {

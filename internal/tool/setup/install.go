@@ -23,11 +23,7 @@ type Installer struct {
 
 // NewInstaller prepares to set up the project that holds directory. The plugin and the server go to scopeName, "user" or
 // "project", where they can. binary is the path of this program.
-func NewInstaller(directory, scopeName, binary string) (*Installer, error) {
-	directory, err := filepath.Abs(directory)
-	if err != nil {
-		return nil, err
-	}
+func NewInstaller(directory, scopeName, binary string) (_ *Installer, err error) {
 	in := &Installer{directory: directory, binary: resolved(binary)}
 	if in.user, err = userScope(); err != nil {
 		return nil, err

@@ -59,6 +59,10 @@ func userScope() (*scope, error) {
 }
 
 func projectScope(directory string) (*scope, error) {
+	directory, err := filepath.Abs(directory)
+	if err != nil {
+		return nil, err
+	}
 	root := project.WorkTree(directory) // a linked one has files of its own
 	s := &scope{root: root, recordPath: filepath.Join(root, ".opencode", recordName), shared: true}
 	return s, s.readRecord()

@@ -23,10 +23,6 @@ func Uninstall(directory, scopeName string) (*Removal, error) {
 	if !slices.Contains([]string{"", "user", "project"}, scopeName) {
 		return nil, fmt.Errorf("no scope %q: use user or project", scopeName)
 	}
-	directory, err := filepath.Abs(directory)
-	if err != nil {
-		return nil, err
-	}
 	r := &Removal{}
 	if scopeName != "user" {
 		r.clear(projectScope(directory))
@@ -58,14 +54,17 @@ func (r *Removal) say(format string, args ...any) {
 }
 
 // note reports one file, and whether we are done with it.
-func (r *Removal) note(name string, changed bool, err error) bool {
-	if reason, ok := errors.AsType[reasonToLeave](err); ok {
-		r.say("left %s alone: %v", name, reason)
-	} else if err != nil {
-		r.Failures = append(r.Failures, fmt.Errorf("%s: %w", name, err))
+func (r *Removal) note(s *scope, path string, changed bool, err error) bool {
+	switch reason, left := errors.AsType[reasonToLeave](err); {
+	case left:
+		r.say("left %s alone: %v", s.show(path), reason)
+	case err != nil:
+		r.Failures = append(r.Failures, fmt.Errorf("%s: %w", s.show(path), err))
 		return false
-	} else if changed {
-		r.say("took our part out of %s", name)
+	case changed && !exists(path):
+		r.say("removed %s", s.show(path))
+	case changed:
+		r.say("took our part out of %s", s.show(path))
 	}
 	return true
 }
@@ -102,13 +101,9 @@ func (r *Removal) clear(s *scope, err error) {
 		if err == nil && after != before {
 			err = writeOrRemove(path, after, h.Created)
 		}
-		if err == nil && !exists(path) {
-			r.say("removed %s", s.show(path))
-			if !s.recorded {
-				s.record.Folders = append(s.record.Folders, ancestors(filepath.Dir(name))[1:]...)
-			}
-		} else if !r.note(s.show(path), after != before, err) {
-			finished = false
+		finished = r.note(s, path, after != before, err) && finished
+		if !s.recorded && !exists(path) {
+			s.record.Folders = append(s.record.Folders, ancestors(filepath.Dir(name))[1:]...)
 		}
 	}
 	if !finished || s.checkInside(s.recordPath) != nil {
@@ -132,11 +127,7 @@ func (r *Removal) clearHooks(s *scope) {
 	if gitDir, hook, found := hookPaths(resolved(s.root)); found {
 		for _, path := range slices.Compact([]string{hook, resolved(filepath.Join(gitDir, "hooks", "post-commit"))}) {
 			changed, err := removeHook(path)
-			if changed && err == nil && !exists(path) {
-				r.say("removed %s", s.show(path))
-			} else {
-				r.note(s.show(path), changed, err)
-			}
+			r.note(s, path, changed, err)
 		}
 	}
 }
