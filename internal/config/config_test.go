@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -28,8 +29,7 @@ func TestParse_NothingSet(t *testing.T) {
 	for _, raw := range []string{"", " ", "null", "{}", `{"provider":null,"waitMs":null}`} {
 		options, messages := parse(raw)
 		assert.Equal(t, Default(), options)
-		require.Len(t, messages, 1)
-		assert.Contains(t, messages[0], "built-in judge")
+		assert.Empty(t, messages)
 	}
 	for _, raw := range []string{`{"provider":"local"}`, `{"enabled":false,"waitMs":"x"}`} {
 		options, messages := parse(raw, "TYPESAFE_API_KEY", "k")
@@ -192,8 +192,24 @@ func FuzzParse(f *testing.F) {
 
 func TestAProblemSetsItsCauseApart(t *testing.T) {
 	_, problems := Parse([]byte(`{"archive": 1}`), func(string) string { return "" })
-	require.Len(t, problems, 2)
+	require.Len(t, problems, 1)
 	assert.Equal(t, "option archive must be true or false", problems[0].Cause)
 	assert.Equal(t, problems[0].Cause+"; its default is used", problems[0].String())
-	assert.Equal(t, []bool{false, true}, []bool{problems[0].Notice, problems[1].Notice}, "having no endpoint is no fault")
+}
+
+func TestAKeyForLanguageModelsSendsNoOtherConversation(t *testing.T) {
+	judges := func(raw, variable string) (providers []string) {
+		options, messages := parse(raw, variable, "key")
+		require.Empty(t, messages)
+		for _, model := range []string{"opencode/claude", "anthropic/claude", "openrouter/opencode/claude", "opencode-go/kimi", "vercel/claude", ""} {
+			providers = append(providers, options.For(model).Provider)
+		}
+		return providers
+	}
+	all := func(provider string) []string { return slices.Repeat([]string{provider}, 6) }
+	assert.Equal(t, append([]string{"zen"}, all(Local)[1:]...), judges(``, "OPENCODE_API_KEY"))
+	assert.Equal(t, all("zen"), judges(`{"provider":"zen"}`, "OPENCODE_API_KEY"))
+	assert.Equal(t, all("typesafe"), judges(``, "TYPESAFE_API_KEY"))
+	assert.Equal(t, all(Local), judges(``, "OPENROUTER_API_KEY"))
+	assert.Equal(t, all(Local), judges(``, "AI_GATEWAY_API_KEY"))
 }

@@ -44,6 +44,7 @@ type Options struct {
 	SummaryDailyCap int
 
 	keyFromEnv bool
+	detected   bool // Provider comes from a key in the environment
 }
 
 // Default gives the settings of a user who has set nothing and has no key.

@@ -18,7 +18,6 @@ const judgedLocally = "; the built-in judge decides, and no endpoint is asked"
 // Problem is something wrong with the options. It never shows an option's value, since any could be a misplaced key.
 type Problem struct {
 	Cause  string
-	Notice bool   // nothing is wrong: the user has set up no endpoint, and may not know of them
 	effect string // what the plugin does about it, worded to follow Cause
 }
 
@@ -64,7 +63,7 @@ func Parse(raw []byte, getenv func(string) string) (Options, []Problem) {
 		options.useLocal()
 	} else if cause := options.chooseEndpoint(getenv); cause != "" {
 		options.useLocal()
-		problems = append(problems, Problem{Cause: cause, Notice: cause == noProvider, effect: judgedLocally})
+		problems = append(problems, Problem{Cause: cause, effect: judgedLocally})
 	}
 	for name, value := range smallBudgets {
 		if options.Provider == Custom && !given[name] {

@@ -13,7 +13,8 @@ const (
 	Custom = "custom" // the user's own server
 )
 
-const noProvider = `no provider is set and no key was found (set "provider": "local" to hide this notice)`
+// zenModels begins the name of each language model that Zen serves, in both hosts.
+const zenModels = "opencode/"
 
 type provider struct{ url, movedURL, model, keyVariable string }
 
@@ -25,11 +26,33 @@ var providers = map[string]provider{
 	Custom:       {},
 }
 
-// chooseEndpoint completes the endpoint's settings, or says why there can be no endpoint. o.Provider is empty
+// For gives the options that hold for a request to a language model, "provider/id". Zen's key is set for the sake of its
+// language models, so by itself it sends Zen only what the request is about to send there anyway.
+func (o Options) For(model string) Options {
+	if o.zenOnly() && !strings.HasPrefix(model, zenModels) {
+		o.useLocal()
+	}
+	return o
+}
+
+func (o Options) zenOnly() bool { return o.detected && o.Provider == "zen" }
+
+// Detection says what a key in the environment has switched on. It is empty if the user named the provider, or there is none.
+func (o Options) Detection() string {
+	which := "all conversations"
+	if !o.detected {
+		return ""
+	} else if o.zenOnly() {
+		which = "only conversations with one of its own models (" + zenModels + "…)"
+	}
+	return providers[o.Provider].keyVariable + " is set, so " + o.Provider + " judges " + which +
+		`, and is sent their text and tool inputs with secrets removed. Set "provider" to choose for yourself; "local" sends nothing.`
+}
+
+// chooseEndpoint completes the endpoint's settings, or says what is wrong with them. o.Provider is empty
 // when the user named none.
 func (o *Options) chooseEndpoint(getenv func(string) string) (problem string) {
-	named := o.Provider != ""
-	if !named {
+	if o.detected = o.Provider == ""; o.detected {
 		o.Provider = detect(getenv)
 	}
 	preset := providers[o.Provider]
@@ -42,8 +65,9 @@ func (o *Options) chooseEndpoint(getenv func(string) string) (problem string) {
 
 	switch {
 	case o.Provider == "" && !ownKey && !ownURL:
-		return noProvider
-	case o.Provider == "", !named && (ownKey || ownURL) && !isLoopback(address):
+		o.useLocal()
+		return ""
+	case o.Provider == "", o.detected && (ownKey || ownURL) && !isLoopback(address):
 		// A detected provider is a guess: it could send one service's key to another.
 		return `baseUrl and the key options need "provider" too`
 	case o.BaseURL == "" || o.Model == "":
@@ -79,7 +103,7 @@ func isLoopback(address *url.URL) bool {
 
 // useLocal forgets the endpoint, so that nothing can be sent to it.
 func (o *Options) useLocal() {
-	o.Provider, o.BaseURL, o.MovedURL, o.Model = Local, "", "", ""
+	o.Provider, o.BaseURL, o.MovedURL, o.Model, o.detected = Local, "", "", "", false
 	o.APIKey, o.APIKeyEnv, o.APIKeyCommand, o.Headers, o.keyFromEnv = "", "", nil, nil, false
 }
 

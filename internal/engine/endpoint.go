@@ -26,11 +26,16 @@ type advice struct {
 // LastError gives the kind of the endpoint's last failure, or "".
 func (e *Engine) LastError() string { return e.advice.lastError }
 
+// usesEndpoint reports whether there is an endpoint, and the options leave it in place for this model.
+func (e *Engine) usesEndpoint(model prune.Model) bool {
+	return e.Endpoint != nil && e.Options.For(model.Name()).Provider == e.Options.Provider
+}
+
 // ask consults the endpoint about a proposal, and reports whether to decide now. If the answers are late and the prune is
 // only about money, it waits one request for them, since pruning twice would cost the cache twice.
 func (e *Engine) ask(proposal *prune.Proposal, moment prune.Moment, deadline time.Time) bool {
 	a := &e.advice
-	if e.Endpoint == nil || a.pending != nil {
+	if !e.usesEndpoint(moment.Model) || a.pending != nil {
 		return true
 	}
 	calls := slices.DeleteFunc(proposal.Questions(), func(call *conversation.Call) bool {
@@ -53,6 +58,11 @@ func (e *Engine) ask(proposal *prune.Proposal, moment prune.Moment, deadline tim
 // for them, make a prune due, and then changes the moment to say so.
 func (e *Engine) collectAnswers(moment *prune.Moment) bool {
 	a := &e.advice
+	if !e.usesEndpoint(moment.Model) { // the conversation may have left the endpoint's models since it was asked
+		e.receiveAnswers(time.Time{})
+		a.deferred, a.answers = "", nil
+		return false
+	}
 	if a.pending == nil {
 		return false
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"fast-opencode-compaction/internal/config"
 	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/engine"
 	"fast-opencode-compaction/internal/memory"
@@ -50,7 +51,7 @@ func (k *Keeper) Status(id string) string {
 		state = l.store.state(id)
 	}
 	judge := "Judge: built-in"
-	if k.endpoint != nil {
+	if k.Options.For(state.Model).Provider != config.Local {
 		judge = fmt.Sprintf("Judge: %s, %d requests, last error: %s", k.Options.Provider, state.Requests, cmp.Or(l.engine.LastError(), "none"))
 	}
 	if state.Time == 0 {

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"fast-opencode-compaction/internal/config"
 	. "fast-opencode-compaction/internal/format/opencode/opencodetest"
 )
 
@@ -99,4 +100,52 @@ func TestHundredsOfCallsFitATinyState(t *testing.T) {
 	c.send()
 	assert.Less(t, c.share(), 0.1)
 	assert.Equal(t, "endpoint", c.lastLine().Get("judge").Str)
+}
+
+// withKey starts with only a key in the environment, and the scripted endpoint in place of the hosted one.
+func withKey(t *testing.T, variable string, e *endpoint, options Object) *plugin {
+	p := start(t, nil)
+	p.options, _ = config.Parse([]byte(JSON(options)), func(name string) string { return map[string]string{variable: "test-key"}[name] })
+	p.options.BaseURL, p.options.MovedURL = e.url, ""
+	p.restart()
+	return p
+}
+
+func TestZensKeyAloneServesOnlyItsOwnModels(t *testing.T) {
+	e, options := serve(t, always(0.1)), Object{"keepThreshold": 0.3}
+	offline := start(t, options).chat("s")
+	c := withKey(t, "OPENCODE_API_KEY", e, options).chat("s")
+	for range 40 {
+		require.Equal(t, offline.reads(1), c.reads(1))
+	}
+	c.PruneNow("s", c.Now)
+	assert.Less(t, c.share(), 0.9)
+	assert.Zero(t, e.requests())
+	assert.Empty(t, c.told(false))
+	assert.Contains(t, c.Status("s"), "Judge: built-in")
+	assert.Equal(t, "local", c.lastLine().Get("provider").Str)
+
+	c.Model.Provider = "opencode"
+	c.reads(40)
+	asked := e.requests()
+	assert.Positive(t, asked)
+	assert.Len(t, c.told(false), 1)
+	assert.Contains(t, c.Status("s"), "Judge: zen")
+	assert.Equal(t, "zen", c.lastLine().Get("provider").Str)
+
+	c.Model.Provider = "anthropic"
+	c.reads(40)
+	c.PruneNow("s", c.Now)
+	assert.Equal(t, asked, e.requests())
+	assert.Contains(t, c.Status("s"), "Judge: built-in")
+	assert.Equal(t, "local", c.lastLine().Get("judge").Str)
+}
+
+func TestADetectedEndpointIsAnnouncedOnce(t *testing.T) {
+	for provider, notices := range map[any]int{nil: 1, "typesafe": 0} {
+		p := withKey(t, "TYPESAFE_API_KEY", serve(t, always(0.1)), Object{"provider": provider})
+		p.chat("a").reads(2)
+		p.chat("b").reads(2)
+		assert.Len(t, p.told(false), notices)
+	}
 }

@@ -19,8 +19,9 @@ func (k *Keeper) observe(l *live, r engine.Report) {
 	if l.store.ephemeral {
 		return
 	}
+	judge := k.Options.For(r.Model.Name())
 	run := telemetry.Run{Fresh: telemetry.Counts(r.New), Failed: r.Endpoint.Error != "", Entry: telemetry.Entry{
-		At: time.UnixMilli(state.Time), Session: l.store.id, Provider: k.Options.Provider, Model: k.Options.Model,
+		At: time.UnixMilli(state.Time), Session: l.store.id, Provider: judge.Provider, Model: judge.Model,
 		Reason: r.Hook, Stage: r.Endpoint.Stage, TokensBefore: state.Before, TokensAfter: state.After, Calls: r.Calls,
 		Dropped: state.Tally.Dropped, Truncated: state.Tally.Truncated, Requests: r.Endpoint.Requests, Ms: took.Milliseconds(),
 		RerunAfterDrop: state.Tally.RerunAfterDrop, RerunAfterTruncate: state.Tally.RerunAfterTruncate,

@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"time"
 
+	"fast-opencode-compaction/internal/config"
 	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/engine"
 	"fast-opencode-compaction/internal/importer/source"
@@ -41,6 +42,7 @@ type Reply struct {
 // Request prunes one request, whose messages are the Keep that were kept and then these.
 func (k *Keeper) Request(r Request, messages []conversation.Message) Reply {
 	arrived := time.Now()
+	k.announce(r.Model)
 	l, release := k.live.acquire(r.Session)
 	defer release()
 	known, held := r.Revision != "" && r.Revision == l.revision, len(l.conv.Messages)
@@ -88,6 +90,13 @@ func (k *Keeper) newLive(id string) *live {
 	}
 	l.engine = engine.New(cfg)
 	return l
+}
+
+// announce tells the user of an endpoint that they did not name, with the first request that could go to it.
+func (k *Keeper) announce(model prune.Model) {
+	if options := k.Options.For(model.Name()); options.Provider != config.Local && options.Detection() != "" {
+		k.announced.Do(func() { k.Notify(Notice{Message: options.Detection()}) })
+	}
 }
 
 func (k *Keeper) ask(inquiry endpoint.Inquiry) <-chan endpoint.Outcome {

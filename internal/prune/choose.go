@@ -144,7 +144,7 @@ func (a Answer) rule(threshold float64) Action {
 }
 
 func (q *Proposal) endpointDecides() bool {
-	return q.planner.options.KeepThreshold != nil && q.planner.options.Provider != "local"
+	return q.planner.options.KeepThreshold != nil && q.planner.options.For(q.moment.Model.Name()).Provider != "local"
 }
 
 func (q *Proposal) advisedBy() string {

@@ -3,7 +3,6 @@ package doctor
 import (
 	"context"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/rs/zerolog"
@@ -14,7 +13,6 @@ import (
 )
 
 func checkOptions(c check, options config.Options, problems []config.Problem, source string) {
-	problems = slices.DeleteFunc(problems, func(p config.Problem) bool { return p.Notice })
 	for _, problem := range problems {
 		c.fail(problem.String(), "correct the plugin's options in "+source)
 	}
@@ -33,6 +31,8 @@ func checkKey(c check, options config.Options) {
 	switch {
 	case options.Provider == config.Local:
 		c.ok("none needed: the built-in judge decides")
+	case options.Detection() != "":
+		c.ok(options.Detection())
 	case options.APIKey == "" && len(options.APIKeyCommand) == 0 && (options.Provider != config.Custom || options.APIKeyEnv != ""):
 		c.fail(options.Provider+": "+source, "set the variable where "+c.host.name+" starts and "+c.host.restart+`, or use apiKeyCommand, or set "provider": "local"`)
 	default:

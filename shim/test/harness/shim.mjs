@@ -42,7 +42,7 @@ export async function loadShim(t, { options = {}, state = temporaryFolder(), bin
     recall: async (input, sessionID = "ses_test") => (await tools.recall.execute(input, { sessionID })).content,
     emit: (type, data) => bus.emit("event", { type, data }),
     /** The notices of trouble, less the one that names the judge. */
-    warnings: () => toasts.filter(({ variant, message }) => variant === "warning" && !message.startsWith("no provider is set")).map(({ message }) => message),
+    warnings: () => toasts.filter(({ variant }) => variant === "warning").map(({ message }) => message),
     ledger: () => readFileSync(join(state, "ledger.jsonl"), "utf8").split("\n").filter(Boolean).map((line) => JSON.parse(line)),
   }
 }
