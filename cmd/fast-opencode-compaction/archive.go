@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"fast-opencode-compaction/internal/archive"
-	"fast-opencode-compaction/internal/config"
 	"fast-opencode-compaction/internal/format/transcript"
 )
 
@@ -189,16 +188,10 @@ func rereadable(in io.Reader) (_ io.ReadSeeker, release func(), err error) {
 			return io.NewSectionReader(file, 0, info.Size()), func() {}, nil
 		}
 	}
-	dir, err := config.StateDir()
+	copied, release, err := transcript.Scratch()
 	if err != nil {
 		return nil, nil, err
 	}
-	copied, err := os.CreateTemp(dir, "restore-*.jsonl")
-	if err != nil {
-		return nil, nil, err
-	}
-	os.Remove(copied.Name()) // except on Windows this works at once, and then not even a kill leaves the copy behind
-	release = func() { copied.Close(); os.Remove(copied.Name()) }
 	size, err := io.Copy(copied, content)
 	if err != nil {
 		release()

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -94,6 +96,9 @@ func (o importOptions) filter() (f importer.Filter, err error) {
 	return f, err
 }
 
+// importHeap is a soft limit. Without it the garbage collector lets the heap grow to twice a long conversation's list of records.
+const importHeap = 128 << 20
+
 func runImport(cmd *cobra.Command, options importOptions) (importer.Report, error) {
 	filter, err := options.filter()
 	if err != nil {
@@ -110,6 +115,9 @@ func runImport(cmd *cobra.Command, options importOptions) (importer.Report, erro
 	defer a.Close()
 	if err := a.PrepareForBulk(); err != nil {
 		return importer.Report{}, err
+	}
+	if os.Getenv("GOMEMLIMIT") == "" {
+		defer debug.SetMemoryLimit(debug.SetMemoryLimit(importHeap))
 	}
 	progress := newProgress(cmd.ErrOrStderr())
 	defer progress.clear()

@@ -17,8 +17,10 @@ type Batch struct {
 	Live    bool                 // it is what a model was sent, which an import never replaces
 	Partial bool                 // it may have holes, so it displaces nothing
 
-	// Omit, if set, picks records that are not to be stored. Those that are there already stay.
-	Omit func(conversation.Record) bool
+	// Omit, if set, picks by their index the records that are not to be stored. Those that are there already stay.
+	Omit func(i int) bool
+	// Load, if set, gives the record at an index when it is to be stored. Records then needs only Ref, Source and Kind.
+	Load func(i int) (conversation.Record, error)
 }
 
 // Merged counts what a batch changed.
@@ -40,7 +42,8 @@ type row struct {
 // incoming is a record of the batch, with the stored row that stands for it, if any.
 type incoming struct {
 	*conversation.Record
-	at int // the row's index, or -1
+	index int // in the batch
+	at    int // the row's index, or -1
 }
 
 // Merge brings a conversation's history in line with a batch. The live hook and the importers each see only part of a
@@ -80,7 +83,10 @@ func (tx *Tx) Merge(id ID, batch Batch) (Merged, error) {
 func match(stored []row, batch Batch) []incoming {
 	records := make([]incoming, len(batch.Records))
 	for i := range records {
-		records[i] = incoming{&batch.Records[i], -1}
+		records[i] = incoming{&batch.Records[i], i, -1}
+	}
+	for i := 0; i < min(len(stored), len(records)) && stored[i].source == records[i].Source; i++ { // the usual case needs no map
+		records[i].at, stored[i].matched = i, true
 	}
 	matchBy(stored, records, func(source string, _ conversation.Ref) string { return source })
 	if !batch.Live { // what a fork inherited has its parent's sources
@@ -177,14 +183,21 @@ func (m *merger) gap(rows []row, records []incoming) {
 }
 
 func (m *merger) omits(record incoming) bool {
-	return m.batch.Omit != nil && m.batch.Omit(*record.Record)
+	return m.batch.Omit != nil && m.batch.Omit(record.index)
+}
+
+func (m *merger) load(record incoming) (whole conversation.Record) {
+	if whole = *record.Record; m.batch.Load != nil && m.err == nil {
+		whole, m.err = m.batch.Load(record.index)
+	}
+	return whole
 }
 
 // place gives a record the next sequence number.
 func (m *merger) place(record incoming) {
 	if record.at < 0 {
 		if !m.omits(record) {
-			m.insert(*record.Record)
+			m.insert(m.load(record))
 			m.Added++
 		}
 		return
@@ -193,7 +206,7 @@ func (m *merger) place(record incoming) {
 		m.keep(r)
 	} else {
 		m.displace(r)
-		m.insert(*record.Record)
+		m.insert(m.load(record))
 		m.Updated++
 	}
 }

@@ -32,7 +32,8 @@ func sent(words string) archive.Batch     { return archive.Batch{Records: spelle
 func imported(words string) archive.Batch { return archive.Batch{Records: spelled(words)} }
 
 func withoutTools(words string) archive.Batch {
-	return archive.Batch{Records: spelled(words), Omit: func(r conversation.Record) bool { return r.Kind == conversation.ToolRecord }}
+	records := spelled(words)
+	return archive.Batch{Records: records, Omit: func(i int) bool { return records[i].Kind == conversation.ToolRecord }}
 }
 
 func following(word string, batch archive.Batch) archive.Batch {

@@ -163,7 +163,7 @@ func (c *Conversation) Find(mark Mark) (int, bool) {
 
 func (c *Conversation) add(entry Entry) {
 	index := len(c.Messages)
-	if index == 0 {
+	if c.occurrences == nil {
 		c.occurrences, c.byKey, c.byID = map[Ref]int{}, map[Ref]int{}, map[string]int{}
 	}
 	hashed := entry.refs != nil

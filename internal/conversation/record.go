@@ -89,6 +89,16 @@ func (c *Conversation) FirstRecord(index int) *Record {
 	return nil
 }
 
+// Drain gives all the records and empties the conversation, to read a long one in whole steps. The messages that are appended
+// next get the sources that they would have had.
+func (c *Conversation) Drain() []Record {
+	records := c.Records(0, len(c.Messages))
+	clear(c.byKey)
+	clear(c.byID)
+	*c = Conversation{occurrences: c.occurrences, byKey: c.byKey, byID: c.byID}
+	return records
+}
+
 // Name is the host's id for the message or, where it has none, its Key.
 func (e *Entry) Name() string {
 	if e.ID != "" {

@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"fast-opencode-compaction/internal/archive"
-	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/format/transcript"
 	"fast-opencode-compaction/internal/importer/source"
 	"fast-opencode-compaction/internal/project"
@@ -48,7 +47,7 @@ func Run(ctx context.Context, a *archive.Archive, options Options) (Report, erro
 		return Report{}, err
 	}
 	r := &run{
-		Options: options, Report: Report{Skipped: map[Reason]int{}}, archive: a, forgotten: forgotten,
+		Options: options, Report: Report{Skipped: map[Reason]int{}}, source: found, archive: a, forgotten: forgotten,
 		stored: map[string]archive.Conversation{}, read: map[string]string{}, projects: map[string]string{},
 		writer: &writer{ctx: ctx, archive: a, dryRun: options.DryRun},
 	}
@@ -84,6 +83,7 @@ func One(ctx context.Context, a *archive.Archive, t *transcript.Transcript, deta
 type run struct {
 	Options
 	Report
+	source    *source.Source
 	archive   *archive.Archive
 	forgotten map[string]bool
 	stored    map[string]archive.Conversation // by session
@@ -99,11 +99,25 @@ func (r *run) remember(c archive.Conversation) {
 	}
 }
 
-func (r *run) item(item transcript.Item) error {
+func (r *run) item(item transcript.Item) (err error) {
 	if r.skipUnread(item) {
 		return nil
 	}
-	transcripts, damage := item.Read()
+	collected := newCollector(r.Detail, r.DryRun)
+	transcripts, damage := item.Read(collected.options())
+	if collected.file != nil {
+		defer func() { // the writer reads from the file
+			err = cmp.Or(err, r.writer.wait())
+			collected.release()
+		}()
+	}
+	if err := collected.finish(); err != nil {
+		return err
+	}
+	if r.source.PassesOver(damage) {
+		r.Skipped[noTranscript(damage)]++
+		return nil
+	}
 	if slices.ContainsFunc(transcripts, func(t *transcript.Transcript) bool { return t.Session == "" }) {
 		transcripts, damage = nil, errors.New("it names no session")
 	}
@@ -126,11 +140,27 @@ func (r *run) item(item transcript.Item) error {
 		if !whole {
 			about.Stamp = ""
 		}
-		if err := r.queue(t, about, damage != nil); err != nil {
+		if err := r.queue(t, about, collected.batch(t), damage != nil); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// The reasons for skipping a file in a folder.
+const (
+	UnknownJSON Reason = "with valid JSON of an unknown format"
+	OtherFile   Reason = "with no transcript"
+)
+
+func noTranscript(err error) Reason {
+	switch {
+	case errors.Is(err, transcript.ErrEmpty):
+		return Empty
+	case errors.Is(err, source.ErrUnknownJSON):
+		return UnknownJSON
+	}
+	return OtherFile
 }
 
 // skipUnread counts an item that need not be read, and reports whether it is one.
@@ -173,9 +203,9 @@ func (r *run) reject(t *transcript.Transcript, about *archive.Conversation) Reas
 	switch reason := r.exclude(about); {
 	case reason != "":
 		return reason
-	case len(t.Messages) == 0:
+	case t.Length == 0:
 		return Empty
-	case !r.Trivial && t.Prompts() < leastPrompts:
+	case !r.Trivial && t.Prompts < leastPrompts:
 		return Trivial
 	case t.Used < parseStamp(r.stored[t.Session].Stamp).used:
 		return Older
@@ -184,16 +214,19 @@ func (r *run) reject(t *transcript.Transcript, about *archive.Conversation) Reas
 }
 
 // queue hands a conversation to the writer.
-func (r *run) queue(t *transcript.Transcript, about archive.Conversation, damaged bool) error {
+func (r *run) queue(t *transcript.Transcript, about archive.Conversation, batch archive.Batch, damaged bool) error {
 	about.Kept, about.Stamp = true, stamp{t.Used, r.Detail, about.Stamp}.String()
-	batch := Batch(t, r.Detail)
-	if damaged { // a message that has lost a part must not replace the whole one
+	if t.Partial { // a stray line's time must not make the conversation's own file look like an older copy
+		about.Stamp = stamp{parseStamp(r.stored[t.Session].Stamp).used, r.Detail, parseStamp(about.Stamp).source}.String()
+		about.Directory = cmp.Or(r.stored[t.Session].Directory, about.Directory)
+	}
+	if damaged || t.Partial { // a message that has lost a part must not replace the whole one
 		stored, err := r.archive.Sources(t.Session)
 		if err != nil {
 			return err
 		}
 		omit := batch.Omit
-		batch.Partial, batch.Omit = true, func(record conversation.Record) bool { return stored[record.Source] || omit != nil && omit(record) }
+		batch.Partial, batch.Omit = true, func(i int) bool { return stored[batch.Records[i].Source] || omit(i) }
 	}
 	_, known := r.stored[t.Session]
 	r.remember(about)

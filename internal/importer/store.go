@@ -29,17 +29,33 @@ func Describe(i transcript.Info) archive.Conversation {
 	}
 }
 
-// Batch gives a transcript's records. It does the hashing, so call it outside the transaction.
-func Batch(t *transcript.Transcript, detail Detail) archive.Batch {
-	c := conversation.New(t.Messages...)
-	batch := archive.Batch{Records: c.Records(0, len(c.Messages))}
-	if detail != Verbatim {
-		batch.Omit = func(record conversation.Record) bool {
-			spoken := record.Kind == conversation.UserRecord || record.Kind == conversation.AssistantRecord
-			return detail == Dialogue && !spoken || t.Injected(record)
-		}
+// takes reports whether a record is stored at this level. It cuts a prompt down to what the user wrote.
+func (d Detail) takes(t *transcript.Transcript, record *conversation.Record) bool {
+	if d == Verbatim {
+		return true
 	}
-	return batch
+	mark := t.MarkOf(*record)
+	if mark == transcript.Injected {
+		return false
+	}
+	if record.Kind != conversation.UserRecord {
+		return d == Full || record.Kind == conversation.AssistantRecord || mark == transcript.Command
+	}
+	if typed := t.Typed(record.Text); typed != record.Text {
+		record.Text = typed
+		record.Ref = record.Hash()
+	}
+	return record.Text != "" || len(record.Files) > 0
+}
+
+// Batch gives the records of a transcript that is in memory. It does the hashing, so call it outside the transaction.
+func Batch(t *transcript.Transcript, detail Detail) archive.Batch {
+	records := conversation.New(t.Messages...).Drain()
+	taken := make([]bool, len(records))
+	for i := range records {
+		taken[i] = detail.takes(t, &records[i])
+	}
+	return archive.Batch{Records: records, Omit: func(i int) bool { return !taken[i] }}
 }
 
 // Store merges a batch into its conversation. Of a forgotten one it takes only what follows a record that was stored since.

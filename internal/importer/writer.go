@@ -66,9 +66,12 @@ func (w *writer) flush() error {
 	return nil
 }
 
+// wait stores all that has been added.
+func (w *writer) wait() error { return cmp.Or(w.flush(), w.writing.Wait()) }
+
 // finish stores the rest, and adds what was stored to the report.
 func (w *writer) finish(report *Report) error {
-	if err := cmp.Or(w.flush(), w.writing.Wait()); err != nil {
+	if err := w.wait(); err != nil {
 		return err
 	}
 	report.New, report.Changed, report.Records = w.new, w.changed, w.merged

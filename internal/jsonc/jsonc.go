@@ -17,6 +17,9 @@ const MaxDepth = 10_000
 // ErrEmpty is the error for a text with nothing but white space and comments.
 var ErrEmpty = errors.New("no JSON value")
 
+// ErrTooDeep is the error for nesting past MaxDepth.
+var ErrTooDeep = fmt.Errorf("JSON nested more than %d deep", MaxDepth)
+
 // Standardize gives the text as compact, standard JSON.
 func Standardize(text []byte) ([]byte, error) {
 	root, err := parse(text)
@@ -90,7 +93,7 @@ func scan(text []byte) error {
 			}
 		case c == '[' || c == '{':
 			if depth++; depth > MaxDepth {
-				return fmt.Errorf("line %d: JSON nested more than %d deep", lineAt(text, i), MaxDepth)
+				return fmt.Errorf("line %d: %w", lineAt(text, i), ErrTooDeep)
 			}
 		case c == ']' || c == '}':
 			depth--

@@ -12,100 +12,190 @@ import (
 	"fast-opencode-compaction/internal/format/transcript"
 )
 
-// notices start the texts that Claude Code writes in the user's name.
-var notices = []string{"<system-reminder>", "<local-command-", "<task-notification>", "<ide_", "[Request interrupted by user"}
-
 // IsEntry reports whether a line belongs in a session file.
 func IsEntry(entry gjson.Result) bool {
 	kind := entry.Get("type").Str
 	return kind != "" && entry.Get("sessionId").Str != "" || kind == "summary" && entry.Get("leafUuid").Exists() || kind == "file-history-snapshot"
 }
 
-// Read gives each subagent's conversation, and then the main one.
-func Read(entries []gjson.Result) []*transcript.Transcript {
-	main := &transcript.Transcript{}
-	var subagents []*transcript.Transcript
-	byAgent, byEntry := map[string]*transcript.Transcript{}, map[string]*transcript.Transcript{}
-	var summary, title string
-	for _, entry := range entries {
-		kind, uuid := entry.Get("type").Str, entry.Get("uuid").Str
-		switch kind {
-		case "summary":
-			summary = entry.Get("summary").Str
-		case "ai-title":
-			summary = entry.Get("aiTitle").Str
-		case "custom-title":
-			title = entry.Get("customTitle").Str
-		}
-		if uuid == "" || byEntry[uuid] != nil {
-			continue
-		}
-		main.Session = cmp.Or(entry.Get("sessionId").Str, main.Session) // a resumed session starts with its ancestor's lines
-		t := main
-		if entry.Get("isSidechain").Bool() {
-			agent := cmp.Or(entry.Get("agentId").Str, uuid)
-			if t = cmp.Or(byAgent[agent], byEntry[entry.Get("parentUuid").Str]); t == nil || t == main {
-				t = &transcript.Transcript{}
-				t.Session, byAgent[agent], subagents = agent, t, append(subagents, t)
-			}
-		}
-		byEntry[uuid] = t
-		if entry.Get("isCompactSummary").Bool() {
-			t.Add(transcript.Compaction)
-		} else if kind == "user" || kind == "assistant" {
-			addEntry(t, kind, uuid, entry)
-		}
-	}
-	main.Title = cmp.Or(title, summary)
-	for _, t := range subagents {
-		t.Session, t.Parent = main.Session+":"+t.Session, main.Session
-	}
-	return slices.DeleteFunc(append(subagents, main), func(t *transcript.Transcript) bool {
-		t.Host = transcript.ClaudeCode
-		return len(t.Finish().Messages) == 0
-	})
+// thread is a chain of lines: a conversation of the user's, or a subagent's.
+type thread struct {
+	*transcript.Transcript
+	agent    string
+	sessions []session // that its lines name, in order
+	command  string    // the id of the newest slash command
 }
 
-func addEntry(t *transcript.Transcript, kind, uuid string, entry gjson.Result) {
-	t.Directory = cmp.Or(t.Directory, entry.Get("cwd").Str)
-	data, time := entry.Get("message"), transcript.Time(entry.Get("timestamp"))
-	parts := readParts(data.Get("content"))
-	if kind == "assistant" {
-		if model := data.Get("model").Str; model != "<synthetic>" { // which marks an error of the host's
-			t.Model = cmp.Or(model, t.Model)
-			addStep(t, cmp.Or(data.Get("id").Str, uuid), time, parts)
+type session struct {
+	id, directory string
+	lines         int
+}
+
+type reader struct {
+	file    *transcript.File
+	options transcript.Options
+
+	threads            []*thread
+	main               *thread // the user's newest
+	byEntry            map[conversation.Ref]*thread
+	bySession, byAgent map[string]*thread
+	titles             []gjson.Result
+	queue              queue
+}
+
+// Read gives the conversations in a file, each subagent's apart.
+func Read(file *transcript.File, options transcript.Options) ([]*transcript.Transcript, error) {
+	r := reader{file: file, options: options, byEntry: map[conversation.Ref]*thread{}, bySession: map[string]*thread{}, byAgent: map[string]*thread{}}
+	for entry := range file.Lines() {
+		switch kind := entry.Get("type").Str; kind {
+		case "summary", "ai-title", "custom-title":
+			r.titles = append(r.titles, entry)
+		case "queue-operation":
+			r.queue.apply(entry)
+		default:
+			r.add(kind, entry)
 		}
+	}
+	r.addQueued(true)
+
+	var found []*transcript.Transcript
+	for _, t := range r.threads {
+		t.name(transcript.Stem(file.Path))
+		found = append(found, t.Transcript)
+	}
+	r.setTitles()
+	return slices.DeleteFunc(file.Finish(found), func(t *transcript.Transcript) bool { return t.Length == 0 }), file.Damage
+}
+
+func (r *reader) add(kind string, entry gjson.Result) {
+	id, time := entry.Get("uuid").Str, transcript.Time(entry.Get("timestamp"))
+	queued := kind == "attachment" && entry.Get("attachment.type").Str == "queued_command"
+	if id == "" && queued { // the first releases that wrote these gave them no id
+		id = queuedID(entry, entry.Get("attachment.prompt").String())
+	}
+	key := conversation.NewRef(id)
+	if id == "" || r.byEntry[key] != nil {
 		return
 	}
-	message := conversation.Message{ID: uuid, Role: conversation.User, Time: time, Synthetic: true}
-	for _, part := range parts {
-		if part.Kind == conversation.ToolResult {
-			t.Add(transcript.ResultMessage(part, time))
-			continue
+	t := r.threadOf(id, entry)
+	r.byEntry[key] = t
+	switch {
+	case kind == "assistant":
+		if t == r.main {
+			r.addQueued(false)
 		}
-		message.Parts = append(message.Parts, part)
-		if entry.Get("isMeta").Bool() || slices.ContainsFunc(notices, func(start string) bool { return strings.HasPrefix(part.Text, start) }) {
-			t.Inject(uuid, part.Text)
-		} else {
-			message.Synthetic = false
+		t.addStep(id, time, entry.Get("message"))
+	case kind == "user" && entry.Get("isCompactSummary").Bool():
+		t.Add(transcript.Compaction)
+	case kind == "user":
+		r.addUser(t, id, time, entry, entry.Get("message.content"))
+	case queued:
+		r.addUser(t, id, time, entry.Get("attachment"), entry.Get("attachment.prompt"))
+	case kind == "system" && entry.Get("subtype").Str == "local_command":
+		r.addUser(t, id, time, entry, entry.Get("content"))
+	}
+}
+
+// threadOf follows a line's parent before its session id, since a resumed session goes on from its ancestor's lines.
+func (r *reader) threadOf(id string, entry gjson.Result) *thread {
+	link, name := entry.Get("parentUuid"), entry.Get("sessionId").Str
+	parentID := link.Str
+	if parentID == "" { // as at a compaction
+		parentID = entry.Get("logicalParentUuid").Str
+	}
+	t, agent := r.byEntry[conversation.NewRef(parentID)], ""
+	if entry.Get("isSidechain").Bool() {
+		agent = cmp.Or(entry.Get("agentId").Str, id)
+		if t = cmp.Or(r.byAgent[agent], t); t != nil && t.agent == "" {
+			t = nil
+		}
+	} else if t == nil || t.agent != "" {
+		if t = r.bySession[name]; t == nil && (parentID != "" || !link.Exists()) {
+			t = r.main
 		}
 	}
-	t.Add(message)
+	if t == nil {
+		t = &thread{Transcript: transcript.New(transcript.Info{Host: transcript.ClaudeCode}, r.options), agent: strings.Clone(agent)}
+		if t.Unwrap, r.threads = unwrap, append(r.threads, t); agent != "" {
+			r.byAgent[t.agent] = t
+		}
+	}
+	if t.agent == "" {
+		r.main = t
+	}
+	if name != "" {
+		s := t.session(name)
+		if s.lines++; s.directory == "" {
+			s.directory = strings.Clone(entry.Get("cwd").Str)
+		}
+		if t.agent == "" && r.bySession[name] == nil {
+			r.bySession[s.id] = t
+		}
+	}
+	return t
+}
+
+func (t *thread) session(id string) *session {
+	// Only the newest few are searched, so that a file with an id on each line takes linear time.
+	for i := len(t.sessions) - 1; i >= max(0, len(t.sessions)-8); i-- {
+		if t.sessions[i].id == id {
+			return &t.sessions[i]
+		}
+	}
+	t.sessions = append(t.sessions, session{id: strings.Clone(id)})
+	return &t.sessions[len(t.sessions)-1]
+}
+
+// name picks the thread's session: the one that the file is named after, or else the last that has more than a stray line.
+func (t *thread) name(file string) {
+	var own session
+	for _, s := range t.sessions {
+		if own.id != file && (s.id == file || s.lines > 1 || own.lines < 2) {
+			own = s
+		}
+	}
+	t.Session, t.Directory = own.id, own.directory
+	t.Partial = t.Partial || own.id != file && len(t.sessions) > 1 // the choice may be wrong
+	if t.agent != "" && own.id != "" {
+		t.Session, t.Parent = own.id+":"+t.agent, own.id
+	}
+}
+
+// setTitles prefers the title that the user gave. A file can hold the summaries of other sessions.
+func (r *reader) setTitles() {
+	for _, field := range []string{"summary", "aiTitle", "customTitle"} {
+		for _, entry := range r.titles {
+			t, title := r.main, entry.Get(field).Str
+			if leaf := entry.Get("leafUuid"); leaf.Exists() {
+				t = r.byEntry[conversation.NewRef(leaf.Str)]
+			} else if name := entry.Get("sessionId").Str; name != "" {
+				t = r.bySession[name]
+			}
+			if t != nil && title != "" && !isEcho(title) {
+				t.Title = title
+			}
+		}
+	}
 }
 
 // addStep joins the lines of one step. Each block has its own, and results can come between them.
-func addStep(t *transcript.Transcript, id string, time int64, parts []conversation.Part) {
-	for i := len(t.Messages) - 1; i >= 0; i-- {
-		if step := &t.Messages[i]; step.ID == id {
-			step.Parts = append(step.Parts, parts...)
-			return
-		} else if step.Role == conversation.Assistant {
-			break
-		}
+func (t *thread) addStep(uuid string, time int64, data gjson.Result) {
+	model := data.Get("model").Str
+	if model == "<synthetic>" { // which marks an error of the host's
+		return
 	}
-	t.Add(conversation.Message{ID: id, Role: conversation.Assistant, Time: time, Parts: parts})
+	if model != "" && model != t.Model {
+		t.Model = strings.Clone(model)
+	}
+	id, parts := cmp.Or(data.Get("id").Str, uuid), readParts(data.Get("content"))
+	if step := t.Step(); step != nil && step.ID == id {
+		step.Parts = append(step.Parts, parts...)
+	} else {
+		t.Add(conversation.Message{ID: id, Role: conversation.Assistant, Time: time, Parts: parts})
+	}
 }
 
+// readParts reads the blocks of a message or of a result, other than results.
 func readParts(content gjson.Result) []conversation.Part {
 	if content.Type == gjson.String {
 		return []conversation.Part{transcript.TextPart(conversation.Text, content.Str)}
@@ -123,21 +213,7 @@ func readParts(content gjson.Result) []conversation.Part {
 			parts = append(parts, conversation.Part{Kind: conversation.Media, Files: []conversation.File{{Mime: mime, URI: uri}}})
 		case "tool_use":
 			parts = append(parts, transcript.CallPart(block.Get("id").Str, block.Get("name").Str, block.Get("input")))
-		case "tool_result":
-			parts = append(parts, readResult(block))
 		}
 	}
 	return parts
-}
-
-func readResult(block gjson.Result) conversation.Part {
-	result := conversation.Part{Kind: conversation.ToolResult, CallID: block.Get("tool_use_id").Str, Failed: block.Get("is_error").Bool()}
-	var texts []string
-	for _, part := range readParts(block.Get("content")) {
-		if result.Files = append(result.Files, part.Files...); part.Kind == conversation.Text {
-			texts = append(texts, part.Text)
-		}
-	}
-	result.Text = strings.Join(texts, "\n")
-	return result
 }

@@ -2,46 +2,147 @@ package transcript
 
 import (
 	"bufio"
+	"bytes"
+	"cmp"
 	"compress/gzip"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
+	"fast-opencode-compaction/internal/config"
 	"fast-opencode-compaction/internal/conversation"
-	"fast-opencode-compaction/internal/jsonc"
 	"fast-opencode-compaction/internal/textutil"
 )
 
-// maxFileBytes bounds a text file, which is read whole.
-const maxFileBytes = 1 << 30
+// MaxFileBytes bounds a text file, once unpacked.
+const MaxFileBytes = 1 << 30
 
-var errTooLarge = errors.New("larger than the limit of 1 GiB for a text file")
+// ErrTooLarge is the error for a file past MaxFileBytes.
+var ErrTooLarge = errors.New("larger than the limit of 1 GiB for a text file")
 
-// Item is a stored session or a file, listed but not yet read.
-type Item struct {
-	Info          // what is known without reading: for a file, only the Stamp
-	Origin string // for messages to the user
-	// Read gives the item's conversations. Of a damaged item it gives what could be read, with an error.
-	Read func() ([]*Transcript, error)
-	// FewerPrompts, if set, reports without reading the item that it has fewer than n messages from the user.
-	FewerPrompts func(n int) bool
+// File is a text file that can be read several times, a piece at a time. What is appended after Open is not seen.
+type File struct {
+	Path  string
+	Close func()
+	// Damage is the first fault that Lines or Elements met.
+	Damage error
+
+	content  *io.SectionReader
+	size     int64  // unpacked
+	standard []byte // the text without its comments and trailing commas, if Document had to take them out
 }
 
-// FailedItem stands for something that could not be listed.
-func FailedItem(origin string, err error) Item {
-	return Item{Origin: origin, Read: func() ([]*Transcript, error) { return nil, err }}
+// Open opens a file or a pipe, which may be gzipped. Its errors do not name the file.
+func Open(path string) (*File, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, errors.Unwrap(err)
+	}
+	f := &File{Path: path, Close: func() { file.Close() }}
+	if err := f.measure(file); err != nil {
+		f.Close()
+		return nil, err
+	}
+	return f, nil
 }
+
+// measure finds the size, so that a file past the limit is refused before any of it is parsed.
+func (f *File) measure(file *os.File) error {
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	if f.size = info.Size(); !info.Mode().IsRegular() {
+		pipe := file
+		defer pipe.Close()
+		copied, release, err := Scratch()
+		if err != nil {
+			return err
+		}
+		file, f.Close = copied, release
+		if f.size, err = io.Copy(file, io.LimitReader(pipe, MaxFileBytes+1)); err != nil {
+			return err
+		}
+	}
+	f.content = io.NewSectionReader(file, 0, f.size)
+	unpacked, packed, err := Gunzip(f.content)
+	if packed && err == nil && f.size <= MaxFileBytes {
+		f.size, err = io.Copy(io.Discard, io.LimitReader(unpacked, MaxFileBytes+1))
+	}
+	if f.size > MaxFileBytes {
+		return ErrTooLarge
+	}
+	return err
+}
+
+// text reads from the start, as UTF-8.
+func (f *File) text() (*bufio.Reader, error) {
+	if f.standard != nil {
+		return bufio.NewReader(bytes.NewReader(f.standard)), nil
+	}
+	content, _, err := Gunzip(io.NewSectionReader(f.content, 0, f.content.Size()))
+	if err != nil {
+		return nil, err
+	}
+	text := bufio.NewReaderSize(textutil.Reader(content), int(min(f.size+64, 64<<10)))
+	const notice = "Exporting session" // which OpenCode 1.x prints before its JSON
+	if start, _ := text.Peek(len(notice)); string(start) == notice {
+		if _, err := text.ReadSlice('{'); err == nil {
+			return text, text.UnreadByte()
+		}
+	}
+	return text, nil
+}
+
+// Finish finishes the conversations that were found in the file. The file's own comes last: the one that it is named after, or
+// else the longest. Any other may be only a stray piece of one that has a file of its own, so it is partial.
+func (f *File) Finish(found []*Transcript) []*Transcript {
+	if len(found) == 0 {
+		return nil
+	}
+	named := func(t *Transcript) int {
+		if t.Length > 0 && strings.HasSuffix(Stem(f.Path), t.Session[strings.LastIndexByte(t.Session, ':')+1:]) {
+			return 1
+		}
+		return 0
+	}
+	for _, t := range found {
+		t.Finish()
+	}
+	own := slices.MaxFunc(found, func(a, b *Transcript) int { return cmp.Or(named(a)-named(b), a.Length-b.Length) })
+	found = slices.DeleteFunc(found, func(t *Transcript) bool { return t == own || t.Length == 0 })
+	for _, t := range found {
+		t.Partial = true
+	}
+	return append(found, own)
+}
+
+// Scratch makes a temporary file in the state folder, which is private.
+func Scratch() (file *os.File, release func(), err error) {
+	dir, err := config.StateDir()
+	if err == nil {
+		err = os.MkdirAll(dir, 0o700)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	if file, err = os.CreateTemp(dir, "scratch-*"); err != nil {
+		return nil, nil, err
+	}
+	os.Remove(file.Name()) // except on Windows this works at once, and then not even a kill leaves the file behind
+	return file, func() { file.Close(); os.Remove(file.Name()) }, nil
+}
+
+// readerVersion is raised when a reader comes to take more from the same file, so that the file is imported again.
+const readerVersion = "2"
 
 // FileStamp differs once any of the files has changed.
 func FileStamp(paths ...string) string {
-	var fields []string
+	fields := []string{readerVersion}
 	for _, path := range paths {
 		if info, err := os.Stat(path); err == nil {
 			path, _ = filepath.Abs(path)
@@ -49,30 +150,6 @@ func FileStamp(paths ...string) string {
 		}
 	}
 	return conversation.NewRef(fields...).String()
-}
-
-// ReadText undoes gzip and a byte order mark.
-func ReadText(path string) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", errors.Unwrap(err) // the caller names the file
-	}
-	defer file.Close()
-	if info, err := file.Stat(); err == nil && info.Size() > maxFileBytes {
-		return "", errTooLarge
-	}
-	content, _, err := Gunzip(file)
-	if err != nil {
-		return "", err
-	}
-	var text strings.Builder
-	if _, err := io.Copy(&text, io.LimitReader(textutil.Reader(content), maxFileBytes+1)); err != nil {
-		return "", err
-	}
-	if text.Len() > maxFileBytes {
-		return "", errTooLarge
-	}
-	return text.String(), nil
 }
 
 // Gunzip gives a stream's content, and whether gzip had packed it.
@@ -86,32 +163,6 @@ func Gunzip(in io.Reader) (content io.Reader, packed bool, err error) {
 	}
 	content, err = gzip.NewReader(buffered)
 	return content, true, err
-}
-
-// ParseJSON allows comments and trailing commas.
-func ParseJSON(text string) (gjson.Result, error) {
-	if json.Valid([]byte(text)) {
-		return gjson.Parse(text), nil
-	}
-	content, err := jsonc.Standardize([]byte(text))
-	return gjson.ParseBytes(content), err
-}
-
-// ParseLines gives the lines that are JSON, and names the first that is not.
-func ParseLines(text string) (entries []gjson.Result, damage error) {
-	number := 0
-	for line := range strings.Lines(text) {
-		number++
-		if line = strings.TrimSpace(strings.TrimPrefix(line, "\ufeff")); line == "" || strings.HasPrefix(line, "//") {
-			continue
-		}
-		if entry, err := ParseJSON(line); err == nil {
-			entries = append(entries, entry)
-		} else if damage == nil {
-			damage = fmt.Errorf("line %d is not JSON; the lines that are have been read", number)
-		}
-	}
-	return entries, damage
 }
 
 // Stem gives a JSON file's name without its extensions.

@@ -29,19 +29,88 @@ type Info struct {
 	Stamp                                string // differs once the stored conversation has changed
 }
 
-// Transcript is a stored conversation, with the ids and parts that the host's live adapter gives it.
+// Item is a stored session or a file, listed but not yet read.
+type Item struct {
+	Info          // what is known without reading: for a file, only the Stamp
+	Origin string // for messages to the user
+	// Read gives the item's conversations. Of a damaged item it gives what could be read, with an error.
+	Read func(Options) ([]*Transcript, error)
+	// FewerPrompts, if set, reports without reading the item that it has fewer than n messages from the user.
+	FewerPrompts func(n int) bool
+}
+
+// FailedItem stands for something that could not be listed.
+func FailedItem(origin string, err error) Item {
+	return Item{Origin: origin, Read: func(Options) ([]*Transcript, error) { return nil, err }}
+}
+
+// Options say how to read. The zero value gives, in Transcript.Messages, what the model was sent.
+type Options struct {
+	// Sink takes the messages as they are read, in whole steps, so that a long transcript need not fit in memory. It must not
+	// keep the slice. The transcript's Info is not complete yet.
+	Sink func(*Transcript, []conversation.Message)
+	// WholeResults replaces the preview of a large result with the file in which the host saved it.
+	WholeResults bool
+}
+
+// Transcript is a stored conversation, with the ids and parts that the host's requests give it.
 //
 // Its history is continuous: it has what came before each compaction, and no summary. Results are Tool messages after their
 // step, and a call that never got one is left out.
 type Transcript struct {
 	Info
-	Messages []conversation.Message
+	Messages []conversation.Message // empty if a sink took them
+	Length   int                    // in messages
+	Prompts  int                    // messages with words that the user wrote to the model
+	Partial  bool                   // a fuller copy may exist, which this one must not replace
 
-	compactions []int // the indexes in Messages before which the host compacted
-	injected    map[userText]bool
+	// Unwrap, if set, gives the user's own words out of a text to which the host may have added.
+	Unwrap func(text string) string
+
+	options     Options
+	pending     []conversation.Message // not yet delivered: the newest step and what followed it
+	compactions []int                  // the indexes of the messages before which the host compacted
+	marks       map[conversation.Ref]Mark
 }
 
-// Compaction is added where the host compacted. Finish takes it out.
+// New begins a transcript. A reader adds the messages in order, and then calls Finish.
+func New(info Info, options Options) *Transcript {
+	return &Transcript{Info: info, options: options, marks: map[conversation.Ref]Mark{}}
+}
+
+// Mark says what a text in the user's role is, where its message does not.
+type Mark int
+
+// The marks.
+const (
+	Unmarked Mark = iota
+	Injected      // written by the host, as the content of an attached file is
+	Command       // no prompt, yet part of the dialogue: a command that the user ran, or a subagent's task
+)
+
+// Mark marks one text of a message.
+func (t *Transcript) Mark(message, text string, mark Mark) {
+	t.marks[conversation.NewRef(message, text)] = mark
+}
+
+// MarkOf gives the mark of a record's text.
+func (t *Transcript) MarkOf(record conversation.Record) Mark {
+	if len(t.marks) == 0 || record.Kind != conversation.UserRecord && record.Kind != conversation.ContextRecord {
+		return Unmarked
+	}
+	message, _, _ := strings.Cut(record.Source, "#")
+	return t.marks[conversation.NewRef(message, record.Text)]
+}
+
+// Typed gives what the user wrote of a text in a prompt.
+func (t *Transcript) Typed(text string) string {
+	if t.Unwrap == nil {
+		return text
+	}
+	return t.Unwrap(text)
+}
+
+// Compaction is added where the host compacted. It is not delivered.
 var Compaction = conversation.Message{Checkpoint: true}
 
 // Stretches cuts the messages where the host compacted, so that none is longer than what a model was sent.
@@ -53,71 +122,81 @@ func (t *Transcript) Stretches() (stretches [][]conversation.Message) {
 	return append(stretches, t.Messages[from:])
 }
 
-type userText struct{ message, text string }
-
-// Injected reports whether a record in the user's name was written by the host, as the content of an attached file is.
-func (t *Transcript) Injected(record conversation.Record) bool {
-	message, _, _ := strings.Cut(record.Source, "#")
-	return t.injected[userText{message, record.Text}]
-}
-
-// Prompts counts the messages with text that the user wrote.
-func (t *Transcript) Prompts() (n int) {
-	for _, message := range t.Messages {
-		typed := func(part conversation.Part) bool {
-			return part.Text != "" && !t.injected[userText{message.ID, part.Text}]
-		}
-		if message.Role == conversation.User && !message.Synthetic && slices.ContainsFunc(message.Parts, typed) {
-			n++
-		}
-	}
-	return n
-}
-
-// Inject marks a text in a user's message as written by the host.
-func (t *Transcript) Inject(message, text string) {
-	if t.injected == nil {
-		t.injected = map[userText]bool{}
-	}
-	t.injected[userText{message, text}] = true
-}
-
 // Add appends messages.
-func (t *Transcript) Add(more ...conversation.Message) { t.Messages = append(t.Messages, more...) }
-
-// Finish leaves out unanswered calls and empty messages, and takes the times that the host did not give from the messages.
-func (t *Transcript) Finish() *Transcript {
-	answered := map[string]bool{}
-	for i := len(t.Messages) - 1; i >= 0; i-- {
-		message := &t.Messages[i]
-		switch message.Role {
-		case conversation.Tool:
-			for _, part := range message.Parts {
-				answered[part.CallID] = true
-			}
-		case conversation.Assistant:
-			message.Parts = slices.DeleteFunc(message.Parts, func(part conversation.Part) bool {
-				return part.Kind == conversation.ToolCall && !answered[part.CallID]
-			})
-			clear(answered)
+func (t *Transcript) Add(messages ...conversation.Message) {
+	for _, message := range messages {
+		// A step's results can come at any time before the next step.
+		if message.Role == conversation.Assistant || t.Step() == nil {
+			t.deliver()
 		}
+		t.pending = append(t.pending, message)
 	}
-	all := t.Messages
-	t.Messages = all[:0]
-	for _, message := range all {
+}
+
+// Step gives the newest step, which a reader may still extend, or nil.
+func (t *Transcript) Step() *conversation.Message {
+	if len(t.pending) == 0 || t.pending[0].Role != conversation.Assistant {
+		return nil
+	}
+	return &t.pending[0]
+}
+
+// Last gives the newest message, which a reader may still change, or nil.
+func (t *Transcript) Last() *conversation.Message {
+	if len(t.pending) == 0 {
+		return nil
+	}
+	return &t.pending[len(t.pending)-1]
+}
+
+// Finish delivers the last messages.
+func (t *Transcript) Finish() *Transcript {
+	t.deliver()
+	return t
+}
+
+// deliver leaves out unanswered calls and empty messages, and takes the times that the host did not give from the messages.
+func (t *Transcript) deliver() {
+	if step := t.Step(); step != nil {
+		answered := map[string]bool{}
+		for _, message := range t.pending[1:] {
+			for _, part := range message.Parts {
+				answered[part.CallID] = answered[part.CallID] || message.Role == conversation.Tool
+			}
+		}
+		step.Parts = slices.DeleteFunc(step.Parts, func(part conversation.Part) bool {
+			return part.Kind == conversation.ToolCall && !answered[part.CallID]
+		})
+	}
+	ready := t.pending[:0]
+	for _, message := range t.pending {
 		if message.Checkpoint {
-			t.compactions = append(t.compactions, len(t.Messages))
+			t.compactions = append(t.compactions, t.Length)
 		}
 		if len(message.Parts) == 0 || message.Checkpoint {
 			continue
 		}
-		t.Add(message)
+		if ready, t.Length = append(ready, message), t.Length+1; t.isPrompt(message) {
+			t.Prompts++
+		}
 		if t.Created == 0 {
 			t.Created = message.Time
 		}
 		t.Used = max(t.Used, message.Time)
 	}
-	return t
+	if t.options.Sink == nil {
+		t.Messages = append(t.Messages, ready...)
+	} else if len(ready) > 0 {
+		t.options.Sink(t, ready)
+	}
+	clear(t.pending)
+	t.pending = t.pending[:0]
+}
+
+func (t *Transcript) isPrompt(message conversation.Message) bool {
+	return message.Role == conversation.User && !message.Synthetic && slices.ContainsFunc(message.Parts, func(part conversation.Part) bool {
+		return t.Typed(part.Text) != "" && t.marks[conversation.NewRef(message.ID, part.Text)] != Injected
+	})
 }
 
 // TextPart makes a part of text or reasoning.

@@ -10,6 +10,7 @@ import (
 
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/format/opencode/store"
+	"fast-opencode-compaction/internal/format/pi"
 	"fast-opencode-compaction/internal/format/transcript"
 )
 
@@ -43,7 +44,12 @@ func Read(at Location, after string) (*transcript.Transcript, error) {
 }
 
 func readBranch(at Location, after string) (*transcript.Transcript, error) {
-	transcripts, err := readFile(at.File, at.Leaf)
+	var transcripts []*transcript.Transcript
+	file, err := transcript.Open(at.File)
+	if err == nil {
+		defer file.Close()
+		transcripts, err = pi.ReadSession(file, at.Leaf, transcript.Options{})
+	}
 	if len(transcripts) == 0 { // a damaged line, which Pi skips too, does not count
 		if err == nil || errors.Is(err, os.ErrNotExist) {
 			return nil, transcript.ErrNotFound

@@ -2,7 +2,6 @@
 package source
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"iter"
@@ -14,7 +13,6 @@ import (
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/format/claudecode"
 	"fast-opencode-compaction/internal/format/opencode/store"
-	"fast-opencode-compaction/internal/format/pi"
 	"fast-opencode-compaction/internal/format/transcript"
 )
 
@@ -22,6 +20,7 @@ import (
 type Source struct {
 	Items     []transcript.Item
 	databases []*store.Database
+	searched  bool // it is a folder, and not a file that the user named
 }
 
 // Each visits the conversations at path, as [Open] finds them, and holds one at a time. An error comes with no transcript and
@@ -35,8 +34,8 @@ func Each(path string) iter.Seq2[*transcript.Transcript, error] {
 		}
 		defer source.Close()
 		for _, item := range source.Items {
-			transcripts, err := item.Read()
-			if err != nil && !yield(nil, fmt.Errorf("%s: %w", item.Origin, err)) {
+			transcripts, err := item.Read(transcript.Options{})
+			if err != nil && !source.PassesOver(err) && !yield(nil, fmt.Errorf("%s: %w", item.Origin, err)) {
 				return
 			}
 			for _, t := range transcripts {
@@ -52,6 +51,7 @@ func Each(path string) iter.Seq2[*transcript.Transcript, error] {
 func Open(path string) (*Source, error) {
 	s := &Source{}
 	if path == "" {
+		s.searched = true
 		dir, err := dataDir()
 		if err != nil {
 			return nil, err
@@ -63,12 +63,18 @@ func Open(path string) (*Source, error) {
 	} else if info, err := os.Stat(path); err != nil {
 		return nil, err
 	} else if info.IsDir() {
+		s.searched = true
 		s.addFolder(path)
 	} else {
 		s.addFile(path, info)
 	}
 	s.dropCopies()
 	return s, nil
+}
+
+// PassesOver reports whether an item's error says only that a folder holds other things than transcripts, which is no fault.
+func (s *Source) PassesOver(err error) bool {
+	return s.searched && (errors.Is(err, transcript.ErrUnknown) || errors.Is(err, transcript.ErrEmpty))
 }
 
 // Close releases the databases.
@@ -82,7 +88,7 @@ var (
 	extensions = []string{".json", ".jsonl", ".ndjson", ".gz", ".db", ".sqlite", ".sqlite3"}
 
 	// What the hosts keep beside their transcripts. The first holds credentials.
-	otherFiles = []string{"auth.json", ".meta.json", "sessions-index.json", archive.FileName}
+	otherFiles = []string{"auth.json", ".meta.json", "custom-title.json", "sessions-index.json", archive.FileName}
 )
 
 func (s *Source) addFolder(dir string) {
@@ -99,7 +105,7 @@ func (s *Source) addFolder(dir string) {
 	for _, entry := range entries {
 		name, path := entry.Name(), filepath.Join(dir, entry.Name())
 		switch {
-		case strings.HasPrefix(name, ".") || name == "node_modules":
+		case strings.HasPrefix(name, ".") || name == "node_modules" || name == claudecode.ResultsFolder:
 		case entry.IsDir():
 			if !hostData || store.IsStorage(path) {
 				s.addFolder(path)
@@ -147,51 +153,4 @@ func (s *Source) dropCopies() {
 		}
 	}
 	s.Items = items
-}
-
-var errUnknown = errors.New("not a transcript: expected an OpenCode database or export, a Pi or Claude Code session, or {messages}")
-
-func fileItem(path string) transcript.Item {
-	stamp := transcript.FileStamp(path)
-	return transcript.Item{Info: transcript.Info{Stamp: stamp}, Origin: path, Read: func() ([]*transcript.Transcript, error) {
-		transcripts, err := readFile(path, "")
-		if len(transcripts) > 0 {
-			transcripts[len(transcripts)-1].Stamp = stamp // the last, so that it is stored only after the others
-		}
-		return transcripts, err
-	}}
-}
-
-// readFile tells the text formats apart by their content. Where some lines are damaged, it gives the rest with the error.
-func readFile(path, leaf string) ([]*transcript.Transcript, error) {
-	text, err := transcript.ReadText(path)
-	if err != nil {
-		return nil, err
-	}
-	if start := strings.IndexByte(text, '{'); start > 0 && strings.HasPrefix(text, "Exporting session") { // a notice of 1.x
-		text = text[start:]
-	}
-	if strings.TrimSpace(text) == "" {
-		return nil, errors.New("the file is empty")
-	}
-
-	document, err := transcript.ParseJSON(text)
-	switch {
-	case err == nil && document.Get("messages").IsArray() && document.Get("info.id").Str != "":
-		return []*transcript.Transcript{store.ReadExport(document)}, nil
-	case err == nil && document.Get("messages").IsArray() && document.Get("messages.0.content").IsArray():
-		return []*transcript.Transcript{store.ReadRecording(transcript.Stem(path), document)}, nil
-	}
-	entries, damage := transcript.ParseLines(text)
-	switch {
-	case slices.ContainsFunc(entries, pi.IsHeader):
-		t, err := pi.ReadSession(entries, leaf)
-		if err != nil {
-			return nil, err
-		}
-		return []*transcript.Transcript{t}, damage
-	case slices.ContainsFunc(entries, claudecode.IsEntry):
-		return claudecode.Read(entries), damage
-	}
-	return nil, cmp.Or(err, errUnknown)
 }

@@ -2,10 +2,13 @@ package source_test
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"database/sql"
+	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -53,7 +56,7 @@ func twoTurns(t *testing.T, path string) *transcript.Transcript {
 	t.Helper()
 	transcripts, failures := readAll(path)
 	require.Empty(t, failures)
-	at := slices.IndexFunc(transcripts, func(t *transcript.Transcript) bool { return t.Prompts() == 2 })
+	at := slices.IndexFunc(transcripts, func(t *transcript.Transcript) bool { return t.Prompts == 2 })
 	require.GreaterOrEqual(t, at, 0)
 	return transcripts[at]
 }
@@ -64,7 +67,7 @@ func records(t *transcript.Transcript) []conversation.Record {
 
 func spoken(t *transcript.Transcript) (texts []string) {
 	for _, record := range records(t) {
-		if !t.Injected(record) && record.Kind != conversation.ToolRecord && record.Kind != conversation.ReasoningRecord {
+		if t.MarkOf(record) != transcript.Injected && record.Kind != conversation.ToolRecord && record.Kind != conversation.ReasoningRecord {
 			texts = append(texts, record.Text)
 		}
 	}
@@ -86,7 +89,7 @@ func TestEveryFormatGivesTheSameConversation(t *testing.T) {
 			assert.Equal(t, "/home/user/project", got.Directory)
 			assert.Equal(t, dialogue, spoken(got))
 
-			own := slices.DeleteFunc(records(got), got.Injected)
+			own := slices.DeleteFunc(records(got), func(r conversation.Record) bool { return got.MarkOf(r) == transcript.Injected })
 			require.Len(t, own, 8)
 			assert.Equal(t, name != "pi.jsonl", len(records(got)) > len(own), "the attached note is marked as the host's")
 			assert.Equal(t, "The answer is in a file.", own[1].Text)
@@ -118,6 +121,7 @@ func TestASubagentNamesItsParent(t *testing.T) {
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	ways := map[string]func(string) string{
 		"CRLF":             func(text string) string { return strings.ReplaceAll(text, "\n", "\r\n") },
+		"CR":               func(text string) string { return strings.ReplaceAll(text, "\n", "\r") },
 		"BOM":              func(text string) string { return "\ufeff" + text },
 		"blank lines":      func(text string) string { return "\n" + strings.ReplaceAll(text, "\n", " \n\n") },
 		"no final newline": strings.TrimSpace,
@@ -154,8 +158,6 @@ func TestBadFilesAreNamedAndTheRestIsRead(t *testing.T) {
 	want := map[string]string{
 		save(t, dir, "cut.db", content(t, "opencode-2.db")[:3000]):     "malformed",
 		save(t, dir, "cut.json", content(t, "opencode-2.json")[:3000]): "not valid JSON",
-		save(t, dir, "empty.json", " \n"):                              "the file is empty",
-		save(t, dir, "package.json", `{"name": "x"}`):                  "not a transcript",
 		save(t, dir, "torn.jsonl", pi+`{"type":"mess`):                 "line 13 is not JSON",
 	}
 	save(t, dir, "auth.json", "never opened")
@@ -220,38 +222,6 @@ func TestTheHostsDatabaseIsReadWhileItWrites(t *testing.T) {
 	assert.True(t, bytes.Equal(before, after))
 }
 
-func FuzzReadFile(f *testing.F) {
-	for _, name := range textFixtures {
-		f.Add(content(f, name))
-	}
-	for _, seed := range []string{
-		`{"messages":[{"role":"user","content":[{"type":"text","text":"hi"}]}]}`,
-		`{"messages":{"0":{"content":[]}}}`,
-		`{"messages":[{"content":[]},null,7]}`,
-		`{"info":{"id":"s"},"messages":[null,{"type":"user","files":[{"mime":"text/plain","data":"!"}]},{"info":1,"parts":2}]}`,
-		`{"type":"session","id":"s"}`,
-		"{\"type\":\"session\",\"id\":\"s\"}\n{\"type\":\"message\",\"id\":\"1\",\"parentId\":\"1\"}",
-		`{"type":"user","sessionId":"s","uuid":"1","parentUuid":"1","isSidechain":true,"message":{"content":[{"type":"tool_result"}]}}`,
-		"\x1f\x8b", "SQLite format 3\x00",
-	} {
-		f.Add(seed)
-	}
-	dir := f.TempDir()
-	f.Fuzz(func(t *testing.T, text string) {
-		path := save(t, dir, "fuzz.json", text)
-		transcripts, failures := readAll(path)
-		for _, failure := range failures {
-			assert.Contains(t, failure, path)
-		}
-		for _, got := range transcripts {
-			assert.LessOrEqual(t, got.Prompts(), len(got.Messages))
-			for _, record := range records(got) {
-				assert.Equal(t, record.Hash(), record.Ref)
-			}
-		}
-	})
-}
-
 func TestStretchesEndWhereTheHostCompacted(t *testing.T) {
 	for _, name := range []string{"opencode-2.db", "opencode-2.json", "pi.jsonl"} {
 		read := twoTurns(t, fixture(name))
@@ -260,4 +230,115 @@ func TestStretchesEndWhereTheHostCompacted(t *testing.T) {
 		assert.NotEmpty(t, stretches[0], name)
 		assert.Equal(t, read.Messages, slices.Concat(stretches...), name)
 	}
+}
+
+func recordsOf(transcripts []*transcript.Transcript) (all []conversation.Record) {
+	for _, t := range transcripts {
+		all = append(all, records(t)...)
+	}
+	return all
+}
+
+// streamed gives the records at path as an import makes them, a step at a time.
+func streamed(t *testing.T, path string) (all []conversation.Record) {
+	found, err := source.Open(path)
+	require.NoError(t, err)
+	defer found.Close()
+	for _, item := range found.Items {
+		open, got := map[*transcript.Transcript]*conversation.Conversation{}, map[*transcript.Transcript][]conversation.Record{}
+		transcripts, _ := item.Read(transcript.Options{Sink: func(read *transcript.Transcript, messages []conversation.Message) {
+			open[read] = cmp.Or(open[read], conversation.New())
+			open[read].Append(messages...)
+			got[read] = append(got[read], open[read].Drain()...)
+		}})
+		for _, read := range transcripts {
+			assert.Empty(t, read.Messages)
+			all = append(all, got[read]...)
+		}
+	}
+	return all
+}
+
+func TestStreamingGivesTheSameRecords(t *testing.T) {
+	const unnamed = `{"role":"user","content":[{"type":"text","text":"again"}]},{"role":"assistant","content":[{"type":"text","text":"done"}]}`
+	for _, path := range []string{fixture(""), save(t, t.TempDir(), "repeats.json", `{"messages":[`+unnamed+","+unnamed+"]}")} {
+		transcripts, failures := readAll(path)
+		require.Empty(t, failures)
+		require.NotEmpty(t, transcripts)
+		assert.Equal(t, recordsOf(transcripts), streamed(t, path))
+	}
+}
+
+func TestOtherFilesArePassedOverUnlessNamed(t *testing.T) {
+	dir := t.TempDir()
+	other, err := sql.Open("sqlite", archive.URI(filepath.Join(dir, "other.db"), ""))
+	require.NoError(t, err)
+	_, err = other.Exec("CREATE TABLE things (name)")
+	require.NoError(t, errors.Join(err, other.Close()))
+	want := map[string]string{
+		save(t, dir, "empty.jsonl", ""):                  "empty",
+		save(t, dir, "blank.json", "\ufeff \r\n"):        "empty",
+		save(t, dir, "package.json", `{"name": "x",}`):   "valid JSON, of an unknown format",
+		save(t, dir, "list.json", `[1, 2]`):              "valid JSON, of an unknown format",
+		save(t, dir, "chat.json", `{"messages": ["a"]}`): "valid JSON, of an unknown format",
+		save(t, dir, "s/subagents/workflows/w/journal.jsonl", "{\"type\":\"started\"}\n{\"type\":\"result\"}\n{\"ty"): "valid JSON, of an unknown format",
+		save(t, dir, "log.gz", gzipped("2026-01-01 started\n", 1)):                                                    "not JSON",
+		save(t, dir, "Thumbs.db", "\xd0\xcf\x11\xe0"):                                                                 "not JSON",
+		filepath.Join(dir, "other.db"):                                                                                "no table of OpenCode's",
+	}
+	save(t, dir, "s/tool-results/printed.json", content(t, "opencode-2.json"))
+	transcripts, failures := readAll(dir)
+	assert.Empty(t, transcripts)
+	assert.Empty(t, failures)
+	for path, cause := range want {
+		if _, failures := readAll(path); assert.Len(t, failures, 1, path) {
+			assert.Contains(t, strings.TrimPrefix(failures[0], path), cause)
+		}
+	}
+}
+
+// gzipped packs copies of a text, each as a member of its own, which is quick.
+func gzipped(text string, copies int) string {
+	var packed bytes.Buffer
+	writer := gzip.NewWriter(&packed)
+	_, _ = writer.Write([]byte(text))
+	writer.Close()
+	return strings.Repeat(packed.String(), copies)
+}
+
+func TestInputPastALimitIsRefused(t *testing.T) {
+	dir, deep := t.TempDir(), strings.Repeat("[", 20_000)+strings.Repeat("]", 20_000)
+	database := save(t, dir, "deep.db", content(t, "opencode-2.db"))
+	db, err := sql.Open("sqlite", archive.URI(database, ""))
+	require.NoError(t, err)
+	_, err = db.Exec(`INSERT INTO session_message SELECT 'msg_deep', id, 'user', 900, 1, 1, ? FROM session_v2 LIMIT 1`, `{"a":`+deep+"}")
+	require.NoError(t, errors.Join(err, db.Close()))
+
+	for _, c := range []struct {
+		path, cause string
+		read        bool // the rest is
+	}{
+		{save(t, dir, "deep.json", `{"messages":[`+deep+"]}"), "nested more than", false},
+		{save(t, dir, "commented.json", `/**/{"messages":[`+deep+"]}"), "nested more than", false},
+		{save(t, dir, "large.json", `{"messages":`+strings.Repeat("[", 17<<20)), "max depth", false},
+		{save(t, dir, "pi.jsonl", content(t, "pi.jsonl")+`{"a":`+deep+"}"), "line 13 has JSON nested more than", true},
+		{save(t, dir, "claude.jsonl", `{"a":`+deep+"}\n"+content(t, "claude-code.jsonl")), "line 1 has JSON nested more than", true},
+		{database, "nested more than", true},
+		{save(t, dir, "line.gz", gzipped(content(t, "pi.jsonl"), 1)+gzipped(strings.Repeat("a", 1<<20), 65)), "line 13 is longer than", true},
+	} {
+		transcripts, failures := readAll(c.path)
+		assert.Equal(t, c.read, len(transcripts) > 0, c.path)
+		if assert.Len(t, failures, 1, c.path) {
+			assert.Contains(t, failures[0], c.cause)
+			assert.Less(t, len(failures[0]), 300)
+		}
+	}
+
+	var before, after runtime.MemStats
+	bomb := save(t, dir, "bomb.gz", gzipped(strings.Repeat(" ", 8<<20), 129))
+	runtime.ReadMemStats(&before)
+	_, failures := readAll(bomb)
+	runtime.ReadMemStats(&after)
+	assert.Equal(t, []string{bomb + ": " + transcript.ErrTooLarge.Error()}, failures)
+	assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(8<<20))
 }

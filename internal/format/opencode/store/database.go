@@ -2,13 +2,13 @@
 package store
 
 import (
+	"cmp"
 	"database/sql"
 	"encoding/base64"
 	"errors"
 	"fmt"
 	"strings"
 
-	"github.com/tidwall/gjson"
 	_ "modernc.org/sqlite" // the driver
 
 	"fast-opencode-compaction/internal/conversation"
@@ -36,7 +36,7 @@ const rowChanges = "SELECT count(*) || ' ' || total(time_updated) || ' ' || tota
 var schemas = []schema{{
 	table: "session_v2", parent: "coalesce(parent_id, fork_session_id, '')",
 	changes: "(" + rowChanges + "session_message WHERE session_id = s.id)",
-	prompts: "SELECT 1 FROM session_message WHERE session_id = ? AND type IN ('user', 'shell')",
+	prompts: "SELECT 1 FROM session_message WHERE session_id = ? AND type = 'user'",
 	read:    (*Database).readV2,
 }, {
 	table: "session", parent: "coalesce(parent_id, '')",
@@ -96,7 +96,7 @@ func (db *Database) sessions(s schema, changes, where string, args ...any) ([]tr
 // List gives the sessions. Errors will call the database name.
 func (db *Database) List(name string) ([]transcript.Item, error) {
 	if !db.tables["session_v2"] && !db.tables["session"] {
-		return nil, errors.New("not a transcript: the database has no table of OpenCode's sessions")
+		return nil, fmt.Errorf("%w: the database has no table of OpenCode's sessions", transcript.ErrUnknown)
 	}
 	var items []transcript.Item
 	for _, s := range schemas {
@@ -107,10 +107,9 @@ func (db *Database) List(name string) ([]transcript.Item, error) {
 		for _, about := range sessions {
 			items = append(items, transcript.Item{
 				Info: about, Origin: name + ", session " + about.Session,
-				Read: func() ([]*transcript.Transcript, error) {
-					t := &transcript.Transcript{Info: about}
-					err := s.read(db, t, "")
-					return []*transcript.Transcript{t.Finish()}, err
+				Read: func(options transcript.Options) ([]*transcript.Transcript, error) {
+					t, err := db.read(s, about, "", options)
+					return []*transcript.Transcript{t}, err
 				},
 				FewerPrompts: func(n int) bool {
 					return errors.Is(db.QueryRow(s.prompts+" LIMIT 1 OFFSET ?", about.Session, n-1).Scan(new(int)), sql.ErrNoRows)
@@ -129,13 +128,25 @@ func (db *Database) ReadSession(id, after string) (*transcript.Transcript, error
 			return nil, err
 		}
 		if len(sessions) > 0 {
-			t := &transcript.Transcript{Info: sessions[0]}
-			t.Stamp = ""
-			err := s.read(db, t, after)
-			return t.Finish(), err
+			sessions[0].Stamp = ""
+			return db.read(s, sessions[0], after, transcript.Options{})
 		}
 	}
 	return nil, transcript.ErrNotFound
+}
+
+func (db *Database) read(s schema, about transcript.Info, after string, options transcript.Options) (*transcript.Transcript, error) {
+	var mediaErr error
+	if sink := options.Sink; sink != nil {
+		options.Sink = func(t *transcript.Transcript, messages []conversation.Message) {
+			mediaErr = cmp.Or(mediaErr, db.resolveMedia(messages))
+			sink(t, messages)
+		}
+	}
+	t := transcript.New(about, options)
+	err := s.read(db, t, after)
+	t.Finish()
+	return t, errors.Join(err, mediaErr, db.resolveMedia(t.Messages))
 }
 
 func (db *Database) readV2(t *transcript.Transcript, after string) error {
@@ -159,18 +170,18 @@ func (db *Database) readV2(t *transcript.Transcript, after string) error {
 			if content != "[]" { // of two equal keys, the first is read
 				data = `{"content":` + content + "," + strings.TrimPrefix(data, "{")
 			}
-			if gjson.Valid(data) {
-				addV2(t, id, kind, gjson.Parse(data))
+			if value, err := transcript.Parse([]byte(data)); err == nil {
+				addV2(t, id, kind, value)
 			} else {
-				damage = errDamaged(id)
+				damage = errDamaged(id, err)
 			}
 		})
-	return errors.Join(err, damage, db.resolveMedia(t))
+	return errors.Join(err, damage)
 }
 
 // resolveMedia fetches the files that messages name by hash. One that has gone keeps its name.
-func (db *Database) resolveMedia(t *transcript.Transcript) error {
-	for _, message := range t.Messages {
+func (db *Database) resolveMedia(messages []conversation.Message) error {
+	for _, message := range messages {
 		for _, part := range message.Parts {
 			for i, file := range part.Files {
 				hash, named := strings.CutPrefix(file.URI, "media:")
@@ -198,15 +209,15 @@ func (db *Database) readV1(t *transcript.Transcript, after string) error {
 	// Ids wrap around every two years, so they only break ties.
 	err := db.each(`SELECT id, data, (SELECT '[' || coalesce(group_concat(data, ',' ORDER BY id), '') || ']' FROM part WHERE message_id = m.id)
 		FROM message AS m WHERE session_id = ? ORDER BY time_created, id`, []any{t.Session}, []any{&id, &data, &parts}, func() {
-		if gjson.Valid(data) && gjson.Valid(parts) {
-			addV1(t, id, gjson.Parse(data), gjson.Parse(parts).Array())
+		if value, err := transcript.Parse([]byte("[" + data + "," + parts + "]")); err == nil {
+			addV1(t, id, value.Get("0"), value.Get("1").Array())
 		} else {
-			damage = errDamaged(id)
+			damage = errDamaged(id, err)
 		}
 	})
 	return errors.Join(err, damage)
 }
 
-func errDamaged(message string) error {
-	return fmt.Errorf("message %s is not JSON; the messages that are have been read", message)
+func errDamaged(message string, cause error) error {
+	return fmt.Errorf("message %s: %w; the other messages have been read", message, cause)
 }

@@ -39,7 +39,7 @@ func ListStorage(dir string) []transcript.Item {
 }
 
 func storageItem(dir, path string) transcript.Item {
-	info, err := readJSON(path)
+	info, err := transcript.ReadJSON(path)
 	if err != nil {
 		return transcript.FailedItem(path, err)
 	}
@@ -51,8 +51,8 @@ func storageItem(dir, path string) transcript.Item {
 	}
 	// The host writes a message's file again when its parts are complete.
 	about.Stamp = transcript.FileStamp(append(messages, path)...)
-	return transcript.Item{Info: about, Origin: path, Read: func() ([]*transcript.Transcript, error) {
-		t := &transcript.Transcript{Info: about}
+	return transcript.Item{Info: about, Origin: path, Read: func(options transcript.Options) ([]*transcript.Transcript, error) {
+		t := transcript.New(about, options)
 		err := addStored(t, dir, messages)
 		return []*transcript.Transcript{t.Finish()}, err
 	}}
@@ -68,7 +68,7 @@ func addStored(t *transcript.Transcript, dir string, paths []string) error {
 	var failures []error
 	readAll := func(paths []string) (values []stored) {
 		for _, path := range paths {
-			if data, err := readJSON(path); err != nil {
+			if data, err := transcript.ReadJSON(path); err != nil {
 				failures = append(failures, fmt.Errorf("%s: %w", path, err))
 			} else {
 				values = append(values, stored{transcript.Stem(path), data.Get("time.created").Int(), data})
@@ -104,14 +104,6 @@ func jsonFiles(dir string) ([]string, error) {
 		}
 	}
 	return paths, err
-}
-
-func readJSON(path string) (gjson.Result, error) {
-	text, err := transcript.ReadText(path)
-	if err != nil {
-		return gjson.Result{}, err
-	}
-	return transcript.ParseJSON(text)
 }
 
 func isDir(path string) bool {

@@ -32,7 +32,7 @@ func addV1(t *transcript.Transcript, id string, info gjson.Result, parts []gjson
 			text := part.Get("text").Str
 			message.Parts = append(message.Parts, transcript.TextPart(conversation.Text, text))
 			if message.Role == conversation.User && part.Get("synthetic").Bool() {
-				t.Inject(id, text)
+				t.Mark(id, text, transcript.Injected)
 				injected++
 			}
 		case "reasoning":

@@ -42,12 +42,13 @@ func addV2(t *transcript.Transcript, id, kind string, data gjson.Result) {
 		text = "The working directory has been changed to " + data.Get("location.directory").Str + "."
 		fallthrough
 	case "synthetic", "skill":
-		t.Inject(id, text)
+		t.Mark(id, text, transcript.Injected)
 		addV2User(t, id, time, transcript.TextPart(conversation.Text, text))
 	case "shell":
 		if !data.Get("metadata.background").Bool() {
-			addV2User(t, id, time, transcript.TextPart(conversation.Text, "The following shell command was executed by the user:\n\nCommand:\n"+
-				data.Get("command").Str+"\n\nOutput:\n"+data.Get("output.output").Str))
+			text = "The following shell command was executed by the user:\n\nCommand:\n" + data.Get("command").Str + "\n\nOutput:\n" + data.Get("output.output").Str
+			t.Mark(id, text, transcript.Command)
+			addV2User(t, id, time, transcript.TextPart(conversation.Text, text))
 		}
 	}
 }
@@ -62,7 +63,7 @@ func addV2User(t *transcript.Transcript, id string, time int64, parts ...convers
 func addV2Prompt(t *transcript.Transcript, id string, time int64, data gjson.Result) {
 	var parts []conversation.Part
 	inject := func(text string) {
-		t.Inject(id, text)
+		t.Mark(id, text, transcript.Injected)
 		parts = append(parts, transcript.TextPart(conversation.Text, text))
 	}
 	for _, text := range data.Get("skills.#.text").Array() {
@@ -141,30 +142,4 @@ func addV2Step(t *transcript.Transcript, id string, time int64, data gjson.Resul
 	}
 	t.Add(step)
 	t.Add(results...)
-}
-
-// ReadRecording reads {messages} in the shape of OpenCode's context event.
-func ReadRecording(name string, document gjson.Result) *transcript.Transcript {
-	t := &transcript.Transcript{Messages: conversation.Decode(opencode.Host{}, document.Get("messages|@ugly"))}
-	t.Host, t.Title, t.Agent = transcript.OpenCode, name, document.Get("agent").Str
-	t.Model = cmp.Or(transcript.ModelName(document.Get("model.providerID").Str, document.Get("model.id").Str), document.Get("source.model").Str)
-	if t.Session = document.Get("sessionID").Str; t.Session != "" {
-		t.Title = "" // the host has a better one
-	} else {
-		t.Session = name + "-" + conversation.New(t.Messages[0]).Messages[0].Key.String()
-	}
-	return t.Finish()
-}
-
-// ReadExport reads what `opencode session export` prints, or `opencode export` in 1.x.
-func ReadExport(document gjson.Result) *transcript.Transcript {
-	t := &transcript.Transcript{Info: describeSession(document.Get("info"))}
-	for _, message := range document.Get("messages").Array() {
-		if info := message.Get("info"); info.Exists() {
-			addV1(t, info.Get("id").Str, info, message.Get("parts").Array())
-		} else {
-			addV2(t, message.Get("id").Str, message.Get("type").Str, message)
-		}
-	}
-	return t.Finish()
 }
