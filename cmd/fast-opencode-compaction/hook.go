@@ -70,7 +70,7 @@ func runHook(ctx context.Context, event, session string, full bool, args []strin
 		stored.Directory = t.Directory
 	}
 	// The conversation's own project says what becomes of it, wherever the script runs.
-	settings, err := setup.Options(stored.Directory)
+	settings, err := setup.Options(transcript.OpenCode, stored.Directory)
 	if err != nil {
 		return err
 	}
@@ -80,7 +80,7 @@ func runHook(ctx context.Context, event, session string, full bool, args []strin
 		_, err := a.Forget(ctx, archive.Scope{Session: session})
 		return err
 	}
-	if t != nil && settings.Enabled && settings.Archive {
+	if t != nil && settings.Enabled && setup.MayArchive(stored.Directory) == nil {
 		if err = importer.One(ctx, a, t, detailOf(full)); errors.Is(err, importer.ErrForgotten) {
 			err = nil
 		}

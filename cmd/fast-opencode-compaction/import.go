@@ -14,6 +14,7 @@ import (
 
 	"fast-opencode-compaction/internal/importer"
 	"fast-opencode-compaction/internal/textutil"
+	"fast-opencode-compaction/internal/tool/setup"
 )
 
 type importOptions struct {
@@ -21,6 +22,7 @@ type importOptions struct {
 	since, until       string
 	full, dryRun       bool
 	temporary, trivial bool
+	archiveOff         bool
 }
 
 func newImportCommand() *cobra.Command {
@@ -64,6 +66,7 @@ goes on, and the exit status is then 1.`,
 	addFullTranscriptFlag(cmd, &options.full)
 	flags.BoolVar(&options.temporary, "include-temp-cwd", false, "also conversations held in a temporary folder")
 	flags.BoolVar(&options.trivial, "include-trivial", false, "also conversations with fewer than two messages from the user")
+	addArchiveOffFlag(cmd, &options.archiveOff)
 	flags.BoolVar(&options.dryRun, "dry-run", false, "count what would be imported, and store nothing")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("source", completeFiles))
 	cobra.CheckErr(cmd.MarkFlagDirname("project"))
@@ -73,6 +76,25 @@ goes on, and the exit status is then 1.`,
 
 func addFullTranscriptFlag(cmd *cobra.Command, full *bool) {
 	cmd.Flags().BoolVar(full, "full-transcript", false, "store reasoning, tool calls and their results too")
+}
+
+func addArchiveOffFlag(cmd *cobra.Command, include *bool) {
+	cmd.Flags().BoolVar(include, "include-archive-off", false, `import even where the options have "archive": false`)
+}
+
+// archivePolicy reads each directory's options once, and names each file that it cannot read.
+func archivePolicy(failed func(error)) func(directory string) bool {
+	allowed, named := map[string]bool{}, map[string]bool{setup.ErrArchiveOff.Error(): true}
+	return func(directory string) bool {
+		if _, known := allowed[directory]; !known {
+			err := setup.MayArchive(directory)
+			if allowed[directory] = err == nil; err != nil && !named[err.Error()] {
+				named[err.Error()] = true
+				failed(err)
+			}
+		}
+		return allowed[directory]
+	}
 }
 
 func detailOf(full bool) importer.Detail {
@@ -121,13 +143,16 @@ func runImport(cmd *cobra.Command, options importOptions) (importer.Report, erro
 	}
 	progress := newProgress(cmd.ErrOrStderr())
 	defer progress.clear()
+	failed := func(err error) {
+		progress.clear()
+		cmd.PrintErrf("%s: %s\n", name, textutil.Printable(err.Error()))
+	}
+	if !options.archiveOff {
+		filter.Allows = archivePolicy(failed)
+	}
 	report, err := importer.Run(cmd.Context(), a, importer.Options{
 		Source: options.source, Filter: filter, Detail: detailOf(options.full), DryRun: options.dryRun,
-		Progress: progress.counter("Importing"),
-		Failed: func(err error) {
-			progress.clear()
-			cmd.PrintErrf("%s: %s\n", name, textutil.Printable(err.Error()))
-		},
+		Progress: progress.counter("Importing"), Failed: failed,
 	})
 	if err != nil || options.dryRun {
 		return report, err
@@ -136,7 +161,9 @@ func runImport(cmd *cobra.Command, options importOptions) (importer.Report, erro
 }
 
 // includedBy names the flag that takes what a reason skips.
-var includedBy = map[importer.Reason]string{importer.Temporary: "--include-temp-cwd", importer.Trivial: "--include-trivial"}
+var includedBy = map[importer.Reason]string{
+	importer.Temporary: "--include-temp-cwd", importer.Trivial: "--include-trivial", importer.ArchiveOff: "--include-archive-off",
+}
 
 func describeImport(report importer.Report, dryRun bool) string {
 	if report.New+report.Changed+report.Unchanged+len(report.Skipped) == 0 {

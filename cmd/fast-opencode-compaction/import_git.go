@@ -12,12 +12,13 @@ import (
 	"fast-opencode-compaction/internal/importer"
 	"fast-opencode-compaction/internal/importer/git"
 	"fast-opencode-compaction/internal/telemetry"
+	"fast-opencode-compaction/internal/tool/setup"
 )
 
 func newImportGitCommand() *cobra.Command {
 	var folder string
 	var maxCount int
-	var forgotten bool
+	var forgotten, archiveOff bool
 	cmd := &cobra.Command{
 		Use:   "git",
 		Short: "Bring this project's commits into the archive",
@@ -32,7 +33,7 @@ From then on the plugin catches up whenever a conversation starts.`,
 			if maxCount < 0 {
 				return errors.New("--max-count cannot be negative")
 			}
-			outcome, err := runImportGit(cmd, folder, maxCount, forgotten)
+			outcome, err := runImportGit(cmd, folder, maxCount, forgotten, archiveOff)
 			if err == nil {
 				_, err = fmt.Fprintln(cmd.OutOrStdout(), outcome)
 			} else if !errors.Is(err, git.ErrNoRepository) {
@@ -44,13 +45,19 @@ From then on the plugin catches up whenever a conversation starts.`,
 	cmd.Flags().StringVar(&folder, "project", "", "the project in this `folder`, not the current one")
 	cmd.Flags().IntVar(&maxCount, "max-count", importer.DefaultMaxCommits, "go back at most this many commits; 0 for all")
 	cmd.Flags().BoolVar(&forgotten, "include-forgotten", false, "import the commits again after forget has removed them")
+	addArchiveOffFlag(cmd, &archiveOff)
 	cobra.CheckErr(cmd.MarkFlagDirname("project"))
 	return cmd
 }
 
-func runImportGit(cmd *cobra.Command, folder string, maxCount int, forgotten bool) (string, error) {
+func runImportGit(cmd *cobra.Command, folder string, maxCount int, forgotten, archiveOff bool) (string, error) {
 	project, err := projectOf(folder)
 	if err != nil {
+		return "", err
+	}
+	if err := mayArchive(folder); !archiveOff && errors.Is(err, setup.ErrArchiveOff) {
+		return "Skipped: " + err.Error() + " (see import git --include-archive-off).", nil
+	} else if !archiveOff && err != nil {
 		return "", err
 	}
 	a, err := openArchive()

@@ -145,7 +145,7 @@ A second run changes no file; uninstall takes it all out again.`,
 			return outcome, err
 		}},
 		setup.Step{Name: "import-git", Title: "import the project's commits", Run: func() (string, error) {
-			outcome, err := runImportGit(cmd, ".", importer.DefaultMaxCommits, false)
+			outcome, err := runImportGit(cmd, ".", importer.DefaultMaxCommits, false, false)
 			if errors.Is(err, git.ErrNoRepository) {
 				return "skipped: git finds no repository here", nil
 			}

@@ -120,3 +120,11 @@ func TestSearchingOverMCPLeavesNoState(t *testing.T) {
 	assert.Contains(t, startMCP(t, state, t.TempDir()).call("search", "query", "anything"), "No match")
 	assert.NoDirExists(t, state)
 }
+
+func TestMCPSavesNoNoteWhereTheArchiveIsOff(t *testing.T) {
+	state, shop := t.TempDir(), t.TempDir()
+	entry := `{"plugins": [{"package": "` + name + `", "options": {"archive": false}}]}`
+	require.NoError(t, os.WriteFile(filepath.Join(shop, "opencode.json"), []byte(entry), 0o600))
+	assert.Regexp(t, `^error: .*"archive": false`, startMCP(t, state, shop).call("save_note", "text", "The zebrafish plan."))
+	assert.NoFileExists(t, filepath.Join(state, archive.FileName))
+}

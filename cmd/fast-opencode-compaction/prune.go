@@ -2,16 +2,20 @@ package main
 
 import (
 	"cmp"
+	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/config"
 	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/engine"
@@ -52,8 +56,13 @@ It asks an endpoint only if --set names a provider.`,
 			}
 			var patches []conversation.Patch
 			if messages := conversation.DecodeAll(opencode.Host{}, request.Messages); len(messages) > 0 && options.Enabled {
-				id = cmp.Or(id, request.Session, "prune-"+conversation.New(messages[0]).Messages[0].Key.String())
 				project, _ := os.Getwd() // without one, the conversation belongs to no project
+				if id = cmp.Or(id, request.Session); id == "" {
+					id = nameConversation(cmd.Context(), conversation.New(messages...), project)
+				}
+				if !slices.Contains(given.assignments, "archive=true") && mayArchive(project) != nil {
+					options.Archive = false
+				}
 				k := startKeeper(cmd, options, project, dir)
 				defer k.Close()
 				patches = k.Request(keeper.Request{Session: id, Hook: engine.StepHook, Now: time.Now().UnixMilli(), Model: given.model()}, messages).Patches
@@ -66,8 +75,37 @@ It asks an endpoint only if --set names a provider.`,
 		},
 	}
 	given.addFlags(cmd)
-	cmd.Flags().StringVar(&id, "session", "", "the conversation's `id`; by default the request's sessionID, or a hash of its first message")
+	cmd.Flags().StringVar(&id, "session", "", "the conversation's `id`; by default the request's sessionID, or that of the request which this one extends")
 	return cmd
+}
+
+// nameConversation gives a request that has no id the id of the conversation whose last request it extends, or a new one.
+// The conversation's stamp holds that request's hash, since its text may not be stored.
+func nameConversation(ctx context.Context, c *conversation.Conversation, directory string) string {
+	const prefix = "prune-"
+	stamp := func(length int) string { return prefix + c.Messages[length-1].Chain.String() }
+	id := prefix + strings.ToLower(rand.Text()[:10])
+	// An archive that cannot be used has no conversation to extend, and the keeper says why.
+	_ = archive.Opener(openArchive).With(func(a *archive.Archive) error {
+		return a.Update(ctx, func(tx *archive.Tx) error { // two requests at once must not extend the same one
+			stored, err := a.Conversations()
+			if err != nil {
+				return err
+			}
+			byStamp := map[string]string{}
+			for _, other := range stored {
+				if other.Directory == directory {
+					byStamp[other.Stamp] = other.Session
+				}
+			}
+			for length := range c.Messages {
+				id = cmp.Or(byStamp[stamp(length+1)], id)
+			}
+			_, err = tx.Touch(archive.Conversation{Session: id, Directory: directory, Stamp: stamp(len(c.Messages))})
+			return err
+		})
+	})
+	return id
 }
 
 // startKeeper runs the plugin's core with no host, and passes its warnings to standard error.

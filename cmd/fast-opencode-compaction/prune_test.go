@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -16,6 +17,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
 
+	"fast-opencode-compaction/internal/archive"
+	"fast-opencode-compaction/internal/format/opencode/opencodetest"
 	"fast-opencode-compaction/internal/tool/sample"
 )
 
@@ -114,4 +117,33 @@ func BenchmarkReplay(b *testing.B) {
 			}
 		})
 	}
+}
+
+func TestPruneTellsConversationsWithOneOpeningApart(t *testing.T) {
+	useEmptyState(t)
+	prune := func(messages ...string) []gjson.Result {
+		request := `{"messages":[` + strings.Join(messages, ",") + `]}`
+		return gjson.GetBytes(runWithInput(t, []byte(request), "prune"), "messages").Array()
+	}
+	opening := opencodetest.User("Continue.")
+	first, second := []string{opening, opencodetest.Reply("The zebrafish plan.")}, []string{opening, opencodetest.Reply("The wombat plan.")}
+	for n := range 30 {
+		first, second = append(first, opencodetest.Read(n)...), append(second, opencodetest.Read(100+n)...)
+	}
+	prune(opening)
+	before := prune(first...)
+	require.Contains(t, fmt.Sprint(before), "recall id=")
+	prune(opening) // the second one's first request, which must not rewind the first
+	prune(second...)
+	after := prune(append(first, opencodetest.Read(50)...)...)
+	assert.Equal(t, fmt.Sprint(before), fmt.Sprint(after[:len(before)]))
+
+	for _, word := range []string{"zebrafish", "wombat"} {
+		assert.Contains(t, string(runWithInput(t, nil, "search", word)), "The "+word+" plan.")
+	}
+	require.NoError(t, archive.Opener(readArchive).With(func(a *archive.Archive) error {
+		stored, err := a.Conversations()
+		assert.Len(t, stored, 2)
+		return err
+	}))
 }

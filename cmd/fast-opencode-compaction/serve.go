@@ -51,7 +51,13 @@ folder. Nothing of another project is served, and secrets are removed.`,
 			if _, err := os.Stat(root); err != nil { // notes would go to a project that no search covers
 				return fmt.Errorf("--project: %w", err)
 			}
-			server := mcp.NewServer(mcp.Config{Name: name, Version: version, Project: root, NotesOnly: notesOnly, Read: readArchive, Write: openArchive})
+			write := func() (*archive.Archive, error) {
+				if err := mayArchive(project); err != nil {
+					return nil, fmt.Errorf("nothing is saved: %w", err)
+				}
+				return openArchive()
+			}
+			server := mcp.NewServer(mcp.Config{Name: name, Version: version, Project: root, NotesOnly: notesOnly, Read: readArchive, Write: write})
 			return server.Run(cmd.Context(), &sdk.StdioTransport{})
 		},
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/config"
 	"fast-opencode-compaction/internal/project"
+	"fast-opencode-compaction/internal/tool/setup"
 )
 
 // openArchive opens the user's archive, and creates it if there is none. The caller closes it.
@@ -49,4 +51,10 @@ func projectOf(dir string) (string, error) {
 		return dir, err
 	}
 	return project.Root(dir), nil
+}
+
+// mayArchive gives an error unless the options in dir, or in the current folder for "", let text be stored.
+func mayArchive(dir string) error {
+	dir, err := filepath.Abs(dir)
+	return cmp.Or(err, setup.MayArchive(dir))
 }

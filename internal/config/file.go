@@ -21,7 +21,7 @@ var (
 	// safeOptions may come from an untrusted file. None of them runs a command, sends or stores more, or deletes anything.
 	safeOptions = []string{"thresholdTokens", "preserveRecent", "keepThreshold", "protectTools", "cacheTtlMs", "pruneToast", "memory"}
 	// safeValues may too: each makes the plugin do less. The opposite value would undo the user's own choice.
-	safeValues = map[string]string{"enabled": "false", "dryRun": "true", "provider": `"` + Local + `"`}
+	safeValues = map[string]string{"enabled": "false", "dryRun": "true", "archive": "false", "provider": `"` + Local + `"`}
 	// endpointOptions belong to one endpoint, and must not follow a later file to another.
 	endpointOptions = []string{"provider", "baseUrl", "model", "apiKey", "apiKeyEnv", "apiKeyCommand", "headers"}
 )
@@ -43,7 +43,7 @@ func Load(files []File, getenv func(string) string) (Options, []Problem) {
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
 		case err != nil:
-			problems, broken = append(problems, Problem{Cause: err.Error(), effect: judgedLocally}), true
+			problems, broken = append(problems, Problem{Cause: err.Error(), Unreadable: true, effect: judgedLocally}), true
 		case file.Distrust != "":
 			if ignored := given.removeUnsafe(); len(ignored) > 0 {
 				problems = append(problems, Problem{Cause: fmt.Sprintf("%s: ignoring %s until %s", file.Path, textutil.Clip(strings.Join(ignored, ", "), 200), file.Distrust)})

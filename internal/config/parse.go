@@ -17,8 +17,9 @@ const judgedLocally = "; the built-in judge decides, and no endpoint is asked"
 
 // Problem is something wrong with the options. It never shows an option's value, since any could be a misplaced key.
 type Problem struct {
-	Cause  string
-	effect string // what the plugin does about it, worded to follow Cause
+	Cause      string
+	Unreadable bool   // a whole file, which may have held any option
+	effect     string // what the plugin does about it, worded to follow Cause
 }
 
 // String gives the cause, and what the plugin does about it.

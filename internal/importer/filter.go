@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"cmp"
 	"os"
 	"slices"
 
@@ -17,6 +18,8 @@ type Filter struct {
 	Since, Until int64  // bounds on a conversation's start, in Unix milliseconds; 0 for none
 	Temporary    bool   // also those held in a temporary folder
 	Trivial      bool   // also those in which the user wrote less than twice
+
+	Allows func(directory string) bool // whether its options let text be stored; nil allows all
 }
 
 // Reason says why a conversation was skipped, in words that follow a count.
@@ -28,6 +31,7 @@ const (
 	OutOfRange   Reason = "outside the dates"
 	Temporary    Reason = "from a temporary folder"
 	Trivial      Reason = "with fewer than two messages from the user"
+	ArchiveOff   Reason = "of projects whose options keep text out of the archive"
 	Empty        Reason = "empty"
 	Forgotten    Reason = "forgotten"
 	Older        Reason = "older than the copy that was imported"
@@ -41,6 +45,8 @@ func (f Filter) exclude(c archive.Conversation) Reason {
 		return OutOfRange
 	case !f.Temporary && isTemporary(c.Project) && !isTemporary(f.Project): // to name such a project is to want it
 		return Temporary
+	case f.Allows != nil && !f.Allows(cmp.Or(c.Directory, c.Project)):
+		return ArchiveOff
 	}
 	return ""
 }

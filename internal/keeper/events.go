@@ -41,6 +41,6 @@ func (s *shared) keepsDeleted(directory string) bool {
 	if directory == "" || directory == s.Directory {
 		return s.Options.KeepDeleted
 	}
-	theirs, err := s.OptionsOf(directory)
+	theirs, err := s.OptionsOf(s.Host, directory)
 	return theirs.KeepDeleted || err != nil
 }

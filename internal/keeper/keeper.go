@@ -27,8 +27,8 @@ type Config struct {
 	StateDir  string
 	Notify    func(Notice) // called from any goroutine
 
-	// OptionsOf gives the options that hold in another directory. It is needed only for events.
-	OptionsOf func(directory string) (config.Options, error)
+	// OptionsOf gives the options that hold for a host in a directory. Without it, no deletion is followed.
+	OptionsOf func(host, directory string) (config.Options, error)
 	// Generate has one of the host's models, "provider/model", answer a prompt. It is nil where there is no host.
 	Generate func(ctx context.Context, model, prompt string) (string, error)
 }

@@ -100,6 +100,16 @@ test("OpenCode loads a configuration in any layout after install has edited it",
     })
 })
 
+for (const scope of ["user", "project"])
+  test(`the MCP server starts in an OpenCode that has another PATH than the shell (${scope})`, async (t) => {
+    const host = await createOpenCode(t, { env: { PATH: pathWithoutGo() } })
+    const shell = { ...host, env: { ...host.env, PATH: `${join(ROOT, "bin")}:${host.env.PATH}` } }
+    await command(shell, "install", "--scope", scope)
+    await assertLoaded(await host.serve(), host.project)
+    assert.equal((await doctor(host, "mcp"))[0].status, "ok")
+    if (scope === "project") assert.doesNotMatch(readFileSync(join(host.project, "opencode.json"), "utf8"), /[":]\//)
+  })
+
 test("doctor finds the log of the shim's failed build", async (t) => {
   const PATH = pathWithoutGo()
   writeFiles(PATH, { go: "#!/bin/sh\nexit 1\n" })

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -120,9 +121,12 @@ func checkServers(c check, host *setup.Host) {
 		where := server.Key + " in " + server.Source
 		program := server.Command[0]
 		_, err := exec.LookPath(program)
+		if program == setup.Name && slices.Contains(filepath.SplitList(server.Path), filepath.Dir(setup.CommandPath())) && err != nil {
+			_, err = exec.LookPath(setup.CommandPath())
+		}
 		switch {
 		case err != nil && !strings.ContainsAny(program, `/\`):
-			c.fail(where+" runs "+program+", which is not on PATH", "put its folder on PATH (docs/install.md says where it is), and "+c.host.restart)
+			c.fail(where+" runs "+program+", which is not on PATH", "run `"+setup.Name+" install` or put its folder on PATH, and "+c.host.restart)
 		case err != nil:
 			c.fail(where+" runs "+program+", which is missing or not executable", "run `"+setup.Name+" install`, or correct the path")
 		case i > 0:

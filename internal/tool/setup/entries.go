@@ -41,6 +41,7 @@ type Server struct {
 	Source   string
 	Key      string
 	Command  []string
+	Path     string // the PATH that the entry sets, if any
 	Disabled bool
 }
 
@@ -200,7 +201,8 @@ func packageName(dir string) string {
 
 func (h *Host) addServers(source string, servers gjson.Result) {
 	servers.ForEach(func(key, entry gjson.Result) bool {
-		server := Server{Source: source, Key: key.Str, Disabled: entry.Get("disabled").Bool() || entry.Get("enabled").Type == gjson.False}
+		server := Server{Source: source, Key: key.Str, Path: entry.Get("environment.PATH").Str,
+			Disabled: entry.Get("disabled").Bool() || entry.Get("enabled").Type == gjson.False}
 		for _, word := range entry.Get("command").Array() {
 			server.Command = append(server.Command, word.String())
 		}

@@ -17,7 +17,6 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"fast-opencode-compaction/internal/config"
 	"fast-opencode-compaction/internal/jsonc"
 )
 
@@ -37,23 +36,6 @@ type Host struct {
 type Broken struct {
 	Err            error // names the source and the line
 	MentionsPlugin bool  // the text has the plugin's name in it, and so may hold its entry
-}
-
-// Options gives the plugin's options as OpenCode would pass them in directory, and the defaults where it is not installed.
-// The options are usable even with an error, which names a file that could not be read and may have held some.
-func Options(directory string) (config.Options, error) {
-	host, err := Load(directory)
-	if err != nil {
-		return config.Default(), err
-	}
-	for _, broken := range host.Broken {
-		if broken.MentionsPlugin {
-			err = errors.Join(err, broken.Err)
-		}
-	}
-	plugin, _ := host.Plugin()
-	options, _ := config.Parse(plugin.Options, os.Getenv)
-	return options, err
 }
 
 // Load reads every local source of configuration, in OpenCode's order.

@@ -33,7 +33,7 @@ func configWith(options string) string {
 func TestOptions(t *testing.T) {
 	root := sandbox(t)
 	project := filepath.Join(root, "project")
-	options, err := Options(project)
+	options, err := Options("opencode", project)
 	require.NoError(t, err)
 	assert.Equal(t, 6, options.PreserveRecent)
 
@@ -41,17 +41,17 @@ func TestOptions(t *testing.T) {
 	write(t, filepath.Join(root, "home", "key"), "a\"b\n")
 	write(t, filepath.Join(root, "home", ".config", "opencode", "opencode.jsonc"),
 		bom+"// mine\r\n"+configWith(`"preserveRecent": {env:RECENT}, "provider": "zen", "apiKey": "{file:~/key}",`))
-	options, err = Options(project)
+	options, err = Options("opencode", project)
 	require.NoError(t, err)
 	assert.Equal(t, []any{9, `a"b`}, []any{options.PreserveRecent, options.APIKey})
 
 	write(t, filepath.Join(project, "opencode.json"), configWith(`"keepDeleted": true`))
-	options, err = Options(filepath.Join(project, "src"))
+	options, err = Options("opencode", filepath.Join(project, "src"))
 	require.NoError(t, err)
 	assert.Equal(t, []any{6, true}, []any{options.PreserveRecent, options.KeepDeleted}, "options are replaced, not merged")
 
 	write(t, filepath.Join(project, "opencode.json"), "\n"+configWith(`"apiKey": hunter2`))
-	options, err = Options(project)
+	options, err = Options("opencode", project)
 	assert.ErrorContains(t, err, "opencode.json: line 2")
 	assert.NotContains(t, err.Error(), "hunter2")
 	assert.Equal(t, 9, options.PreserveRecent)
@@ -117,7 +117,7 @@ func BenchmarkOptions(b *testing.B) {
 			write(b, filepath.Join(root, "opencode.jsonc"), configWith(""))
 			write(b, filepath.Join(root, "opencode.json"), `{"mcp": {"servers": {`+strings.Repeat(`"a": {"command": ["a", "mcp"]},`, servers)+`}}}`)
 			for b.Loop() {
-				_, _ = Options(root)
+				_, _ = Options("opencode", root)
 			}
 		})
 	}

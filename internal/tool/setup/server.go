@@ -3,22 +3,29 @@ package setup
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"reflect"
 	"runtime"
-	"slices"
 	"strings"
 
 	"github.com/tailscale/hujson"
 
 	"fast-opencode-compaction/internal/jsonc"
+	"fast-opencode-compaction/internal/project"
 )
 
 type serverEntry struct {
-	Type     string   `json:"type"`
-	Command  []string `json:"command"`
-	Codemode bool     `json:"codemode"` // with it, a model reaches the tools only from inside a script
+	Type        string            `json:"type"`
+	Command     []string          `json:"command"`
+	Environment map[string]string `json:"environment,omitempty"`
+	Codemode    bool              `json:"codemode"` // with it, a model reaches the tools only from inside a script
 }
+
+// sharedPath is the PATH of an entry that may be committed. OpenCode's service need not have the PATH of the user's shell, so
+// this adds the folder of CommandPath, in terms that hold on any machine.
+const sharedPath = "{env:PATH}:{env:XDG_CACHE_HOME}/" + Name + "/bin:{env:HOME}/.cache/" + Name + "/bin"
 
 // Executable gives the binary's file name on this system.
 func Executable() string {
@@ -37,20 +44,13 @@ func (in *Installer) Server() (string, error) {
 	}
 	plugin, _ := host.Plugin()
 	withPlugin := plugin.Kind == Ours
-	_, absent := exec.LookPath(Name)
-	onPath := absent == nil
-	entry := &serverEntry{Type: "local", Command: []string{Name, "mcp"}}
-	if !onPath {
-		entry.Command[0] = in.stableBinaryPath()
-	}
-	if withPlugin {
-		entry.Command = append(entry.Command, notesOnlyFlag)
-	}
 	if len(host.Servers) > 0 {
-		return in.refreshServer(host.Servers[0], entry, withPlugin, onPath)
+		return in.refreshServer(host.Servers[0], withPlugin)
 	}
 
-	s, note := in.destination(!onPath)
+	_, notOnPath := exec.LookPath(Name)
+	s, note := in.destination(!in.chosen.shared || notOnPath != nil || !in.linkCommand())
+	entry := in.serverEntry(s, withPlugin)
 	path := s.configFile()
 	err = s.changeConfig(path, func(d *document) error {
 		for _, keys := range [][]string{{"mcp", "servers", Name}, {"mcp", Name}} {
@@ -64,31 +64,59 @@ func (in *Installer) Server() (string, error) {
 	return fmt.Sprintf("added to %s%s", s.show(path), note), err
 }
 
-// refreshServer updates an entry that is still as we wrote it, after the plugin was added or removed or the binary moved.
-func (in *Installer) refreshServer(present Server, wanted *serverEntry, withPlugin, onPath bool) (string, error) {
-	message := "already in " + in.project.show(present.Source)
-	s := in.owner(present.Source)
-	if program := present.Command[0]; program == Name && s != in.user || exists(program) || program == Name && onPath {
-		wanted.Command[0] = program
+// serverEntry gives an entry that starts whatever PATH OpenCode has.
+func (in *Installer) serverEntry(s *scope, withPlugin bool) *serverEntry {
+	entry := &serverEntry{Type: "local", Command: []string{in.stableBinaryPath(), "mcp"}}
+	if s.shared {
+		entry.Command[0], entry.Environment = Name, map[string]string{"PATH": sharedPath}
 	}
-	if slices.Equal(present.Command, wanted.Command) {
-		if wanted.Command[0] == Name && !onPath {
-			message += ", but it cannot start until " + Name + " is on PATH"
+	if withPlugin {
+		entry.Command = append(entry.Command, notesOnlyFlag)
+	}
+	return entry
+}
+
+// linkCommand puts a link to this program at CommandPath, unless the shim has a copy there. It reports whether sharedPath,
+// whose separator is not Windows's, now leads to the program.
+func (in *Installer) linkCommand() bool {
+	if runtime.GOOS == "windows" {
+		return false
+	}
+	if _, err := os.Stat(CommandPath()); err == nil {
+		return true
+	}
+	_ = os.Remove(CommandPath()) // a link to where the program used to be
+	return os.MkdirAll(filepath.Dir(CommandPath()), 0o700) == nil && os.Symlink(in.stableBinaryPath(), CommandPath()) == nil
+}
+
+// unlinkCommand undoes linkCommand.
+func unlinkCommand() {
+	if _, err := os.Readlink(CommandPath()); err == nil && os.Remove(CommandPath()) == nil {
+		for dir := filepath.Dir(CommandPath()); project.Within(CacheDir(), dir); dir = filepath.Dir(dir) {
+			removeEmptyFolder(dir)
 		}
-		return message, nil
 	}
-	updated := false
+}
+
+// refreshServer updates an entry that is still as we wrote it, after the plugin was added or removed or the binary moved.
+func (in *Installer) refreshServer(present Server, withPlugin bool) (string, error) {
+	message := "already in " + in.project.show(present.Source)
 	// A user's entry serves every project, so the plugin's absence from this one must not widen it.
-	if s != nil && (s.shared && wanted.Command[0] == Name || !s.shared && (withPlugin || !present.NotesOnly())) {
+	if s := in.owner(present.Source); s != nil {
+		wanted, updated := in.serverEntry(s, withPlugin || !s.shared && present.NotesOnly()), false
+		if program := present.Command[0]; s.shared {
+			in.linkCommand() // the entry may have come with a clone
+		} else if filepath.IsAbs(program) && exists(program) {
+			wanted.Command[0] = program
+		}
 		err := s.changeConfig(present.Source, func(d *document) error {
 			value, ours := d.ownServer()
-			if updated = ours; !ours {
+			if updated = ours && !reflect.DeepEqual(d.record.Server, wanted); !updated {
 				return nil
 			}
 			d.record.Server = wanted
-			command, _ := find(value, "command")
-			indent, _ := indentAt(d.text, command.StartOffset)
-			return d.replace(command, layoutOf(d.text, d.root).format(encode(wanted.Command), indent))
+			indent, _ := indentAt(d.text, value.StartOffset)
+			return d.replace(value, layoutOf(d.text, d.root).format(encode(wanted), indent))
 		})
 		if err != nil || updated {
 			return "updated in " + s.show(present.Source), err

@@ -29,6 +29,7 @@ func Uninstall(directory, scopeName string) (*Removal, error) {
 	}
 	if scopeName != "project" {
 		r.clear(userScope())
+		unlinkCommand()
 	}
 	host, err := Load(directory)
 	if err != nil {
