@@ -75,6 +75,9 @@ func (f *File) Lines() iter.Seq[gjson.Result] {
 			}
 			// A carriage return alone ends a line too. No JSON string holds one.
 			for piece := range bytes.SplitSeq(bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))), []byte("\r")) {
+				if f.Damage != nil && (bytes.IndexByte(piece, '{') < 0 || bytes.IndexByte(piece, '}') < 0) {
+					continue // a quick way through an indented document, in which no line is an object
+				}
 				if entry, invalid := Parse(piece); errors.Is(invalid, jsonc.ErrTooDeep) {
 					f.damaged(number, "has "+jsonc.ErrTooDeep.Error())
 				} else if invalid != nil && !errors.Is(invalid, jsonc.ErrEmpty) {
