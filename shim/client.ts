@@ -62,6 +62,12 @@ export class Client {
     await this.#supervisor.sidecar()?.then((sidecar) => sidecar.notify("event", { type, data }), () => {})
   }
 
+  /** Reports a failed request, and says whether the next one will be free of the cause. */
+  async refused(type: string, data: unknown): Promise<boolean> {
+    const answer = this.#retried((sidecar) => sidecar.call<{ retry?: boolean }>("event", { type, data })).catch(() => undefined)
+    return (await within(this.#supervisor.patience, answer))?.retry === true
+  }
+
   async close(): Promise<void> {
     for (const session of this.#held.keys()) this.#release(session)
     await this.#supervisor.close()
@@ -91,7 +97,7 @@ export class Client {
       if (!this.#supervisor.setup) throw new Failure("The plugin is turned off.")
       const held = this.#held.get(request.session)
       let keep = 0
-      if (held) while (keep < held.messages.length && keep < current.length && same(held.messages[keep], current[keep])) keep++
+      if (held) while (keep < held.messages.length && keep < current.length && same(held.messages[keep]!, current[keep])) keep++
       const [messages, sizes] = [held?.messages.slice(0, keep) ?? [], held?.sizes.slice(0, keep) ?? []]
       const count = { size: sizes.at(-1) ?? 0 }
       for (const message of current.slice(keep)) {

@@ -63,7 +63,7 @@ export function patched<Message>(messages: Message[], patches: Patch[]): Message
       const patch = patches[next++]!
       const value = copy(patch.value) // a later plugin may edit it
       if (patch.op === "insert") result.push(value)
-      else message = patch.op === "remove" ? undefined : replace(message, patch, value)
+      else message = patch.op === "remove" && !patch.path ? undefined : replace(message, patch, value)
     }
     if (message !== undefined) result.push(message)
   }
@@ -73,6 +73,7 @@ export function patched<Message>(messages: Message[], patches: Patch[]): Message
 function replace(target: unknown, patch: Patch, value: unknown, depth = 0): unknown {
   const key = patch.path?.[depth]
   if (key === undefined) return patch.op === "set" ? value : Array.isArray(target) ? [...target, value] : `${target}${value}`
+  if (patch.op === "remove" && depth === patch.path!.length - 1) return (target as unknown[]).toSpliced(key as number, 1)
   const tree = (Array.isArray(target) ? [...target] : { ...(target as Tree) }) as Tree
   tree[key] = replace(tree[key], patch, value, depth + 1)
   return tree

@@ -8,7 +8,8 @@ export interface ModelRef {
 
 export interface ModelInfo extends ModelRef {
   limit?: { context?: number; input?: number }
-  cost?: { input?: number; cache?: { read?: number; write?: number } }[]
+  modelID?: string // the provider's name for it, where id is the user's
+  cost?: { tier?: { size: number }; input?: number; output?: number; cache?: { read?: number; write?: number } }[]
 }
 
 export interface RequestEvent {
@@ -22,6 +23,12 @@ export interface RequestEvent {
   result?: { summary: string }
 }
 
+export interface RetryEvent {
+  sessionID: string
+  error: unknown
+  decision: { retry: boolean; delay?: number }
+}
+
 interface Generator {
   text(input: { prompt: string; model: ModelRef }): Promise<{ text: string }>
 }
@@ -33,7 +40,7 @@ interface Editor<Item> {
 export interface ServerContext {
   options?: { enabled?: unknown }
   location: { directory: string }
-  session: { hook(name: string, callback: (event: RequestEvent) => Promise<void>): Promise<unknown> }
+  session: { hook<Event>(name: string, callback: (event: Event) => Promise<void>): Promise<unknown> }
   model: { list(): Promise<{ data: ModelInfo[] }> }
   generate: Generator
   experimental?: { generate?: Generator }

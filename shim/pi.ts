@@ -50,7 +50,7 @@ export default function extension(pi: ExtensionAPI): void {
   })
 
   pi.on("message_end", ({ type, message }, ctx) => {
-    if (message.role === "assistant") void client?.event(type, { ...locate(ctx), usage: message.usage })
+    if (message.role === "assistant") void client?.event(type, { ...locate(ctx), usage: message.usage, timestamp: message.timestamp, error: message.errorMessage })
   })
   pi.on("agent_settled", ({ type }, ctx) => client?.event(type, locate(ctx)))
   pi.on("cache_warming_decision", ({ type, action }, ctx) => void client?.event(type, { ...locate(ctx), action, now: Date.now() }))
@@ -62,10 +62,11 @@ function locate({ sessionManager: manager }: ExtensionContext) {
 
 function describe(hook: Request["hook"], ctx: ExtensionContext, messages: Message[]): Request {
   const place = locate(ctx)
-  const { provider = "", id = "", contextWindow, cost } = ctx.model ?? {}
-  const prices = { input: cost?.input, cacheRead: cost?.cacheRead, cacheWrite: cost?.cacheWrite }
+  const { provider = "", id = "", contextWindow: window, cost: prices, promptCache, inputLimits } = ctx.model ?? {}
+  const cacheSeconds = promptCache?.[process.env.PI_CACHE_RETENTION === "long" ? "long" : "short"]
+  const model = { provider, id, window, prices, cacheSeconds, maxBytes: inputLimits?.maxRequestBytes, maxImages: inputLimits?.images?.maxPerRequest }
   const overhead = JSON.stringify(messages.filter(({ role }) => role === "system")).length
-  return { ...place, ephemeral: !place.file, hook, model: { provider, id, window: contextWindow, prices }, overhead }
+  return { ...place, ephemeral: !place.file, hook, model, overhead }
 }
 
 /** Has Pi's model sum up the pruned history. The whole of it, which Pi would send, can be several windows long. */

@@ -33,11 +33,23 @@ export interface Setup {
   limits: Limits
 }
 
+export interface Prices {
+  input?: number
+  output?: number
+  cacheRead?: number
+  cacheWrite?: number
+  inputTokensAbove?: number
+}
+
 export interface Model {
   provider: string
   id: string
+  providerModel?: string
   window?: number
-  prices?: { input?: number; cacheRead?: number; cacheWrite?: number }
+  prices?: Prices & { tiers?: Prices[] }
+  cacheSeconds?: number
+  maxBytes?: number
+  maxImages?: number
 }
 
 export interface Request {

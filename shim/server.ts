@@ -1,6 +1,6 @@
 // The OpenCode plugin. It forwards hooks, tools, commands and events to the sidecar, and applies the edits that come back.
 import { Client, within } from "./client.ts"
-import { type ModelRef, Notices, type RequestEvent, type ServerContext, type Toast } from "./opencode.ts"
+import { type ModelRef, Notices, type RequestEvent, type RetryEvent, type ServerContext, type Toast } from "./opencode.ts"
 import { type Generate, type Model, NAME, type Notice, type Request, type Setup } from "./protocol.ts"
 
 const HOOKS: Record<string, Request["hook"]> = { context: "step", compaction: "compaction", generate: "generate" }
@@ -39,7 +39,10 @@ async function setup(ctx: ServerContext): Promise<(() => Promise<void>) | undefi
 
   // A hook that throws fails the turn.
   for (const [name, hook] of Object.entries(HOOKS))
-    await ctx.session.hook(name, (event) => prune(hook, event).catch((error) => console.warn(`${NAME}: ${error}`)))
+    await ctx.session.hook(name, (event: RequestEvent) => prune(hook, event).catch((error) => console.warn(`${NAME}: ${error}`)))
+  await ctx.session.hook("retry", async (event: RetryEvent) => {
+    if (await client.refused("retry", { sessionID: event.sessionID, error: event.error })) event.decision = { retry: true, delay: 0 }
+  })
   const subscription = new AbortController()
   forwardEvents(ctx, client, subscription.signal).catch(() => {})
   await client.start()
@@ -93,9 +96,9 @@ function modelDescriber(ctx: ServerContext): (ref: ModelRef) => Promise<Model> {
     if (!known.has(name)) {
       const list = await within(MODEL_LIST_MS, (async () => ctx.model.list())().catch(() => undefined))
       const info = list?.data?.find((model) => model.providerID === provider && model.id === id)
-      const [cost] = info?.cost ?? []
-      const prices = { input: cost?.input, cacheRead: cost?.cache?.read, cacheWrite: cost?.cache?.write }
-      if (info) known.set(name, { provider, id, window: info.limit?.input || info.limit?.context, prices })
+      const tiers = (info?.cost ?? []).map(({ tier, input, output, cache }) => ({ inputTokensAbove: tier?.size, input, output, cacheRead: cache?.read, cacheWrite: cache?.write }))
+      const prices = { ...tiers.find((tier) => !tier.inputTokensAbove), tiers }
+      if (info) known.set(name, { provider, id, providerModel: info.modelID, window: info.limit?.input || info.limit?.context, prices })
     }
     return known.get(name) ?? { provider, id }
   }

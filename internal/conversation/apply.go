@@ -33,10 +33,10 @@ type target struct {
 
 func (p *target) apply() (messages []string, err error) {
 	for _, patch := range p.patches {
-		switch patch.Op {
-		case RemoveOp:
+		switch {
+		case patch.Op == RemoveOp && patch.Path == nil:
 			p.message = ""
-		case InsertOp:
+		case patch.Op == InsertOp:
 			messages = append(messages, string(textutil.JSON(patch.Value)))
 		default:
 			if p.message, err = patch.rewrite(p.message); err != nil {
@@ -56,6 +56,9 @@ func (p Patch) rewrite(message string) (string, error) {
 		keys[i] = fmt.Sprint(key)
 	}
 	path, value := strings.Join(keys, "."), string(textutil.JSON(p.Value))
+	if p.Op == RemoveOp {
+		return sjson.Delete(message, path)
+	}
 	if p.Op == AppendOp {
 		if old := gjson.Get(message, path); old.IsArray() {
 			path += ".-1"

@@ -14,8 +14,7 @@ type Conversation struct {
 	Steps    []*Step
 	Calls    []*Call // in the order of their results; a call without a result is not listed
 	Turns    int     // messages that the user wrote
-	Tokens   int
-	Bytes    int // of texts and attachments
+	Size
 
 	afterCheckpoint int // the index that follows the newest checkpoint
 	occurrences     map[Ref]int
@@ -26,10 +25,10 @@ type Conversation struct {
 // Entry is a message with what follows from its position.
 type Entry struct {
 	Message
-	Key    Ref // its content and how often that came before; the same in a fork
-	Chain  Ref // all the content up to and including it
-	Tokens int
-	Step   int // the newest that has begun, this message's own included; -1 before the first
+	Key   Ref // its content and how often that came before; the same in a fork
+	Chain Ref // all the content up to and including it
+	Size
+	Step int // the newest that has begun, this message's own included; -1 before the first
 
 	content Ref
 	refs    []Ref // of each part's record, kept so that Truncate hashes no text again
@@ -70,7 +69,7 @@ type Call struct {
 	Ref    Ref // tool, input and output; a re-run with the same output has the same Ref
 	Key    Ref // unique in the conversation, and the same in a fork
 
-	InputTokens, ResultTokens int
+	ResultSize Size
 }
 
 // New builds a conversation from its messages.
@@ -101,7 +100,7 @@ func (c *Conversation) Truncate(n int) {
 
 // Snapshot gives a copy whose Messages, Calls and Records stay as they are now. Its newest step may still gain calls.
 func (c *Conversation) Snapshot() *Conversation {
-	return &Conversation{Messages: c.Messages, Steps: c.Steps, Calls: c.Calls, Turns: c.Turns, Tokens: c.Tokens, afterCheckpoint: c.afterCheckpoint}
+	return &Conversation{Messages: c.Messages, Steps: c.Steps, Calls: c.Calls, Turns: c.Turns, Size: c.Size, afterCheckpoint: c.afterCheckpoint}
 }
 
 // Checkpoint gives the index and the name of the newest checkpoint, or -1.
@@ -182,12 +181,11 @@ func (c *Conversation) add(entry Entry) {
 	}
 
 	entry.Step = len(c.Steps) - 1
-	entry.Tokens = 0
+	entry.Size = Size{Items: 1}
 	fields := []string{strconv.Itoa(int(entry.Role))}
 	for i := range entry.Parts {
 		part := &entry.Parts[i]
-		entry.Tokens += part.Tokens()
-		c.Bytes += part.Bytes()
+		entry.Size = entry.Plus(part.Size())
 		call := c.pair(entry.Role, part, Place{index, i})
 		if !hashed {
 			entry.refs[i] = partRecord(&entry.Message, part, call).Hash()
@@ -209,7 +207,7 @@ func (c *Conversation) add(entry Entry) {
 	if entry.ID != "" {
 		c.byID[entry.ID] = index
 	}
-	c.Tokens += entry.Tokens
+	c.Size = c.Plus(entry.Size)
 	c.Messages = append(c.Messages, entry)
 }
 
@@ -237,7 +235,7 @@ func (c *Conversation) pair(role Role, part *Part, at Place) *Call {
 				Index:  len(c.Calls), Step: len(c.Steps) - 1, At: place, Result: at,
 				ID: asked.CallID, Tool: asked.Tool, Input: asked.Text,
 				Output: part.Text, Failed: part.Failed, Files: part.Files,
-				InputTokens: asked.Tokens(), ResultTokens: part.Tokens(),
+				ResultSize: part.Size(),
 			}
 			step.Open--
 			step.Calls = append(step.Calls, call)

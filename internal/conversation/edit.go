@@ -9,6 +9,7 @@ import (
 type Edit struct {
 	Place
 	Remove bool   // the whole message goes
+	Omit   bool   // only this part goes
 	Stub   string // replaces the result
 	Note   string // follows the result, or its stub
 	Insert string // a new user message, placed before this one
@@ -31,7 +32,7 @@ type Patch struct {
 const (
 	SetOp    = "set"
 	AppendOp = "append" // to a string or an array
-	RemoveOp = "remove"
+	RemoveOp = "remove" // the message or, with a path, an item of an array
 	InsertOp = "insert"
 )
 
@@ -41,6 +42,8 @@ type Format interface {
 	Decode(message string) Message
 	// Rewrite gives the Op, Path and Value that put an edit's Stub and Note into a result.
 	Rewrite(result *Part, edit Edit) Patch
+	// PathOf gives the keys and indexes that lead from a message to one of its parts.
+	PathOf(part *Part) []any
 	// UserMessage gives a message that holds text, in the host's shape.
 	UserMessage(text string) any
 }
@@ -60,11 +63,17 @@ type Event struct {
 	Idle    bool
 	Deleted bool
 	Usage   *Usage
-	Warmed  int64 // when the host refreshed the prompt cache, in Unix milliseconds
+	Refusal string // the provider's error, if the last request failed
+	Warmed  int64  // when the host refreshed the prompt cache, in Unix milliseconds
 }
 
 // Usage is what the provider counted for one step.
-type Usage struct{ Input, CacheRead, CacheWrite int }
+type Usage struct {
+	Message                      string // the id of the step's message, if known
+	Input, CacheRead, CacheWrite int    // together they are the request
+	Output                       int    // hidden reasoning included
+	LongCache                    bool   // some was written to the one-hour cache
+}
 
 // Decode reads a JSON array of the host's messages.
 func Decode(format Format, array gjson.Result) []Message {
@@ -90,6 +99,8 @@ func (c *Conversation) Patches(format Format, edits []Edit) []Patch {
 		switch {
 		case edit.Remove:
 			patches[i].Op = RemoveOp
+		case edit.Omit:
+			patches[i] = Patch{Op: RemoveOp, Path: format.PathOf(&c.Messages[edit.Message].Parts[edit.Part])}
 		case edit.Insert != "":
 			patches[i] = Patch{Op: InsertOp, Value: format.UserMessage(edit.Insert)}
 		default:

@@ -96,6 +96,7 @@ type Part struct {
 	CallID string
 	Tool   string
 	Failed bool
+	Signed bool // reasoning that carries a signature of the kind that Anthropic checks
 	Files  []File
 
 	// Where the part lives in its message. Only its format reads these, to write an edit.
@@ -110,25 +111,8 @@ type File struct {
 	URI  string `json:"uri"` // usually a data: URI
 }
 
-// BytesPerToken is an estimate. Providers report 2.5 to 4.2 on coding sessions.
-const BytesPerToken = 3
-
-const (
-	partTokens = 8 // role and framing
-	fileTokens = 1500
-)
-
-// Tokens estimates what a provider counts for that many bytes of text.
-func Tokens(bytes int) int { return (bytes + BytesPerToken - 1) / BytesPerToken }
-
-// Tokens estimates the part's size. A file counts the same whatever its encoded length.
-func (p *Part) Tokens() int { return partTokens + Tokens(len(p.Text)) + fileTokens*len(p.Files) }
-
-// Bytes gives the size of the part's text and attachments.
-func (p *Part) Bytes() int {
-	size := len(p.Text)
-	for _, file := range p.Files {
-		size += len(file.URI)
-	}
-	return size
+// SignedDetails reports whether the reasoning_details of Chat Completions, in which gateways pass on any provider's
+// reasoning, hold Anthropic's.
+func SignedDetails(details string) bool {
+	return strings.Contains(details, "anthropic-claude") || strings.Contains(details, `"signature":"`) && !strings.Contains(details, "google-gemini")
 }

@@ -56,6 +56,7 @@ type Engine struct {
 	forced  bool // the user asked for a prune before the first request
 	views   views
 	advice  advice
+	usage   usage
 	next    Report // what has happened since the last report
 }
 
@@ -74,21 +75,23 @@ func (e *Engine) Plan(c *conversation.Conversation, m Moment) Plan {
 	}
 	rewound := !c.Extends(e.seen)
 	e.conv, e.seen = c, c.Prefix(len(c.Messages))
-	e.planner.Update(c, e.view(m), rewound)
+	e.planner.Update(c, e.view(m), e.binding(m.Model), rewound)
+	e.checkReasoning(m)
+	e.learn()
 
 	moment := e.planner.Moment(e.state.Meter, m.Now, m.Model, m.Overhead)
 	e.countRefetches()
 	if m.Hook == StepHook {
 		e.step = moment
-		e.prune(moment, m.Deadline)
+		e.prune(moment, m.Deadline, false)
 	}
 
 	request := e.planner.Request()
-	plan := Plan{Edits: request.Edits, Changed: request.Digest != e.state.Edits, Summary: e.summary(m)}
+	plan := Plan{Edits: request.Edits, Changed: request.Digest != e.state.Edits || request.Stale != e.state.Stale, Summary: e.summary(m)}
 	if e.Options.DryRun {
 		plan.Edits = nil
 	}
-	e.state.Edits = request.Digest
+	e.state.Edits, e.state.Stale = request.Digest, request.Stale
 	e.account(m.Hook, moment, rewound, plan.Changed)
 	return plan
 }
@@ -101,12 +104,12 @@ func (e *Engine) PruneNow(now int64, deadline time.Time) (before, after int) {
 	}
 	moment := e.step
 	moment.Now, before = now, e.planner.Size(moment)
-	e.prune(moment, deadline)
+	e.prune(moment, deadline, true)
 	return before, e.planner.Size(moment)
 }
 
 // prune asks the judges if a prune is due, and commits what they decide.
-func (e *Engine) prune(moment prune.Moment, deadline time.Time) {
+func (e *Engine) prune(moment prune.Moment, deadline time.Time, between bool) {
 	late := e.collectAnswers(&moment)
 	if e.forced {
 		e.forced, moment.Forced, moment.Calls = false, prune.Manual, 0
@@ -127,6 +130,8 @@ func (e *Engine) prune(moment prune.Moment, deadline time.Time) {
 	}
 	e.advice.answers = nil
 	e.countRemovals()
+	// Between requests, the model may have written a step that we have yet to see, under the history as it was.
+	e.state.Invalid = e.state.Invalid || between && e.planner.Request().Digest != digest
 	e.Store.Commit(e.Snapshot(moment.Now), deadline)
 	if e.planner.Request().Digest != digest {
 		e.next.Trigger, e.next.Unpruned = decided.Trigger, cmp.Or(e.next.Unpruned, size)

@@ -31,15 +31,12 @@ type Report struct {
 	Usage     *conversation.Usage // reported since the last request
 }
 
-// Observe takes in what the host has reported between requests.
-func (e *Engine) Observe(event conversation.Event) {
-	e.state.Time = max(e.state.Time, event.Warmed)
-	e.next.Usage = cmp.Or(event.Usage, e.next.Usage)
-}
-
 func (e *Engine) account(hook string, moment prune.Moment, rewound, edited bool) {
 	r := e.next
 	e.next = Report{}
+	if hook == StepHook {
+		e.noteSent(moment, !rewound && !edited)
+	}
 	r.CostBefore, r.CostAfter = e.state.Charge(moment, moment.Overhead+e.conv.Tokens, e.planner.Size(moment), rewound, edited)
 	e.state.Saved += (r.CostBefore-r.CostAfter)*moment.Model.Prices.Input/1e6 - r.Endpoint.Cost
 	r.Hook, r.Model, r.State, r.Calls = hook, moment.Model, e.state, len(e.conv.Calls)

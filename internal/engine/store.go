@@ -28,7 +28,8 @@ type Store interface {
 // State is stored with each request, so that a restart goes on where the last process stopped.
 type State struct {
 	prune.Meter
-	Edits    uint64      `json:"edits,string"` // the digest of the last request's
+	Edits uint64 `json:"edits,string"` // the digest of the last request's
+	Reasoning
 	Tally    prune.Tally `json:"tally"`
 	Requests int         `json:"requests"` // to the endpoint
 	Saved    float64     `json:"saved"`    // dollars, estimated
@@ -58,8 +59,8 @@ func (e *Engine) load(c *conversation.Conversation) {
 	state, prunes, inherited := e.Store.Load(c)
 	e.state, e.planner = state, prune.NewPlanner(e.Options, e.Judge, prunes)
 	if inherited { // the parent's cache serves the fork too, and its re-runs are in the totals already
-		e.planner.Update(c, nil, false)
-		e.state = State{Meter: state.Meter, Edits: state.Edits, Tally: e.planner.Tally()}
+		e.planner.Update(c, nil, prune.Unbound, false)
+		e.state = State{Meter: state.Meter, Edits: state.Edits, Reasoning: state.Reasoning, Tally: e.planner.Tally()}
 	}
 }
 

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
+
 	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/memory"
 	"fast-opencode-compaction/internal/prune"
@@ -31,6 +33,7 @@ type views struct {
 	sent, wanted placedView
 	pending      <-chan View
 	edits        *prune.View // for the one that is sent; nil for none
+	digest       uint64      // of its text
 }
 
 type placedView struct {
@@ -74,9 +77,9 @@ func (e *Engine) view(m Moment) *prune.View {
 
 	switch {
 	case v.wanted.Text == "" && !v.sent.holds(c):
-		v.sent, v.edits = placedView{}, nil
+		v.sent, v.edits, v.digest = placedView{}, nil, 0
 	case v.wanted.Text != "" && v.sent != v.wanted:
-		v.sent, v.edits = v.wanted, v.wanted.place(c)
+		v.sent, v.edits, v.digest = v.wanted, v.wanted.place(c), xxhash.Sum64String(v.wanted.Text)
 	}
 	return v.edits
 }
@@ -156,7 +159,7 @@ func (b boundary) spec(c *conversation.Conversation, budget int) memory.Spec {
 // place gives the view's edits. Before a turn, it replaces all but the host's instructions and summary.
 func (v placedView) place(c *conversation.Conversation) *prune.View {
 	at := v.before.Length
-	placed := &prune.View{Start: v.replaced(), Saved: -(&conversation.Part{Text: v.Text}).Tokens()}
+	placed := &prune.View{Start: v.replaced(), Saved: conversation.Size{}.Minus(conversation.TextSize(len(v.Text)))}
 	insert := conversation.Edit{Place: conversation.Place{Message: at}, Insert: v.Text, Needs: [2]int{0, at - 1}}
 	if v.style == memory.Turn {
 		insert.Needs[1]++ // without the turn's first message, nothing would be left to answer
@@ -168,7 +171,7 @@ func (v placedView) place(c *conversation.Conversation) *prune.View {
 			continue
 		}
 		insert.Message = min(insert.Message, i)
-		placed.Saved += entry.Tokens
+		placed.Saved = placed.Saved.Plus(entry.Size)
 		placed.Edits = append(placed.Edits, conversation.Edit{Place: conversation.Place{Message: i}, Remove: true, Needs: insert.Needs})
 	}
 	placed.Edits = slices.Insert(placed.Edits, 0, insert)

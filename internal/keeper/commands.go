@@ -68,7 +68,11 @@ func (k *Keeper) Status(id string) string {
 			tally.RecallAfterDrop+tally.RecallAfterTruncate, tally.RerunAfterDrop+tally.RerunAfterTruncate))
 	}
 	if state.Saved != 0 { // a subscription or a local model lists no prices
-		lines = append(lines, "Saved: about "+textutil.Dollars(state.Saved)+", net of cache rewrites")
+		against := ""
+		if state.Compacted > 0 {
+			against = ", against a host that compacts when the window is full"
+		}
+		lines = append(lines, "Saved: about "+textutil.Dollars(state.Saved)+", net of cache rewrites"+against)
 	}
 	lines = append(lines, judge)
 	lines = append(lines, k.memoryStatus(l.engine.View())...)

@@ -5,8 +5,9 @@ import (
 	"fast-opencode-compaction/internal/conversation"
 )
 
-// Event follows what happens to a conversation between requests.
-func (k *Keeper) Event(event conversation.Event) {
+// Event follows what happens to a conversation between requests. It reports whether a request that the provider
+// has refused is worth sending again.
+func (k *Keeper) Event(event conversation.Event) (retry bool) {
 	switch {
 	case event.Session == "":
 	case event.Deleted:
@@ -14,11 +15,12 @@ func (k *Keeper) Event(event conversation.Event) {
 	case k.live.has(event.Session): // hosts send each event to every directory's plugin
 		l, release := k.live.acquire(event.Session)
 		defer release()
-		l.engine.Observe(event)
+		retry = l.engine.Observe(event)
 		if _, started := l.engine.State(); started && event.Idle {
 			l.store.copyLatest(&l.conv)
 		}
 	}
+	return retry
 }
 
 func (k *Keeper) deleted(id string) {

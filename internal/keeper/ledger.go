@@ -30,6 +30,9 @@ func (k *Keeper) observe(l *live, r engine.Report) {
 		CacheBroken: r.CacheBroken, ChatModel: state.Model,
 		CostBefore: r.CostBefore * dollars, CostAfter: r.CostAfter * dollars, EndpointCost: r.Endpoint.Cost, DryRun: k.Options.DryRun,
 	}}
+	if state.Compacted > 0 {
+		run.Baseline = state.Baseline()
+	}
 	if u := r.Usage; u != nil {
 		run.Usage = &telemetry.Usage{InputTokens: u.Input, CacheRead: u.CacheRead, CacheWrite: u.CacheWrite}
 	}

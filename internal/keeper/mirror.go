@@ -50,7 +50,7 @@ func (m *mirror) write(a *archive.Archive, u update, content bool) error {
 			}
 		}
 		if r := u.Report; r != nil {
-			return tx.AddRequest(id, archive.Request{Time: u.Time, TokensBefore: u.State.Before, TokensAfter: u.State.After, Trigger: r.Trigger, CacheBroken: r.CacheBroken})
+			return tx.AddRequest(id, archive.Request{Time: u.Time, TokensBefore: u.State.Baseline(), TokensAfter: u.State.After, Trigger: r.Trigger, CacheBroken: r.CacheBroken})
 		}
 		return nil
 	})

@@ -92,6 +92,12 @@ func (s *store) parentOf(disk *archive.Archive, c *conversation.Conversation) (p
 			}
 		}
 	}
+	// A parent with no prunes still says under which system text the fork's reasoning was written.
+	if step := c.FirstRecord(c.Steps[len(c.Steps)-1].Message); step != nil {
+		if hit, found, _ := disk.Get(archive.Scope{Project: s.project}, step.Ref); found && hit.Session != s.id && len(relatives[hit.Session]) == 0 {
+			parent = hit.Session
+		}
+	}
 	for relative, theirs := range relatives {
 		if shared := prune.Inherited(c, theirs); len(shared) > len(prunes) {
 			parent, prunes = relative, shared

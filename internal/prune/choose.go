@@ -21,7 +21,8 @@ var noAdvice = advice{input: 1, result: 1}
 func (q *Proposal) choose(cutoff float64, advised []advice) plan {
 	chosen := plan{decisions: make([]Decision, len(q.candidates))}
 	for from, to := range steps(q.candidates) {
-		var truncated, need, records = 0, 0.0, 0
+		var truncated, dropped conversation.Size
+		need, records := 0.0, 0
 		droppable, ordered := q.candidates[from].Droppable, true
 		for i := from; i < to; i++ {
 			a := noAdvice
@@ -31,7 +32,7 @@ func (q *Proposal) choose(cutoff float64, advised []advice) plan {
 			call := q.candidates[i].Call
 			decision, shown := decide(call, q.assessments[i], cutoff, a)
 			if decision.Action == Truncate {
-				truncated += call.ResultTokens - stubTokens(decision.Shows)
+				truncated = truncated.Plus(call.ResultSize).Minus(stubSize(decision.Shows))
 			}
 			chosen.decisions[i] = decision
 			need += shown + a.input*q.assessments[i].Input
@@ -40,24 +41,23 @@ func (q *Proposal) choose(cutoff float64, advised []advice) plan {
 			ordered = ordered && a.action == Drop
 		}
 
-		dropped := 0
 		if droppable {
 			step := q.planner.conv.Steps[q.candidates[from].Step]
 			for _, message := range q.planner.conv.Messages[step.Message : step.Last()+1] {
-				dropped += message.Tokens
+				dropped = dropped.Plus(message.Size)
 			}
-			dropped -= records
+			dropped.Tokens -= records
 			if from == 0 || chosen.decisions[from-1].Action != Drop {
-				dropped -= conversation.Tokens(noteBytes)
+				dropped.Tokens -= conversation.Tokens(noteBytes)
 			}
 		}
-		if dropped > truncated && (ordered || need < cutoff*float64(dropped-truncated)) {
+		if gain := dropped.Tokens - truncated.Tokens; gain > 0 && (ordered || need < cutoff*float64(gain)) {
 			for i := from; i < to; i++ {
 				chosen.decisions[i].Action, chosen.decisions[i].Shows = Drop, join(ends(q.candidates[i].Call))
 			}
 			truncated = dropped
 		}
-		chosen.saved += truncated
+		chosen.saved = chosen.saved.Plus(truncated)
 	}
 	return chosen
 }
@@ -92,7 +92,7 @@ func decide(call *conversation.Call, assessment Assessment, cutoff float64, a ad
 
 // shrinks reports whether a stub is enough smaller to be worth its gaps.
 func shrinks(call *conversation.Call, shows []Span) bool {
-	return stubTokens(shows)*10 < call.ResultTokens*9
+	return stubSize(shows).Tokens*10 < call.ResultSize.Tokens*9
 }
 
 // advised applies the endpoint's answers. With a numeric keepThreshold they decide; otherwise they move calls up and down
@@ -125,8 +125,8 @@ func (q *Proposal) advised(cutoff float64, answers []*Answer, pressed bool) plan
 	chosen := q.choose(cutoff, advised)
 	if !q.endpointDecides() {
 		// Make up for what the endpoint kept, but not at any price.
-		target := q.choose(cutoff, nil).saved
-		for raised := cutoff * 1.25; chosen.saved < target-target/100 && raised < 4*cutoff; raised *= 1.25 {
+		target := q.choose(cutoff, nil).saved.Tokens
+		for raised := cutoff * 1.25; chosen.saved.Tokens < target-target/100 && raised < 4*cutoff; raised *= 1.25 {
 			chosen = q.choose(raised, advised)
 		}
 	}

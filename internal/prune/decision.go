@@ -42,7 +42,7 @@ type Trigger string
 const (
 	Cold    Trigger = "cold"    // the cache is lost anyway
 	Saving  Trigger = "saving"  // the saving repays the cache write
-	Window  Trigger = "window"  // the host would soon compact
+	Window  Trigger = "window"  // the request nears the window, or another of the provider's limits
 	Manual  Trigger = "manual"  // the user asked
 	Answers Trigger = "answers" // the endpoint answered late
 )
@@ -53,10 +53,13 @@ type Prune struct {
 	Time      int64      `json:"time"`
 	Trigger   Trigger    `json:"trigger,omitempty"`
 	Judge     string     `json:"judge,omitempty"`
-	Spare     int        `json:"spare,omitempty"` // tokens that the judge would have removed
+	Spare     int        `json:"spare,omitempty"`  // tokens that the judge would have removed
+	Edited    bool       `json:"edited,omitempty"` // the request changed here, which makes all earlier reasoning stale
 	Anchor    Anchor     `json:"anchor"`
 	Decisions []Decision `json:"decisions,omitempty"`
 }
+
+func (p *Prune) invalidatesOnly() bool { return p.Edited && p.Trigger == "" }
 
 // Anchor is the point in a conversation at which a prune happened. The prune holds while that point exists.
 type Anchor struct {

@@ -1,50 +1,44 @@
 package prune
 
 import (
+	"cmp"
+	"slices"
 	"strings"
-	"time"
+
+	"fast-opencode-compaction/internal/conversation"
 )
 
-// Model is what the planner needs to know of the language model in use.
+// Model is what the planner needs to know of the language model in use. The host may leave out any of it.
 type Model struct {
 	Provider string `json:"provider"`
 	ID       string `json:"id"`
-	Window   int    `json:"window"` // tokens; 0 when unknown
+	Upstream string `json:"providerModel"` // the provider's own id, where the user has given the model another
+	Window   int    `json:"window"`        // tokens
 	Prices   Prices `json:"prices"`
+
+	CacheSeconds int `json:"cacheSeconds"` // how long the prompt cache lasts
+	MaxBytes     int `json:"maxBytes"`     // of a request
+	MaxImages    int `json:"maxImages"`    // in a request
 }
 
 // Prices are in dollars per million tokens.
 type Prices struct {
 	Input      float64 `json:"input"`
+	Output     float64 `json:"output"`
 	CacheRead  float64 `json:"cacheRead"`
 	CacheWrite float64 `json:"cacheWrite"`
+
+	Above int      `json:"inputTokensAbove"` // for a tier, the size of request from which it holds
+	Tiers []Prices `json:"tiers"`
 }
 
 // Name gives "provider/model".
 func (m Model) Name() string { return m.Provider + "/" + m.ID }
 
-// Cache describes a prompt cache. Its prices are multiples of the input price.
-type Cache struct {
-	Read, Write float64
-	Lifetime    time.Duration
-}
-
-// Cache works out the model's cache from its prices. No host reports a lifetime, so that goes by the model's family.
-func (m Model) Cache() Cache {
-	cache := Cache{Read: 0.1, Write: 1.25, Lifetime: 5 * time.Minute} // also for subscriptions and local models, which list no prices
-	if prices := m.Prices; prices.Input > 0 {
-		cache.Read, cache.Write = min(1, prices.CacheRead/prices.Input), max(1, prices.CacheWrite/prices.Input)
-		if prices.CacheRead == 0 {
-			cache.Read = 1
-		}
-	}
-	switch id := strings.ToLower(m.ID); {
-	case strings.Contains(id, "deepseek"):
-		cache.Lifetime = 2 * time.Hour
-	case strings.Contains(id, "gpt-"):
-		cache.Lifetime = 30 * time.Minute
-	}
-	return cache
+// is reports whether the name of the model or of its provider holds any of the words.
+func (m Model) is(words ...string) bool {
+	name := strings.ToLower(m.Name() + " " + m.Upstream)
+	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(name, word) })
 }
 
 // Ceiling gives the size at which the host compacts, or 0 when the window is unknown.
@@ -54,4 +48,34 @@ func (m Model) Ceiling() int {
 		reserve = max(reserve, 16_384)
 	}
 	return m.Window - reserve
+}
+
+// Limits gives the largest request that the provider takes without the host compacting; 0 means no limit. Where the host
+// names none, it is the lowest that the large providers document, since a gateway could lead to any of them.
+func (m Model) Limits() conversation.Size {
+	limits := conversation.Size{Tokens: m.Ceiling(), Bytes: 20_000_000, Images: 100, Items: 16_384}
+	switch {
+	case m.is("bedrock"):
+		limits.Images, limits.Documents = 20, 5
+	case m.is("azure"):
+		limits.Images = 50
+	case m.is("mistral/"):
+		limits.Images = 8
+	case m.is("groq/"):
+		limits.Images = 5
+	}
+	limits.Bytes, limits.Images = cmp.Or(m.MaxBytes, limits.Bytes), cmp.Or(m.MaxImages, limits.Images)
+	return limits
+}
+
+// fullness gives the largest share of any limit that a request takes.
+func fullness(size, limits conversation.Size) (most float64) {
+	for _, pair := range [][2]int{
+		{size.Tokens, limits.Tokens}, {size.Bytes, limits.Bytes}, {size.Images, limits.Images}, {size.Documents, limits.Documents}, {size.Items, limits.Items},
+	} {
+		if pair[1] > 0 {
+			most = max(most, float64(pair[0])/float64(pair[1]))
+		}
+	}
+	return most
 }

@@ -14,10 +14,12 @@ type Planner struct {
 	judge   Judge
 	conv    *conversation.Conversation
 	view    *View
+	binding Binding
 
 	prunes    []Prune // every one stored, including those of undone branches
 	applied   []applied
 	states    map[conversation.Ref]*state // by Call.Key
+	pruned    Request                     // with its stale reasoning
 	request   Request
 	refetches refetches
 }
@@ -26,7 +28,7 @@ type Planner struct {
 type View struct {
 	Start int // the first message that it leaves to the planner
 	Edits []conversation.Edit
-	Saved int // tokens; below zero for a view that replaces nothing
+	Saved conversation.Size // below zero for a view that replaces nothing
 }
 
 var noView View
@@ -50,7 +52,7 @@ func NewPlanner(options config.Options, judge Judge, stored []Prune) *Planner {
 
 // Update gives the planner the next request's conversation and its view, which may be nil. Rewound says that earlier
 // messages have changed.
-func (p *Planner) Update(c *conversation.Conversation, view *View, rewound bool) {
+func (p *Planner) Update(c *conversation.Conversation, view *View, binding Binding, rewound bool) {
 	view = cmp.Or(view, &noView)
 	var holding []applied
 	for i := range p.prunes {
@@ -58,10 +60,10 @@ func (p *Planner) Update(c *conversation.Conversation, view *View, rewound bool)
 			holding = append(holding, applied{i, c.Messages[message].Step})
 		}
 	}
-	if p.conv = c; !rewound && view == p.view && slices.Equal(holding, p.applied) {
+	if p.conv = c; !rewound && view == p.view && binding == p.binding && slices.Equal(holding, p.applied) {
 		return
 	}
-	p.applied, p.view, p.refetches = holding, view, refetches{}
+	p.applied, p.view, p.binding, p.refetches = holding, view, binding, refetches{}
 	p.states = map[conversation.Ref]*state{}
 	for _, h := range holding {
 		for i := range p.prunes[h.prune].Decisions {
@@ -80,13 +82,19 @@ func (p *Planner) Update(c *conversation.Conversation, view *View, rewound bool)
 			}
 		}
 	}
-	p.request = p.render()
+	p.pruned = p.render()
+	p.request = p.withoutStaleReasoning(p.pruned)
 }
 
 // Add applies what a proposal has decided.
 func (p *Planner) Add(prune Prune) {
+	digest := p.pruned.Digest
 	p.prunes = append(p.prunes, prune)
-	p.Update(p.conv, p.view, false)
+	p.Update(p.conv, p.view, p.binding, false)
+	if p.pruned.Digest != digest {
+		p.prunes[len(p.prunes)-1].Edited = true
+		p.request = p.withoutStaleReasoning(p.pruned)
+	}
 }
 
 // Firsts counts the calls that the newest prune dropped, and truncated, for the first time.

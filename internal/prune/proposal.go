@@ -32,7 +32,7 @@ type Proposal struct {
 // plan is a decision for each candidate, with the tokens that they would save.
 type plan struct {
 	decisions []Decision
-	saved     int
+	saved     conversation.Size
 }
 
 // Due reports whether a prune may be worth it now, which on most steps it is not. It asks no judge.
@@ -49,7 +49,7 @@ func (p *Planner) Propose(m Moment) *Proposal {
 	if proposal.endpointDecides() {
 		saved = proposal.choose(math.Inf(1), nil).saved
 	}
-	proposal.Trigger = p.trigger(m, saved-p.request.Saved)
+	proposal.Trigger = p.trigger(m, saved.Minus(p.pruned.Saved))
 	return proposal
 }
 
@@ -109,7 +109,7 @@ func (q *Proposal) Decide(fresh map[conversation.Ref]Answer) Prune {
 	p := q.planner
 	prune := Prune{Time: q.moment.Now, Trigger: q.Trigger, Anchor: anchorAt(p.conv)}
 	if q.Trigger == "" {
-		prune.Spare = max(0, q.local.saved-p.request.Saved)
+		prune.Spare = max(0, q.local.saved.Tokens-p.pruned.Saved.Tokens)
 		return prune
 	}
 
@@ -131,7 +131,8 @@ func (q *Proposal) Decide(fresh map[conversation.Ref]Answer) Prune {
 	}
 
 	// The endpoint may have saved so many calls that the rest is not worth the cache. Its answers are kept all the same.
-	worthwhile := p.trigger(q.moment, 2*(chosen.saved-p.request.Saved)) != ""
+	saving := chosen.saved.Minus(p.pruned.Saved)
+	worthwhile := p.trigger(q.moment, saving.Plus(saving)) != ""
 	for i, decision := range chosen.decisions {
 		before := p.decisionOf(q.candidates[i].Call)
 		if !worthwhile {
@@ -149,17 +150,14 @@ func (q *Proposal) Decide(fresh map[conversation.Ref]Answer) Prune {
 	return prune
 }
 
-// fit raises the cut-off until the request is well inside the window, when it is near its edge.
+// fit raises the cut-off until the request is well inside the provider's limits, when it is near one.
 func (q *Proposal) fit(choose func(cutoff float64, pressed bool) plan) plan {
 	cutoff := DefaultCutoff
 	if threshold := q.planner.options.KeepThreshold; threshold != nil && !q.endpointDecides() {
 		cutoff *= math.Pow(*threshold/(1-*threshold), 2)
 	}
 	chosen := choose(cutoff, false)
-	ceiling := float64(q.moment.Model.Ceiling())
-	over := func(share float64) bool {
-		return ceiling > 0 && float64(q.planner.unpruned(q.moment)-chosen.saved) > share*ceiling
-	}
+	over := func(share float64) bool { return q.planner.fullness(q.moment, chosen.saved) > share }
 	if !over(relief) {
 		return chosen
 	}

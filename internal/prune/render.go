@@ -11,8 +11,9 @@ import (
 // Request is the outgoing request, as edits to the whole one.
 type Request struct {
 	Edits   []conversation.Edit // in the order of their messages
-	Digest  uint64              // of the edits; 0 for none
-	Saved   int                 // tokens, by pruning
+	Digest  uint64              // of the edits but those that remove stale reasoning; 0 for none
+	Stale   int                 // parts of reasoning that it lacks for being stale
+	Saved   conversation.Size   // by all but the view
 	Actions map[int]Action      // by index, for each call that the request lacks in part or whole
 }
 
@@ -36,7 +37,7 @@ func (p *Planner) render() Request {
 			}
 			if edit.Stub != "" {
 				request.Actions[call.Index] = Truncate
-				request.Saved += call.ResultTokens - (&conversation.Part{Text: edit.Stub}).Tokens()
+				request.Saved = request.Saved.Plus(call.ResultSize).Minus(conversation.TextSize(len(edit.Stub)))
 			}
 			if i == len(step.Calls)-1 && end > index+1 {
 				edit.Note = request.recordDrops(c.Steps[index+1 : end])
@@ -48,7 +49,7 @@ func (p *Planner) render() Request {
 		for _, gone := range c.Steps[index+1 : end] {
 			for message := gone.Message; message <= gone.Last(); message++ {
 				request.Edits = append(request.Edits, conversation.Edit{Place: conversation.Place{Message: message}, Remove: true, Needs: needs})
-				request.Saved += c.Messages[message].Tokens
+				request.Saved = request.Saved.Plus(c.Messages[message].Size)
 			}
 		}
 		index = end - 1
@@ -75,7 +76,7 @@ func (r *Request) recordDrops(steps []*conversation.Step) string {
 		}
 	}
 	text := note(records)
-	r.Saved -= conversation.Tokens(len(text))
+	r.Saved = r.Saved.Minus(conversation.Size{Tokens: conversation.Tokens(len(text)), Bytes: len(text)})
 	return text
 }
 

@@ -70,13 +70,13 @@ func join(spans []Span) []Span {
 	return joined
 }
 
-// stubTokens estimates the size of a stub without writing it.
-func stubTokens(shows []Span) int {
+// stubSize estimates the size of a stub without writing it.
+func stubSize(shows []Span) conversation.Size {
 	size := markerBytes
 	for _, span := range shows {
 		size += span[1] - span[0] + len(gap) + 2
 	}
-	return (&conversation.Part{}).Tokens() + conversation.Tokens(size)
+	return conversation.TextSize(size)
 }
 
 // stub writes the parts of a result that stay, with the marker in the first gap. It gives "" where that would be no shorter.

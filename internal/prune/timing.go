@@ -1,15 +1,10 @@
 package prune
 
-// Moment is what the planner knows of a request besides its messages.
-type Moment struct {
-	Now      int64 // Unix milliseconds
-	Model    Model
-	Cache    Cache
-	Overhead int     // tokens of system text and tool definitions
-	Cold     bool    // the cache has expired, or belongs to another model
-	Forced   Trigger // prune whatever the saving
-	Calls    int     // when set, only this many of the first calls may be pruned
-}
+import (
+	"slices"
+
+	"fast-opencode-compaction/internal/conversation"
+)
 
 const (
 	// A prune must repay its cache write within this many steps. A user's turn is the safer moment, since the model has
@@ -22,7 +17,7 @@ const (
 	removableShare = 0.85 // of new tool output, before the judge has seen it
 	fadeSteps      = 60   // for what the judge kept to become removable
 
-	// Shares of the size at which the host compacts. The gap above pressure leaves room for one more step's results.
+	// Shares of the provider's limits. The gap above pressure leaves room for one more step's results.
 	pressure = 0.85
 	relief   = 0.65
 
@@ -32,16 +27,16 @@ const (
 	largeSaving  = 0.4
 )
 
-// trigger says why removing that many tokens would be worth a prune now, if it would.
-func (p *Planner) trigger(m Moment, saving int) Trigger {
-	size, whole := p.Size(m), p.unpruned(m)
-	ceiling := float64(m.Model.Ceiling())
+// trigger says why removing that much would be worth a prune now, if it would.
+func (p *Planner) trigger(m Moment, removed conversation.Size) Trigger {
+	size, whole, saving := p.Size(m), p.unpruned(m).Tokens, removed.Tokens
+	full, relieved := p.fullness(m, p.request.Saved), p.fullness(m, p.request.Saved.Plus(removed))
 	switch {
 	case m.Forced != "":
 		return m.Forced
-	case p.pressed(m) && (float64(saving) >= 0.04*ceiling || float64(size) > 0.96*ceiling && saving > 0):
+	case full > pressure && (full-relieved >= 0.04 || full > 0.96 && relieved < full):
 		return Window
-	case whole < p.options.ThresholdTokens || saving < leastSaving:
+	case whole+m.counted(size)-size < p.options.ThresholdTokens || saving < leastSaving:
 		return ""
 	case m.Cold:
 		return Cold
@@ -52,10 +47,10 @@ func (p *Planner) trigger(m Moment, saving int) Trigger {
 		horizon = turnHorizon
 	}
 	horizon += patience * float64(len(p.conv.Steps)-p.lastPrune())
-	cache := m.Cache
-	rewrite := (cache.Write - cache.Read) * float64(size-m.Overhead-saving)
+	after := size - saving
+	rewrite := m.Cache.cost(after, m.Overhead) - m.Cache.cost(after, after)
 	// Even with no cache to lose, a prune costs an endpoint request and perhaps the model's reasoning.
-	if saving*10 >= size && cache.Read*float64(saving)*horizon >= rewrite {
+	if saving*10 >= size && (m.Cache.cost(size, size)-m.Cache.cost(after, after))*horizon >= rewrite {
 		return Saving
 	}
 	// However the sums come out, a long conversation is not left nearly whole while much of it could go.
@@ -65,15 +60,22 @@ func (p *Planner) trigger(m Moment, saving int) Trigger {
 	return ""
 }
 
-// unpruned gives the tokens of the request with its view and no prune.
-func (p *Planner) unpruned(m Moment) int { return m.Overhead + p.conv.Tokens - p.view.Saved }
-
-// Size gives the tokens of the request as it would be sent now.
-func (p *Planner) Size(m Moment) int { return p.unpruned(m) - p.request.Saved }
-
-func (p *Planner) pressed(m Moment) bool {
-	return m.Model.Window > 0 && float64(p.Size(m)) > pressure*float64(m.Model.Ceiling())
+// unpruned measures the request with its view and no prune.
+func (p *Planner) unpruned(m Moment) conversation.Size {
+	return p.conv.Minus(p.view.Saved).Plus(conversation.Size{Tokens: m.Overhead, Bytes: m.Overhead * conversation.BytesPerToken})
 }
+
+// Size estimates the tokens of the request as it would be sent now.
+func (p *Planner) Size(m Moment) int { return p.unpruned(m).Tokens - p.request.Saved.Tokens }
+
+// fullness gives the largest share of any limit that the request would take with that much removed.
+func (p *Planner) fullness(m Moment, saved conversation.Size) float64 {
+	size := p.unpruned(m).Minus(saved)
+	size.Tokens = m.counted(size.Tokens)
+	return fullness(size, m.Model.Limits())
+}
+
+func (p *Planner) pressed(m Moment) bool { return p.fullness(m, p.request.Saved) > pressure }
 
 func (p *Planner) lastPrune() int {
 	for i := len(p.applied) - 1; i >= 0; i-- {
@@ -85,26 +87,29 @@ func (p *Planner) lastPrune() int {
 }
 
 // removable guesses what a judge would remove, cheaply enough for every step and rather too high than too low.
-func (p *Planner) removable(m Moment) int {
+func (p *Planner) removable(m Moment) conversation.Size {
 	if p.pressed(m) {
-		return p.Size(m) // what a judge has kept can go too
+		return p.unpruned(m).Minus(p.request.Saved) // what a judge has kept can go too
 	}
 	newest := len(p.conv.Steps) - 1
 	seen, spare, steps := 0, 0, 0
-	if n := len(p.applied); n > 0 {
-		last := p.applied[n-1]
+	for _, last := range slices.Backward(p.applied) {
+		if p.prunes[last.prune].invalidatesOnly() {
+			continue
+		}
 		if steps = newest - last.step; steps == 0 && p.prunes[last.prune].Anchor.equal(anchorAt(p.conv)) {
-			return 0
+			return conversation.Size{}
 		}
 		end := len(p.conv.Messages)
 		if steps > 0 {
 			end = p.conv.Steps[last.step+1].Message
 		}
 		seen, spare = len(p.prunable(last.step, end)), p.prunes[last.prune].Spare
+		break
 	}
 	var judged, fresh int
 	for i, call := range p.prunable(newest, len(p.conv.Messages)) {
-		tokens := call.ResultTokens
+		tokens := call.ResultSize.Tokens
 		if p.protected(call) {
 			continue
 		}
@@ -117,8 +122,8 @@ func (p *Planner) removable(m Moment) int {
 			fresh += tokens
 		}
 	}
-	kept := max(0, judged-p.request.Saved-spare)
-	return spare + int(removableShare*float64(fresh)) + kept*min(steps, fadeSteps/2)/fadeSteps
+	kept := max(0, judged-p.pruned.Saved.Tokens-spare)
+	return conversation.Size{Tokens: spare + int(removableShare*float64(fresh)) + kept*min(steps, fadeSteps/2)/fadeSteps}
 }
 
 func (a Anchor) equal(b Anchor) bool {

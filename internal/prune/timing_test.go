@@ -2,7 +2,6 @@ package prune
 
 import (
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -12,14 +11,8 @@ import (
 
 // What the planner sends is tested with real judges and a real archive, in package keeper.
 
-func TestCacheFollowsTheModel(t *testing.T) {
-	assert.Equal(t, Cache{0.1, 1.25, 5 * time.Minute}, Model{}.Cache())
-	assert.Equal(t, Cache{0.25, 1, 30 * time.Minute}, Model{ID: "gpt-5", Prices: Prices{Input: 2, CacheRead: 0.5}}.Cache())
-	assert.Equal(t, 1.0, Model{Prices: Prices{Input: 2}}.Cache().Read, "no cache at all")
-}
-
 func TestTrigger(t *testing.T) {
-	dear, none := Model{}.Cache(), Model{Prices: Prices{Input: 2}}.Cache()
+	dear, none := Model{}.Cache(0), Model{Prices: Prices{Input: 2}}.Cache(0)
 	for name, test := range map[string]struct {
 		tokens, saving int
 		last           conversation.Role
@@ -34,18 +27,9 @@ func TestTrigger(t *testing.T) {
 		"with no cache to lose":      {80_000, 9000, conversation.Tool, Moment{Cache: none}, Saving},
 		"a trifle":                   {80_000, 2000, conversation.Tool, Moment{Cache: none}, ""},
 	} {
-		c := &conversation.Conversation{Tokens: test.tokens, Messages: []conversation.Entry{{Message: conversation.Message{Role: test.last}}}}
+		c := &conversation.Conversation{Size: conversation.Size{Tokens: test.tokens}, Messages: []conversation.Entry{{Message: conversation.Message{Role: test.last}}}}
 		planner := NewPlanner(config.Default(), nil, nil)
-		planner.Update(c, nil, false)
-		assert.Equal(t, test.want, planner.trigger(test.moment, test.saving), name)
+		planner.Update(c, nil, Unbound, false)
+		assert.Equal(t, test.want, planner.trigger(test.moment, conversation.Size{Tokens: test.saving}), name)
 	}
-}
-
-func TestChargeCountsARewrittenCache(t *testing.T) {
-	m, meter := Moment{Cache: Cache{Read: 0.1, Write: 1.25}, Overhead: 100}, Meter{Before: 1000, After: 1000}
-	unpruned, pruned := meter.Charge(m, 1100, 500, false, true)
-	assert.InDelta(t, 100+125, unpruned, 1e-9)
-	assert.InDelta(t, 10+500, pruned, 1e-9)
-	_, pruned = meter.Charge(m, 1200, 600, false, false)
-	assert.InDelta(t, 50+125, pruned, 1e-9)
 }

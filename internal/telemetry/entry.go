@@ -53,6 +53,7 @@ type Entry struct {
 	LastError           string  `json:"lastError"`       // the kind of the last endpoint error
 	CacheBroken         bool    `json:"cacheBroken"`
 	*Usage                      // nil when the provider has reported nothing new
+	Baseline            int     `json:"baseline,omitempty"`   // what the host would have sent, once it would have compacted
 	ChatModel           string  `json:"chatModel,omitempty"`  // the language model, as provider/model
 	CostBefore          float64 `json:"costBefore,omitempty"` // estimated USD for the input, had nothing been pruned
 	CostAfter           float64 `json:"costAfter,omitempty"`  // and as sent; both zero for a model without prices
@@ -103,6 +104,15 @@ func (r *Run) complete() {
 	}
 	r.TokensSaved = max(0, r.TokensBefore-r.TokensAfter)
 	r.CostBefore, r.CostAfter, r.EndpointCost = roundCost(r.CostBefore), roundCost(r.CostAfter), roundCost(r.EndpointCost)
+}
+
+// Saving gives the tokens that the host would have sent, and how many fewer were. Just after the host would have compacted,
+// that can be below zero.
+func Saving(before, saved, baseline int) (int, int) {
+	if baseline == 0 {
+		return before, saved
+	}
+	return baseline, saved - (before - baseline)
 }
 
 func (r *Run) changed() bool {

@@ -39,7 +39,8 @@ func statsOf(run *Run) Stats {
 		if run.changed() {
 			s.Changed = 1
 		}
-		s.TokensAfter, s.TokensSaved, s.Counts = run.TokensAfter, run.TokensSaved, run.Fresh
+		s.TokensBefore, s.TokensSaved = Saving(run.TokensBefore, run.TokensSaved, run.Baseline)
+		s.TokensAfter, s.Counts = run.TokensAfter, run.Fresh
 		s.CostBefore, s.CostAfter = run.CostBefore, run.CostAfter
 	}
 	s.ByProvider = map[string]ProviderStats{run.Provider + ":" + run.Model: s.ProviderStats}

@@ -74,7 +74,7 @@ func roleOf(name string) conversation.Role {
 func decodePart(raw gjson.Result, slot int) conversation.Part {
 	part := conversation.Part{Slot: slot}
 	var kind, filename string
-	var input, result, media gjson.Result
+	var input, result, media, provider gjson.Result
 	var providerRan, attached bool
 	raw.ForEach(func(key, value gjson.Result) bool {
 		switch key.Str {
@@ -96,6 +96,8 @@ func decodePart(raw gjson.Result, slot int) conversation.Part {
 			filename = value.Str
 		case "metadata":
 			attached = value.Get("attachment").Exists()
+		case "providerMetadata":
+			provider = value
 		case "providerExecuted":
 			providerRan = value.Bool()
 		}
@@ -108,7 +110,7 @@ func decodePart(raw gjson.Result, slot int) conversation.Part {
 			part.Quoted = len(part.Text)
 		}
 	case "reasoning":
-		part.Kind = conversation.Reasoning
+		part.Kind, part.Signed = conversation.Reasoning, signed(provider)
 	case "media":
 		part.Kind, part.Files = conversation.Media, []conversation.File{mediaFile(media.Get("source"), filename)}
 	case "tool-call":
@@ -120,6 +122,15 @@ func decodePart(raw gjson.Result, slot int) conversation.Part {
 		part.Kind = conversation.Opaque
 	}
 	return part
+}
+
+// signed reads a reasoning part's metadata, which is filed under the name of a protocol or of the user's provider.
+func signed(metadata gjson.Result) (found bool) {
+	metadata.ForEach(func(_, own gjson.Result) bool {
+		found = own.Get("signature").Str != "" || own.Get("redactedData").Exists() || conversation.SignedDetails(own.Get("reasoningDetails").Raw)
+		return !found
+	})
+	return found
 }
 
 func mediaFile(source gjson.Result, name string) conversation.File {

@@ -61,5 +61,8 @@ func (Host) Rewrite(part *conversation.Part, edit conversation.Edit) conversatio
 	return patch(conversation.SetOp, text, "value")
 }
 
+// PathOf implements conversation.Format.
+func (Host) PathOf(part *conversation.Part) []any { return []any{"content", part.Slot} }
+
 // UserMessage implements conversation.Host.
 func (Host) UserMessage(text string) any { return userMessage{"user", []textPart{{"text", text}}} }

@@ -52,6 +52,7 @@ func decode(role string, timestamp int64, value gjson.Result) conversation.Messa
 		message.Parts = decodeContent(value.Get("content"))
 	case "assistant":
 		message.Role, message.Parts = conversation.Assistant, decodeContent(value.Get("content"))
+		markSigned(message.Parts, value)
 		if reason := value.Get("stopReason").Str; reason == "error" || reason == "aborted" {
 			// Pi keeps a broken reply but never sends it, so it is no step, and no proof that the results before it were read.
 			message.Role = conversation.System
@@ -83,10 +84,23 @@ func decodeContent(content gjson.Result) []conversation.Part {
 		return []conversation.Part{{Kind: conversation.Text, Text: content.Str}}
 	}
 	var parts []conversation.Part
-	for _, block := range content.Array() {
+	for slot, block := range content.Array() {
 		parts = append(parts, decodeBlock(block))
+		parts[slot].Slot = slot
 	}
 	return parts
+}
+
+// markSigned goes by the message's protocol, since Pi keeps every provider's opaque state in the same field.
+func markSigned(parts []conversation.Part, message gjson.Result) {
+	for i := range parts {
+		if parts[i].Kind != conversation.Reasoning {
+			continue
+		}
+		signature, api := message.Get("content."+strconv.Itoa(i)+".thinkingSignature").Str, message.Get("api").Str
+		native := strings.Contains(api, "anthropic") || strings.Contains(api, "bedrock")
+		parts[i].Signed = native && signature != "" || conversation.SignedDetails(signature)
+	}
 }
 
 func decodeBlock(block gjson.Result) conversation.Part {

@@ -33,6 +33,9 @@ func (Host) Rewrite(part *conversation.Part, edit conversation.Edit) conversatio
 	return conversation.Patch{Op: conversation.SetOp, Path: path, Value: blocks}
 }
 
+// PathOf implements conversation.Format.
+func (Host) PathOf(part *conversation.Part) []any { return []any{"content", part.Slot} }
+
 // UserMessage implements conversation.Host.
 func (Host) UserMessage(text string) any {
 	return userMessage{Role: "user", Content: []textBlock{{"text", text}}}

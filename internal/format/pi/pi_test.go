@@ -32,7 +32,7 @@ var messages = map[string]message{
 	`{"role":"user","content":"hi","timestamp":5}`: {ID: "user-5", Time: 5, Parts: said("hi")},
 	`{"role":"user","content":[` + image + `]}`:    {Parts: []part{{Kind: conversation.Media, Files: png}}},
 	`{"role":"assistant","content":[{"type":"thinking","thinking":"hm"},{"type":"new"},` + call + `]}`: {Role: conversation.Assistant, Parts: []part{
-		{Kind: conversation.Reasoning, Text: "hm"}, {}, {Kind: conversation.ToolCall, CallID: "c", Tool: "read", Text: `{"path":"a"}`},
+		{Kind: conversation.Reasoning, Text: "hm"}, {Slot: 1}, {Kind: conversation.ToolCall, Slot: 2, CallID: "c", Tool: "read", Text: `{"path":"a"}`},
 	}},
 	`{"role":"assistant","stopReason":"aborted","content":[{"type":"text","text":"I was"},` + call + `]}`: {Role: conversation.System, Parts: said("I was")},
 	`{"role":"toolResult","toolCallId":"c","toolName":"read","isError":true,"timestamp":5,"content":[{"type":"text","text":"a"},` + image + `,{"type":"text","text":"b"}]}`: {

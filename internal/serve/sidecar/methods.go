@@ -122,8 +122,7 @@ func (s *server) event(call incoming) (any, error) {
 	if err := call.decode(&params); err != nil {
 		return nil, err
 	}
-	s.keeper.Event(s.host.Event(params.Type, string(params.Data)))
-	return struct{}{}, nil
+	return eventResult{s.keeper.Event(s.host.Event(params.Type, string(params.Data)))}, nil
 }
 
 var (

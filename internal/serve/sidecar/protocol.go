@@ -129,3 +129,7 @@ type eventParams struct {
 	Type string          `json:"type"`
 	Data json.RawMessage `json:"data"`
 }
+
+type eventResult struct {
+	Retry bool `json:"retry,omitempty"`
+}

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/sourcegraph/conc"
 	"github.com/tidwall/gjson"
@@ -24,6 +25,8 @@ type server struct {
 	host   conversation.Host
 
 	calls sync.WaitGroup
+
+	lastEvent chan struct{} // closed once it has been handled
 
 	lastID  atomic.Int64
 	waiting sync.Map // by id, the channels of calls to the shim
@@ -72,9 +75,30 @@ func Serve(in io.Reader, out io.Writer, version string) error {
 			batches = append(batches, s.decodeLater(call.messages))
 		default:
 			call.batches, batches = batches, nil
-			s.calls.Go(func() { s.handle(call) })
+			s.start(call)
 		}
 	}
+}
+
+// eventWait is how long a call waits for the events before it. Only a deletion takes that long.
+const eventWait = 50 * time.Millisecond
+
+// start handles a call in the background, after any earlier event: a request is planned by the usage that one reports.
+func (s *server) start(call incoming) {
+	earlier, done := s.lastEvent, make(chan struct{})
+	if call.method == "event" {
+		s.lastEvent = done
+	}
+	s.calls.Go(func() {
+		defer close(done)
+		if earlier != nil {
+			select {
+			case <-earlier:
+			case <-time.After(eventWait):
+			}
+		}
+		s.handle(call)
+	})
 }
 
 // batch gives messages that were sent ahead of their request. It panics if their decoding did.

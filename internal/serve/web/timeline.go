@@ -62,7 +62,7 @@ func rowOf(record conversation.Record, d *decision) row {
 	}
 	return row{
 		ID: record.Ref, Kind: record.Kind, Tool: record.Tool, Subject: subject, Time: record.Time, Decision: d,
-		Tokens: conversation.Tokens(len(record.Input)) + (&conversation.Part{Text: record.Text, Files: record.Files}).Tokens(),
+		Tokens: conversation.Tokens(len(record.Input)) + (&conversation.Part{Text: record.Text, Files: record.Files}).Size().Tokens,
 		Failed: record.Kind == conversation.ToolRecord && conversation.Unsuccessful(record.Failed, record.Text),
 	}
 }

@@ -47,7 +47,7 @@ func (r *recording) label() {
 			chance = 1 // where most prunes happen
 		}
 		if len(c.Steps) >= 2 && c.Tokens >= fromTokens && random.Float64() < chance {
-			planner.Update(c, nil, false)
+			planner.Update(c, nil, prune.Unbound, false)
 			planner.Propose(prune.Moment{Forced: prune.Manual})
 		}
 	}

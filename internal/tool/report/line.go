@@ -31,6 +31,7 @@ type line struct {
 	Requests         int               `json:"requests"`
 	TokensBefore     int               `json:"tokensBefore"`
 	TokensSaved      *int              `json:"tokensSaved"` // required
+	Baseline         int               `json:"baseline"`
 	CostBefore       float64           `json:"costBefore"`
 	CostAfter        float64           `json:"costAfter"`
 	EndpointCost     float64           `json:"endpointCost"`

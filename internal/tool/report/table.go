@@ -125,7 +125,7 @@ func label(key string) string {
 }
 
 func tokens(n int64) string {
-	if n < 1000 {
+	if -1000 < n && n < 1000 {
 		return strconv.FormatInt(n, 10)
 	}
 	value, prefix := humanize.ComputeSI(float64(n))

@@ -65,8 +65,9 @@ func (t *Totals) addEffects(l *line, changed bool) {
 		return
 	}
 	t.Requests++
-	t.TokensBefore += int64(l.TokensBefore)
-	t.TokensSaved += int64(*l.TokensSaved)
+	before, saved := telemetry.Saving(l.TokensBefore, *l.TokensSaved, l.Baseline)
+	t.TokensBefore += int64(before)
+	t.TokensSaved += int64(saved)
 	t.CacheRead += int64(l.CacheRead)
 	t.CacheWrite += int64(l.CacheWrite)
 	t.InputTokens += int64(l.InputTokens)

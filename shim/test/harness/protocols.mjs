@@ -6,9 +6,10 @@ const textOf = (content) => (Array.isArray(content) ? content.map((block) => blo
 export const openai = {
   calls: (message) => (message.tool_calls ?? []).map(({ id, function: call }) => ({ id, name: call.name, input: JSON.parse(call.arguments) })),
   results: (message) => (message.role === "tool" ? [{ id: message.tool_call_id, text: textOf(message.content) }] : []),
-  reply(send, { reasoning, text, calls, usage }) {
+  reply(send, { reasoning, signature, text, calls, usage }) {
     const delta = (content, finish = null) => send({ id: "scripted", choices: [{ index: 0, delta: content, finish_reason: finish }] })
-    if (reasoning) delta({ reasoning_content: reasoning })
+    if (signature) delta({ reasoning, reasoning_details: [{ type: "reasoning.text", text: reasoning, signature, format: "anthropic-claude-v1", index: 0 }] })
+    else if (reasoning) delta({ reasoning_content: reasoning })
     if (text) delta({ content: text })
     for (const [index, { id, name, input }] of calls.entries())
       delta({ tool_calls: [{ index, id, type: "function", function: { name, arguments: JSON.stringify(input) } }] })
@@ -25,7 +26,7 @@ export const openai = {
 export const anthropic = {
   calls: (message) => blocks(message, "tool_use").map(({ id, name, input }) => ({ id, name, input })),
   results: (message) => blocks(message, "tool_result").map((block) => ({ id: block.tool_use_id, text: textOf(block.content) })),
-  reply(send, { reasoning, text, calls, usage }) {
+  reply(send, { reasoning, signature = "c2lnbmVk", text, calls, usage }) {
     let index = 0
     const block = (start, ...deltas) => {
       send({ type: "content_block_start", index, content_block: start })
@@ -37,7 +38,7 @@ export const anthropic = {
       cache_read_input_tokens: usage.cacheRead, cache_creation_input_tokens: usage.cacheWrite,
     } } })
     if (reasoning)
-      block({ type: "thinking", thinking: "" }, { type: "thinking_delta", thinking: reasoning }, { type: "signature_delta", signature: "c2lnbmVk" })
+      block({ type: "thinking", thinking: "" }, { type: "thinking_delta", thinking: reasoning }, { type: "signature_delta", signature })
     if (text) block({ type: "text", text: "" }, { type: "text_delta", text })
     for (const { id, name, input } of calls)
       block({ type: "tool_use", id, name, input: {} }, { type: "input_json_delta", partial_json: JSON.stringify(input) })
