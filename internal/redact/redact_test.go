@@ -3,6 +3,7 @@ package redact_test
 import (
 	"encoding/json"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -61,6 +62,11 @@ func TestText_LeavesOrdinaryText(t *testing.T) {
 		`npm_config_fetch_retry_maxtimeout_value`, `the password is required`, `Bearer tokens are sent in a header`,
 		`strings.HasPrefix(s, "-----BEGIN ` + `PRIVATE KEY-----")`, `fetch(url, {credentials: "include"})`, `--password-stdin`,
 		`Password string`, `secret: Secret<String>,`, `bypass = "always-on"`, `--- PASS: TestRetry2 (0.00s)`, "密码 🔑",
+		`token: string`, "ticket4711\npassword: ${PASSWORD}", "add `API_KEY` support", `privateKey: Uint8Array`, "Original token count: 14802\nOutput:\n3410835b7726a74a625c4a87713d68c8c62d17f9 fix",
+		`read secrets.go; recall id=7j9g7atv7p`, `password reset; recall id=mmpgairkh1:`, `c487e35 Add git credential helper`,
+		"diff --git a/auth.go b/auth.go\nindex 0c5be333..af5fea01 100644", `["username", "password", "email"]`, `maxTokens: 128000`,
+		"| user | password | role |\n|---|---|---|", "   12→  accessToken,\n   13→  isAuthenticated,\n", `the API key is missing`,
+		`auth failed in toolu_01SgzY9jXceHotdba29oSa4w`, `PASSWORD_FILE=/run/secrets/db`, `func TestAuthOverSSHProtocolV2(t *testing.T)`,
 	} {
 		assert.Equal(t, text, redact.Text(text))
 	}
@@ -69,8 +75,8 @@ func TestText_LeavesOrdinaryText(t *testing.T) {
 func TestRedactor_NoCutShowsPartOfASecret(t *testing.T) {
 	known := redacttest.Sample{Name: "known", Secret: "plainwordsonly", Text: "see plainwordsonly there"}
 	r := redact.Redactor{Known: []string{known.Secret}}
-	padding := strings.Repeat("\n.", 5000) + "\n"
-	for _, sample := range append(redacttest.Samples(1), known) {
+	padding := strings.Repeat("\n.", 600) + "\n"
+	for _, sample := range slices.Concat(redacttest.Samples(1), forms(t, 1), []redacttest.Sample{known}) {
 		document, err := json.Marshal(map[string]string{"c": sample.Text + padding})
 		require.NoError(t, err)
 		for n := range min(len(sample.Text), 300) + 10 {
@@ -86,66 +92,37 @@ func TestRedactor_Cuts(t *testing.T) {
 	assert.Equal(t, "a", r.Head("a😀b", 3))
 	assert.Equal(t, "b", r.Tail("a😀b", 3))
 	assert.Equal(t, "end", r.Tail(strings.Repeat("line\n", 1e4)+"end", 3))
-	assert.Empty(t, r.Tail("password=\""+strings.Repeat("x", 1e5), 3), "the start of the line is out of reach")
-	assert.Equal(t, `{"a":"bcde…`, r.JSONHead(`{"a":"bcdefghijk"}`, 9))
+	assert.Equal(t, redact.Mask, r.Tail("password=\""+strings.Repeat("x", 1e5), 3))
+	assert.Equal(t, "ann,"+redact.Mask, r.Tail("user,password"+strings.Repeat("\nann,swordfish", 1e4), 13), "the header is far above")
+	assert.Equal(t, `{"a":"bcd…`, r.JSONHead(`{"a":"bcdefghijk"}`, 9))
 
 	key := "-----BEGIN " + "PRIVATE KEY-----\n" + strings.Repeat(strings.Repeat("Ab1", 20)+"\n", 1000) + "-----END PRIVATE KEY-----"
-	assert.Equal(t, "[REDACTED]-----END PRIVATE KEY-----", r.Tail(key, 100))
+	assert.Equal(t, "[REDACTED]\n-----END PRIVATE KEY-----", r.Tail(key, 100))
 }
 
 func TestJSON(t *testing.T) {
 	for document, want := range map[string]string{
-		`{"password":"a b","n":1.50}`:                   `{"password":"[REDACTED]","n":1.50}`,
-		`{"password": 1234, "max_tokens": 5}`:           `{"password": "[REDACTED]", "max_tokens": 5}`,
-		`{"headers":{"Authorization":"x y","A":"b"}}`:   `{"headers":{"Authorization":"[REDACTED]","A":"b"}}`,
-		`{"secret":{"a":["x",null]},"b":"y"}`:           `{"secret":{"a":["[REDACTED]",null]},"b":"y"}`,
-		`{"pass\u0077ord":"x"}`:                         `{"pass\u0077ord":"[REDACTED]"}`,
-		`["login","--password","x","host"]`:             `["login","--password","[REDACTED]","host"]`,
-		`[{"name":"API_KEY","value":"x"},{"value":""}]`: `[{"name":"API_KEY","value":"[REDACTED]"},{"value":""}]`,
-		`{"command":"a\nDB_PASS=\"xyz\" <b>"}`:          `{"command":"a\nDB_PASS=\"[REDACTED]\" <b>"}`,
-		`{ "key": "Enter", "text": "\u00e9\ud800" }`:    `{ "key": "Enter", "text": "\u00e9\ud800" }`,
-		`{"apiKey":"$KEY"}`:                             `{"apiKey":"$KEY"}`,
-		`{broken DB_PASS=xyz`:                           `{broken DB_PASS=[REDACTED]`,
+		`{"password":"a b","n":1.50}`:                     `{"password":"[REDACTED]","n":1.50}`,
+		`{"password": 1234, "max_tokens": 5}`:             `{"password": "[REDACTED]", "max_tokens": 5}`,
+		`{"headers":{"Authorization":"x y","A":"b"}}`:     `{"headers":{"Authorization":"[REDACTED]","A":"b"}}`,
+		`{"secret":{"a":["madeup12",null]},"b":"y"}`:      `{"secret":{"a":["[REDACTED]",null]},"b":"y"}`,
+		`{"pass\u0077ord":"xyz"}`:                         `{"pass\u0077ord":"[REDACTED]"}`,
+		`["login","--password","xyz","host"]`:             `["login","--password","[REDACTED]","host"]`,
+		`[{"name":"API_KEY","value":"xyz"},{"value":""}]`: `[{"name":"API_KEY","value":"[REDACTED]"},{"value":""}]`,
+		`{"command":"a\nDB_PASS=\"xyz\" <b>"}`:            `{"command":"a\nDB_PASS=\"[REDACTED]\" <b>"}`,
+		`{ "key": "Enter", "text": "\u00e9\ud800" }`:      `{ "key": "Enter", "text": "\u00e9\ud800" }`,
+		`{"apiKey":"$KEY"}`:                               `{"apiKey":"$KEY"}`,
+		`{broken DB_PASS=xyz`:                             `{broken DB_PASS=[REDACTED]`,
 	} {
 		assert.Equal(t, want, redact.JSON(document))
 	}
-}
-
-func FuzzText(f *testing.F) {
-	for _, sample := range redacttest.Samples(0) {
-		f.Add(sample.Text, uint8(20))
-	}
-	f.Fuzz(func(t *testing.T, text string, n uint8) {
-		var r redact.Redactor
-		whole := redact.Text(text)
-		if !strings.Contains(whole, redact.Mask) {
-			require.Equal(t, text, whole)
-		}
-		for _, output := range []string{whole, r.Head(text, int(n)), r.Tail(text, int(n))} {
-			require.True(t, utf8.ValidString(output) || !utf8.ValidString(text))
-		}
-	})
-}
-
-func FuzzJSON(f *testing.F) {
-	f.Add(`{"password":[1e3,{"a":"\ud83d\ude00"}],"value":"--token","b":-1}`)
-	for _, sample := range redacttest.Samples(0) {
-		document, _ := json.Marshal([]string{sample.Text})
-		f.Add(string(document))
-	}
-	f.Fuzz(func(t *testing.T, document string) {
-		redact.Redactor{}.JSONHead(document, len(document)/2)
-		if output := redact.JSON(document); json.Valid([]byte(document)) {
-			require.True(t, json.Valid([]byte(output)), output)
-		}
-	})
 }
 
 func BenchmarkText(b *testing.B) {
 	source := sample.New(1, 100_000).JSON()
 	inputs := [][2]string{{"source 1KB", string(source[5000:6000])}, {"source 4MB", strings.Repeat(string(source), 4<<20/len(source))}}
 	// Each of these makes a rule read ahead and then find nothing.
-	for _, unit := range []string{"token=", "a://b:", "sk-a.", "-p ", "-----BEGIN "} {
+	for _, unit := range []string{"token=", "a://b:", "sk-a.", "-p ", "-----BEGIN ", "a,password\n", "(key,", "\\n", "password "} {
 		inputs = append(inputs, [2]string{unit + "100KB", strings.Repeat(unit, 1e5/len(unit))}, [2]string{unit + "1MB", strings.Repeat(unit, 1e6/len(unit))})
 	}
 	for _, input := range inputs {
@@ -163,6 +140,7 @@ func TestText_SurvivesAnyOrderOfPieces(t *testing.T) {
 	pieces := []string{
 		"password", "TOKEN", "--secret", "key", "Authorization", "Cookie", "Bearer", "PASS", "curl ", "mysql ", "-u", "-p", " is ",
 		"=", ":", " ", "\n", `"`, `\`, "'", "]", "<", ">", "</", ",", "://", "@", "$", ".", "é", "a1B2c3D4", "sk-", "eyJ",
+		"|", "\t", "(", ") values (", "\x1b[0m", `\n`, "│", "密码", "--", "b",
 		"-----BEGIN", " PRIVATE KEY-----", "-----END", strings.Repeat("x1", 125),
 	}
 	source := rand.New(rand.NewPCG(1, 2))

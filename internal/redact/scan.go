@@ -2,99 +2,66 @@ package redact
 
 import "strings"
 
-// A charset is a set of bytes.
-type charset [256]bool
-
-func newCharset(members string) *charset {
-	var set charset
-	for i := range len(members) {
-		set[members[i]] = true
-	}
-	return &set
+// A scanner gathers the secrets of one plain text. It is done with what comes before masked, and seeks no table before tabled.
+type scanner struct {
+	text           string
+	secrets        []span
+	masked, tabled int
 }
 
-const alphanumerics = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
-
-var (
-	digits     = newCharset("0123456789")
-	wordChars  = newCharset(alphanumerics + "_-")
-	pathChars  = newCharset(alphanumerics + "_.")
-	tokenChars = newCharset(alphanumerics + "_-.+/=~")
-	blanks     = newCharset(" \t")
-	quotes     = newCharset("\"'`")
-	valueEnds  = newCharset(" \t\r\n\"'`")
-)
-
-// skip gives the first position from i on that holds no member.
-func (set *charset) skip(text string, i int) int {
-	for i < len(text) && set[text[i]] {
-		i++
+func (s *scanner) add(secret span) bool {
+	if secret.end-secret.start > reach/2 { // the rule may have stopped reading before the value's end
+		secret.end = valueEnds.find(s.text, secret.end)
 	}
-	return i
+	if secret.end > secret.start {
+		s.secrets, s.masked = append(s.secrets, secret), max(s.masked, secret.end)
+	}
+	return secret.end > secret.start
 }
 
-// find gives the first position from i on that holds a member.
-func (set *charset) find(text string, i int) int {
-	for i < len(text) && !set[text[i]] {
-		i++
-	}
-	return i
-}
-
-// at gives text[i], or a line end outside the text.
-func at(text string, i int) byte {
-	if i < 0 || i >= len(text) {
-		return '\n'
-	}
-	return text[i]
-}
-
-// within cuts text where a rule that starts at i must stop reading.
-func within(text string, i int) string { return text[:min(len(text), i+reach)] }
-
-// scan lists the secrets introduced before limit, in order.
-func scan(text string, limit int) []span {
-	var spans []span
-	for i := 0; i < limit; {
-		if !wordChars[text[i]] {
-			if text[i] == '\\' && strings.IndexByte("nrt", at(text, i+1)) >= 0 {
-				i++ // the letter of an escape does not belong to the next word
-			}
-			i++
-			continue
+// scan lists the secrets in original. They may overlap.
+func scan(original string) []span {
+	text, position := plain(original)
+	s := scanner{text: text}
+	for i := wordChars.find(text, 0); i < len(text); i = wordChars.find(text, max(i, s.masked)) {
+		start, recent, telling := i, uint(0), false
+		for ; i < len(text) && wordChars[text[i]]; i++ {
+			recent = trigram(recent, text[i])
+			n := int(nameLengths[recent])
+			telling = telling || n > 0 && n <= i+1 && names[strings.ToLower(text[i+1-n:i+1])] != harmless
 		}
-		word := span{i, wordChars.skip(text, i+1)}
-		i = word.end
-		if secret := match(text, word); secret.end > secret.start {
-			spans = append(spans, secret)
-			i = max(i, secret.end)
+		short := i-start < minToken && !shapeChars[at(text, i)] && text[start] != '-' // as most words are
+		if word := (span{start, i}); (short || !s.add(s.shaped(word))) && telling {
+			s.named(word)
 		}
 	}
-	return spans
+	for i, secret := range s.secrets {
+		s.secrets[i] = span{position(secret.start), position(secret.end)}
+	}
+	return s.secrets
 }
 
-// match gives the secret that a word is or introduces, or an empty span.
-func match(text string, word span) span {
-	name, next := text[word.start:word.end], at(text, word.end)
-	if len(name) >= minToken || next == '.' {
-		if secret := shaped(text, word); secret.end > 0 {
-			return secret
-		}
-	}
-	switch {
-	case name[0] == '-' && name == pemOpening:
-		return privateKey(text, word.start)
+// shaped gives the secret that a word is, or introduces without naming it, or an empty span.
+func (s *scanner) shaped(word span) span {
+	text, name, next := s.text, word.of(s.text), at(s.text, word.end)
+	switch secret := prefixed(text, word); {
+	case secret.end > 0:
+		return secret
+	case name[0] == '-' && strings.HasSuffix(name, "-----BEGIN"):
+		return privateKey(text, word.end)
 	case next == ':' && strings.HasPrefix(text[word.end:], "://"):
-		return userinfo(text, word.end+len("://"))
-	case name[0] == '-' && (len(name) < 3 || name[1] == 'p' || name == "--user"):
-		if secret := shortFlag(text, word); secret.end > 0 {
-			return secret
+		return userinfo(text, word.end+len("://"), wordy)
+	case next == ':' && isLetter(at(text, word.end+1)):
+		return userinfo(text, word.start, mixed)
+	case name[0] == '-' && (name == "-u" || name == "-a" || name == "--user" || at(name, 1) == 'p'):
+		return shortFlag(text, word)
+	case (len(name) >= minUnnamed || next == '+' || next == '/') && (valueEnds[at(text, word.start-1)] || valueEnds[at(text, word.start-2)] || text[word.start-1] == '='):
+		// It stands alone and is too random to be anything but a key. Ids mostly have a prefix or a name.
+		value := text[word.start:base64Chars.skip(within(text, word.start), word.start)]
+		if len(value) >= minUnnamed && hasDigit(value) && look(value) == random && !isPublic(text, word.start) &&
+			!isPath(strings.TrimRight(text[word.start:tokenChars.skip(within(text, word.start), word.start)], ".")) {
+			return span{word.start, word.start + len(value)}
 		}
-	case next == ' ' && (name == "Bearer" || name == "bearer"):
-		return bearer(text, word.end+1)
-	}
-	if kind := classify(name); kind != harmless {
-		return named(text, word, kind)
 	}
 	return span{}
 }

@@ -46,7 +46,7 @@ func TestOrdinaryCode(t *testing.T) {
 		paths, err := filepath.Glob(filepath.Join(strings.TrimSpace(string(goroot)), "src", pkg, "*.go"))
 		require.NoError(t, err)
 		for _, path := range paths {
-			if strings.HasSuffix(path, "_test.go") {
+			if strings.Contains(filepath.Base(path), "_test") { // x509_test_import.go holds a private key too
 				continue
 			}
 			source, err := os.ReadFile(path)
