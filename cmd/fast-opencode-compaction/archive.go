@@ -13,6 +13,7 @@ import (
 
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/format/transcript"
+	"fast-opencode-compaction/internal/project"
 )
 
 func newArchiveCommand() *cobra.Command {
@@ -88,10 +89,11 @@ func printInspection(out io.Writer, in archive.Inspection) error {
 }
 
 func newArchiveExportCommand() *cobra.Command {
-	return &cobra.Command{
+	var only string
+	cmd := &cobra.Command{
 		Use:   "export FILE",
-		Short: "Write the whole archive to a new JSONL file",
-		Long: `Write the whole archive to a new JSONL file that only you can read, or with "-"
+		Short: "Write the archive, or one project, to a new JSONL file",
+		Long: `Write the archive to a new JSONL file that only you can read, or with "-"
 to standard output. Its last line proves it whole.
 
 It is safe while the host runs. The export is exact, so it holds any secrets that
@@ -100,16 +102,20 @@ the conversations do. An existing file is never replaced.`,
 		Args:              takes(1, 1),
 		ValidArgsFunction: completeFiles,
 		RunE: reading(func(cmd *cobra.Command, a *archive.Archive, args []string) error {
+			key, err := exportedProject(cmd, a, only)
+			if err != nil {
+				return err
+			}
 			path := args[0]
 			if path == "-" {
-				_, err := a.Export(cmd.Context(), cmd.OutOrStdout())
+				_, err := a.ExportProject(cmd.Context(), cmd.OutOrStdout(), key)
 				return err
 			}
 			file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 			if err != nil {
 				return err
 			}
-			moved, err := a.Export(cmd.Context(), file)
+			moved, err := a.ExportProject(cmd.Context(), file, key)
 			if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
 				return errors.Join(err, os.Remove(path))
 			}
@@ -117,6 +123,25 @@ the conversations do. An existing file is never replaced.`,
 			return err
 		}),
 	}
+	cmd.Flags().StringVar(&only, "project", "", "only the project whose top is this `folder`, or that has this id")
+	cobra.CheckErr(cmd.MarkFlagDirname("project"))
+	return cmd
+}
+
+// exportedProject gives the key of the project to export, or "" for all. It first brings up to date what the export will
+// say of each repository, by which a clone elsewhere is recognised.
+func exportedProject(cmd *cobra.Command, a *archive.Archive, named string) (string, error) {
+	if err := project.Survey(cmd.Context(), a); err != nil || !cmd.Flags().Changed("project") {
+		return "", err
+	}
+	if named == "" { // an unset shell variable must not mean everything
+		return "", errors.New("--project cannot be empty")
+	}
+	p, err := wholeProject(cmd.Context(), a, named)
+	if err == nil && p.ID == "" {
+		err = fmt.Errorf("the archive has nothing of %q", p.Path)
+	}
+	return p.Key, err
 }
 
 func newArchiveRestoreCommand() *cobra.Command {

@@ -2,9 +2,9 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
@@ -32,7 +32,7 @@ On a terminal the command asks first. Elsewhere, --project and --all need --yes.
 		Args:    takes(0, 1),
 		RunE:    reading(options.run),
 	}
-	cmd.Flags().StringVar(&options.project, "project", "", "forget the project in this `folder`")
+	cmd.Flags().StringVar(&options.project, "project", "", "forget the project whose top is this `folder`, or that has this id")
 	cmd.Flags().BoolVar(&options.all, "all", false, "forget every project")
 	cmd.Flags().BoolVarP(&options.yes, "yes", "y", false, "do not ask")
 	cmd.MarkFlagsMutuallyExclusive("project", "all")
@@ -41,7 +41,7 @@ On a terminal the command asks first. Elsewhere, --project and --all need --yes.
 }
 
 // scope refuses an empty name, as an unset shell variable gives: to the archive that would mean everything.
-func (o *forgetOptions) scope(args []string) (scope archive.Scope, err error) {
+func (o *forgetOptions) scope(ctx context.Context, a *archive.Archive, args []string) (scope archive.Scope, path string, err error) {
 	wide := o.all || o.project != ""
 	switch {
 	case wide == (len(args) == 1), !wide && args[0] == "":
@@ -49,13 +49,15 @@ func (o *forgetOptions) scope(args []string) (scope archive.Scope, err error) {
 	case !wide:
 		scope.Session = args[0]
 	case !o.all:
-		scope.Project, err = projectOf(o.project)
+		var p archive.Project
+		p, err = wholeProject(ctx, a, o.project)
+		scope.Project, path = p.Key, p.Path
 	}
-	return scope, err
+	return scope, path, err
 }
 
 func (o *forgetOptions) run(cmd *cobra.Command, a *archive.Archive, args []string) error {
-	scope, err := o.scope(args)
+	scope, path, err := o.scope(cmd.Context(), a, args)
 	if err != nil {
 		return err
 	}
@@ -64,18 +66,15 @@ func (o *forgetOptions) run(cmd *cobra.Command, a *archive.Archive, args []strin
 		return err
 	}
 	if len(chosen) == 0 {
-		_, err := fmt.Fprintf(cmd.OutOrStdout(), "Nothing to forget: the archive has nothing of %s.\n", textutil.Printable(cmp.Or(scope.Session, scope.Project, "any project")))
+		_, err := fmt.Fprintf(cmd.OutOrStdout(), "Nothing to forget: the archive has nothing of %s.\n", textutil.Printable(cmp.Or(scope.Session, path, "any project")))
 		return err
 	}
 
-	what := textutil.Printable(describeForgotten(scope, chosen))
+	what := textutil.Printable(describeForgotten(scope, path, chosen))
 	switch {
 	case o.yes:
 	case isTerminalStream(cmd.InOrStdin()):
-		cmd.PrintErrf("Forget %s? This cannot be undone. [y/N] ", what)
-		var answer string
-		_, _ = fmt.Fscanln(cmd.InOrStdin(), &answer) // no answer is a no
-		if !strings.EqualFold(answer, "y") && !strings.EqualFold(answer, "yes") {
+		if !confirm(cmd, "Forget "+what) {
 			return errors.New("nothing was forgotten")
 		}
 	case scope.Session == "":
@@ -97,7 +96,7 @@ func (o *forgetOptions) run(cmd *cobra.Command, a *archive.Archive, args []strin
 	return err
 }
 
-func describeForgotten(scope archive.Scope, chosen []archive.Overview) string {
+func describeForgotten(scope archive.Scope, path string, chosen []archive.Overview) string {
 	records, kept := 0, 0
 	for _, c := range chosen {
 		if records += c.Records; c.Kept {
@@ -111,5 +110,5 @@ func describeForgotten(scope archive.Scope, chosen []archive.Overview) string {
 	if kept > 0 {
 		size += "; " + english.Plural(kept, "conversation", "") + " may exist nowhere else"
 	}
-	return fmt.Sprintf("%s of %s (%s)", english.Plural(len(chosen), "conversation", ""), cmp.Or(scope.Project, "every project"), size)
+	return fmt.Sprintf("%s of %s (%s)", english.Plural(len(chosen), "conversation", ""), cmp.Or(path, "every project"), size)
 }

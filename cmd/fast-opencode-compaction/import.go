@@ -113,7 +113,7 @@ func (o importOptions) filter() (f importer.Filter, err error) {
 		return f, errors.New("--since is later than --until")
 	}
 	if o.project != "" {
-		f.Project, err = projectOf(o.project)
+		f.Project, err = folderOf(o.project)
 	}
 	return f, err
 }

@@ -7,7 +7,6 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
-	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/config"
 	"fast-opencode-compaction/internal/importer"
 	"fast-opencode-compaction/internal/importer/git"
@@ -51,7 +50,7 @@ From then on the plugin catches up whenever a conversation starts.`,
 }
 
 func runImportGit(cmd *cobra.Command, folder string, maxCount int, forgotten, archiveOff bool) (string, error) {
-	project, err := projectOf(folder)
+	folder, err := folderOf(folder)
 	if err != nil {
 		return "", err
 	}
@@ -65,14 +64,9 @@ func runImportGit(cmd *cobra.Command, folder string, maxCount int, forgotten, ar
 		return "", err
 	}
 	defer a.Close()
-	if forgotten {
-		if err := a.Update(cmd.Context(), func(tx *archive.Tx) error { return tx.Unforget(importer.GitSession(project)) }); err != nil {
-			return "", err
-		}
-	}
 	progress := newProgress(cmd.ErrOrStderr())
 	defer progress.clear()
-	report, err := importer.Git(cmd.Context(), a, importer.GitOptions{Project: project, MaxCount: maxCount, Progress: progress.counter("Importing commits")})
+	report, err := importer.Git(cmd.Context(), a, importer.GitOptions{Directory: folder, MaxCount: maxCount, Forgotten: forgotten, Progress: progress.counter("Importing commits")})
 	if errors.Is(err, importer.ErrForgotten) {
 		return "Skipped: this project's commits were forgotten (see import git --include-forgotten).", nil
 	} else if err != nil {

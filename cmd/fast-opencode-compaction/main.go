@@ -31,8 +31,8 @@ func newRootCommand() *cobra.Command {
 	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
 	root.AddCommand(
 		newArchiveCommand(), newDemoCommand(), newDoctorCommand(), newForgetCommand(), newHookCommand(), newImportCommand(),
-		newInitCommand(), newInstallCommand(), newMCPCommand(), newPruneCommand(), newReplayCommand(), newSearchCommand(),
-		newServeCommand(), newShowCommand(), newStatsCommand(), newUICommand(), newUninstallCommand(),
+		newInitCommand(), newInstallCommand(), newMCPCommand(), newProjectsCommand(), newPruneCommand(), newReplayCommand(),
+		newSearchCommand(), newServeCommand(), newShowCommand(), newStatsCommand(), newUICommand(), newUninstallCommand(),
 	)
 	return root
 }

@@ -15,6 +15,7 @@ import (
 
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/project"
 	"fast-opencode-compaction/internal/search"
 	"fast-opencode-compaction/internal/textutil"
 )
@@ -67,6 +68,13 @@ func (o *searchOptions) run(cmd *cobra.Command, a *archive.Archive, args []strin
 	if err != nil {
 		return err
 	}
+	var in archive.Project
+	if o.project != "" || !o.all && o.session == "" {
+		if in, err = projectOf(cmd.Context(), a, o.project, project.Follow); err != nil {
+			return err
+		}
+		q.Project = in.Key
+	}
 	hits, err := search.Run(cmd.Context(), q, a)
 	switch {
 	case err != nil:
@@ -76,7 +84,7 @@ func (o *searchOptions) run(cmd *cobra.Command, a *archive.Archive, args []strin
 	case len(hits) > 0:
 		return printHits(cmd.OutOrStdout(), hits, q.Scope)
 	case q.Project != "":
-		cmd.PrintErrf("No match in %s. Pass --all to search every project.\n", textutil.Printable(q.Project))
+		cmd.PrintErrf("No match in %s. Pass --all to search every project.\n", textutil.Printable(in.Path))
 	default:
 		cmd.PrintErrln("No match.")
 	}
@@ -99,12 +107,7 @@ func (o *searchOptions) query(text string) (q search.Query, err error) {
 		}
 		q.Kinds = append(q.Kinds, conversation.RecordKind(kind))
 	}
-	if q.Since, q.Until, err = parseRange(o.since, o.until); err != nil {
-		return q, err
-	}
-	if o.project != "" || !o.all && o.session == "" {
-		q.Project, err = projectOf(o.project)
-	}
+	q.Since, q.Until, err = parseRange(o.since, o.until)
 	return q, err
 }
 

@@ -44,7 +44,7 @@ folder. Nothing of another project is served, and secrets are removed.`,
 		Example: "  " + name + " mcp\n  " + name + " mcp --project ~/code/shop --notes-only",
 		Args:    takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			root, err := projectOf(project)
+			root, err := folderOf(project)
 			if err != nil {
 				return err
 			}
@@ -57,7 +57,7 @@ folder. Nothing of another project is served, and secrets are removed.`,
 				}
 				return openArchive()
 			}
-			server := mcp.NewServer(mcp.Config{Name: name, Version: version, Project: root, NotesOnly: notesOnly, Read: readArchive, Write: write})
+			server := mcp.NewServer(mcp.Config{Name: name, Version: version, Directory: root, NotesOnly: notesOnly, Read: readArchive, Write: write})
 			return server.Run(cmd.Context(), &sdk.StdioTransport{})
 		},
 	}

@@ -11,7 +11,6 @@ import (
 
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/config"
-	"fast-opencode-compaction/internal/project"
 	"fast-opencode-compaction/internal/tool/setup"
 )
 
@@ -41,16 +40,6 @@ func reading(run func(*cobra.Command, *archive.Archive, []string) error) func(*c
 	return func(cmd *cobra.Command, args []string) error {
 		return archive.Opener(readArchive).With(func(a *archive.Archive) error { return run(cmd, a, args) })
 	}
-}
-
-// projectOf names the project that holds dir, or the current project for "".
-func projectOf(dir string) (string, error) {
-	dir, err := filepath.Abs(dir)
-	// A folder that is gone still names its project. A misspelt one must not stand for the repository around it.
-	if _, absent := os.Stat(dir); err != nil || errors.Is(absent, fs.ErrNotExist) {
-		return dir, err
-	}
-	return project.Root(dir), nil
 }
 
 // mayArchive gives an error unless the options in dir, or in the current folder for "", let text be stored.

@@ -9,7 +9,7 @@ import (
 type Conversation struct {
 	Session   string `json:"session"`
 	Host      string `json:"host,omitempty"`
-	Project   string `json:"project,omitempty"`
+	Project   string `json:"project,omitempty"` // its key
 	Directory string `json:"directory,omitempty"`
 	Title     string `json:"title,omitempty"`
 	Agent     string `json:"agent,omitempty"`
@@ -31,13 +31,21 @@ func (c *Conversation) fields() []any {
 // ID names a conversation inside one archive. It is never reused.
 type ID int64
 
-// Touch creates the conversation or updates it with the fields that are set.
+// Touch creates the conversation or updates it with the fields that are set. One that stays in its directory stays in its
+// project, though another repository may be there by now.
 func (tx *Tx) Touch(c Conversation) (ID, error) {
 	c.Created = cmp.Or(c.Created, c.Used)
 	var id ID
-	err := tx.sql.QueryRow(`INSERT INTO conversations (`+conversationColumns+`) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)
+	// The project may have been merged since the caller got its key.
+	merged, err := column[string](tx.sql, "SELECT merged_into FROM projects WHERE project = ? AND merged_into != ''", c.Project)
+	if err != nil {
+		return 0, err
+	}
+	c.Project = append(merged, c.Project)[0]
+	err = tx.sql.QueryRow(`INSERT INTO conversations (`+conversationColumns+`) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)
 		ON CONFLICT (session) DO UPDATE SET
-			host = iif(?2 = '', host, ?2), project = iif(?3 = '', project, ?3), directory = iif(?4 = '', directory, ?4),
+			host = iif(?2 = '', host, ?2), project = iif(?3 = '' OR project != '' AND directory = ?4 AND ?4 != '', project, ?3),
+			directory = iif(?4 = '', directory, ?4),
 			title = iif(?5 = '', title, ?5), agent = iif(?6 = '', agent, ?6), model = iif(?7 = '', model, ?7),
 			parent = iif(?8 = '', parent, ?8), created = iif(?9 > 0 AND (created = 0 OR ?9 < created), ?9, created),
 			used = max(used, ?10), kept = max(kept, ?11), stamp = iif(?12 = '', stamp, ?12), state = iif(?13 = '', state, ?13)
@@ -64,15 +72,16 @@ func (a *Archive) Conversations() ([]Conversation, error) {
 // Overview is what a list of conversations shows of one.
 type Overview struct {
 	Conversation
-	Opening string // the start of the user's first message
-	Records int
+	ProjectPath string
+	Opening     string // the start of the user's first message
+	Records     int
 }
 
 // Overviews describes the conversations in scope, the most recently used first.
 func (a *Archive) Overviews(scope Scope) ([]Overview, error) {
-	return collect(a.reader, func(o *Overview) []any { return append(o.fields(), &o.Opening, &o.Records) },
-		"SELECT "+conversationColumns+`,
-			coalesce((SELECT substr(text, 1, 200) FROM records WHERE conversation = c.id AND seq > 0 AND kind = 'user' ORDER BY seq LIMIT 1), ''),
-			(SELECT count(*) FROM records WHERE conversation = c.id)
-		FROM conversations AS c WHERE ?1 IN ('', session) AND ?2 IN ('', project) ORDER BY used DESC, id DESC`, scope.Session, scope.Project)
+	return collect(a.reader, func(o *Overview) []any { return append(o.fields(), &o.ProjectPath, &o.Opening, &o.Records) },
+		"SELECT "+conversationColumns+", "+projectPath+`,
+			coalesce((SELECT substr(text, 1, 200) FROM records WHERE conversation = conversations.id AND seq > 0 AND kind = 'user' ORDER BY seq LIMIT 1), ''),
+			(SELECT count(*) FROM records WHERE conversation = conversations.id)
+		FROM conversations WHERE ?1 IN ('', session) AND ?2 IN ('', project) ORDER BY used DESC, id DESC`, scope.Session, scope.Project)
 }

@@ -9,6 +9,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"io"
+	"slices"
 	"unicode/utf8"
 )
 
@@ -16,6 +17,7 @@ const exportFormat = "fast-opencode-compaction-archive"
 
 // exported lists the tables that an export holds, each with its order. The search indexes are rebuilt instead.
 var exported = []struct{ name, order string }{
+	{"checkouts", "rowid"}, {"projects", "project"}, {"paths", "project, path"},
 	{"conversations", "rowid"}, {"records", "rowid"}, {"prunes", "rowid"}, {"requests", "rowid"},
 	{"nodes", "rowid"}, {"views", "rowid"}, {"summary_usage", "day"}, {"forgotten", "session"},
 }
@@ -49,7 +51,12 @@ func (m *Moved) add(table string) {
 }
 
 // Export writes the whole archive as it is at one moment, one JSON object a line. Others can write to it meanwhile.
-func (a *Archive) Export(ctx context.Context, out io.Writer) (moved Moved, err error) {
+func (a *Archive) Export(ctx context.Context, out io.Writer) (Moved, error) {
+	return a.ExportProject(ctx, out, "")
+}
+
+// ExportProject is Export for one project, or all for "". Of one it leaves out the tables that belong to none.
+func (a *Archive) ExportProject(ctx context.Context, out io.Writer, key string) (moved Moved, err error) {
 	buffered, sum := bufio.NewWriter(out), sha256.New()
 	encoder := json.NewEncoder(io.MultiWriter(buffered, sum))
 	encoder.SetEscapeHTML(false)
@@ -59,12 +66,15 @@ func (a *Archive) Export(ctx context.Context, out io.Writer) (moved Moved, err e
 		}
 		sessions := map[any]any{}
 		for _, table := range exported {
-			err := eachRow(tx, table.name, table.order, func(row map[string]any) error {
+			err := eachRow(tx, table.name, table.order, key, func(row map[string]any) error {
 				// Row ids mean nothing in another archive, so a row names its conversation by session.
 				if id, owned := row["conversation"]; owned {
 					row["conversation"] = sessions[id]
 				} else if table.name == "conversations" {
 					sessions[row["id"]] = row["session"]
+				}
+				if table.name == "checkouts" { // it says that this archive has looked at the folder
+					row["fingerprint"] = ""
 				}
 				delete(row, "id")
 				moved.add(table.name)
@@ -79,17 +89,26 @@ func (a *Archive) Export(ctx context.Context, out io.Writer) (moved Moved, err e
 	return moved, err
 }
 
-// eachRow visits a table's rows, each as its values by column.
-func eachRow(db querier, table, order string, visit func(row map[string]any) error) error {
+// eachRow visits a table's rows, or those of one project, each as its values by column.
+func eachRow(db querier, table, order, key string, visit func(row map[string]any) error) error {
 	names, err := column[string](db, "SELECT name FROM pragma_table_info(?) ORDER BY cid", table)
 	if err != nil {
 		return err
+	}
+	where := "?1 = ''"
+	switch {
+	case table == "projects":
+		where = "?1 IN ('', project) AND merged_into = ''"
+	case slices.Contains(names, "project"):
+		where = "?1 IN ('', project)"
+	case slices.Contains(names, "conversation") && key != "":
+		where = "conversation IN (SELECT id FROM conversations WHERE project = ?1)"
 	}
 	row, values, fields := map[string]any{}, make([]any, len(names)), make([]any, len(names))
 	for i := range values {
 		fields[i] = &values[i]
 	}
-	failure := scan(db, "SELECT * FROM "+table+" ORDER BY "+order, nil, fields, func() bool {
+	failure := scan(db, "SELECT * FROM "+table+" WHERE "+where+" ORDER BY "+order, []any{key}, fields, func() bool {
 		for i, name := range names {
 			row[name] = values[i]
 			if text, ok := values[i].(string); ok && !utf8.ValidString(text) {

@@ -23,7 +23,7 @@ import (
 var ErrExists = errors.New("is already in the archive")
 
 // readExport visits each row's line. Only a nil result says that those were what Export wrote.
-func readExport(in io.Reader, visit func(line []byte) error) error {
+func readExport(in io.Reader, visit func(version int, line []byte) error) error {
 	const byteOrderMark, opening, closing = "\ufeff", `{"format":"` + exportFormat + `"`, `{"sha256":"`
 	buffered := bufio.NewReader(in)
 	start, err := buffered.Peek(len(byteOrderMark + opening))
@@ -35,6 +35,7 @@ func readExport(in io.Reader, visit func(line []byte) error) error {
 	}
 	lines, sum := bufio.NewScanner(buffered), sha256.New()
 	lines.Buffer(nil, math.MaxInt)
+	var first exportLine
 	closed := false
 	for number := 1; lines.Scan(); number++ {
 		line := bytes.TrimPrefix(lines.Bytes(), []byte(byteOrderMark))
@@ -45,7 +46,6 @@ func readExport(in io.Reader, visit func(line []byte) error) error {
 		case closed:
 			err = errors.New("it follows the closing line")
 		case number == 1:
-			var first exportLine
 			if err = json.Unmarshal(line, &first); first.Version > len(migrations) {
 				err = fmt.Errorf("format %d: %w", first.Version, ErrNewer)
 			}
@@ -54,7 +54,7 @@ func readExport(in io.Reader, visit func(line []byte) error) error {
 				return errors.New("it has been changed: its checksum does not match")
 			}
 		default:
-			err = visit(line)
+			err = visit(first.Version, line)
 		}
 		if err != nil {
 			return fmt.Errorf("line %d: %w", number, err)
@@ -72,19 +72,23 @@ func readExport(in io.Reader, visit func(line []byte) error) error {
 // keepExisting stays as it is; a project's notes then gain those that they lack.
 func (a *Archive) Restore(ctx context.Context, in io.ReadSeeker, keepExisting bool) (Moved, error) {
 	// The first pass finds a damaged file before any other writer has to wait.
-	if err := readExport(in, func([]byte) error { return nil }); err != nil {
+	projects := newRestoredProjects()
+	if err := readExport(in, projects.note); err != nil {
 		return Moved{}, err
 	}
 	if _, err := in.Seek(0, io.SeekStart); err != nil {
 		return Moved{}, err
 	}
-	r := restorer{keepExisting: keepExisting, columns: map[string][]string{}, ids: map[any]ID{}}
+	r := restorer{projects: projects, keepExisting: keepExisting, columns: map[string][]string{}, ids: map[any]ID{}}
 	err := a.Update(ctx, func(tx *Tx) (err error) {
 		r.tx = tx
 		for _, table := range exported {
 			if r.columns[table.name], err = column[string](tx.sql, "SELECT name FROM pragma_table_info(?) WHERE name != 'id' ORDER BY name", table.name); err != nil {
 				return err
 			}
+		}
+		if err := projects.assignKeys(tx); err != nil {
+			return err
 		}
 		return readExport(in, r.restore)
 	})
@@ -94,27 +98,40 @@ func (a *Archive) Restore(ctx context.Context, in io.ReadSeeker, keepExisting bo
 type restorer struct {
 	Moved
 	tx           *Tx
+	projects     *restoredProjects
 	keepExisting bool
 	columns      map[string][]string // by table; the only names that reach a statement
 	ids          map[any]ID          // by session; 0 for one that is skipped
 }
 
-func (r *restorer) restore(text []byte) (err error) {
-	var line exportLine
+// decodeRow gives a row's line as the current format would store it.
+func decodeRow(version int, text []byte) (line exportLine, err error) {
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()
 	if err := decoder.Decode(&line); err != nil {
+		return line, err
+	}
+	for name, value := range line.Row {
+		if line.Row[name], err = storable(value); err != nil {
+			return line, fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	if version == 1 && line.Row != nil {
+		maps.Copy(line.Row, addedColumns[line.Table])
+	}
+	return line, nil
+}
+
+func (r *restorer) restore(version int, text []byte) error {
+	line, err := decodeRow(version, text)
+	if err != nil {
 		return err
 	}
 	columns, row := r.columns[line.Table], line.Row
 	if len(columns) == 0 || !slices.Equal(slices.Sorted(maps.Keys(row)), columns) {
 		return errors.New("it is not a row of any table")
 	}
-	for name, value := range row {
-		if row[name], err = storable(value); err != nil {
-			return fmt.Errorf("%s: %w", name, err)
-		}
-	}
+	r.projects.rename(row)
 	insert := func(verb string) error {
 		values := make([]any, len(columns))
 		for i, name := range columns {
@@ -125,6 +142,8 @@ func (r *restorer) restore(text []byte) (err error) {
 	}
 
 	switch session, owned := row["conversation"]; {
+	case line.Table == "checkouts" || line.Table == "projects": // assignKeys has stored them
+		return nil
 	case line.Table == "conversations":
 		return r.restoreConversation(fmt.Sprint(row["session"]), insert)
 	case !owned:

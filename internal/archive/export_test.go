@@ -19,6 +19,7 @@ import (
 	"fast-opencode-compaction/internal/archive/archivetest"
 	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/memory"
+	"fast-opencode-compaction/internal/project"
 	"fast-opencode-compaction/internal/prune"
 	"fast-opencode-compaction/internal/search"
 )
@@ -26,8 +27,10 @@ import (
 // varied gives an archive with a row in every table that is exported, and the records of its conversation "s".
 func varied(t *testing.T, dir string) (*archive.Archive, []conversation.Record) {
 	a := archivetest.Open(t, dir)
+	_, err := project.Identify(t.Context(), a, "/p", project.Register)
+	require.NoError(t, err)
 	archivetest.Add(t, a, archive.Conversation{Session: "gone"}, archivetest.Said("forgotten")...)
-	_, err := a.Forget(t.Context(), archive.Scope{Session: "gone"})
+	_, err = a.Forget(t.Context(), archive.Scope{Session: "gone"})
 	require.NoError(t, err)
 
 	image := archivetest.Call("read", `{ "path":"a.png" }`, "an image")
@@ -136,11 +139,11 @@ func TestRestoreRefusesADamagedExportAndChangesNothing(t *testing.T) {
 	refused("SQLite format 3\x00", "not a file that")
 	refused(strings.Replace(written, "needle", "noodle", 1), "checksum")
 	refused(written+written, "follows the closing line")
-	refused(sealed(strings.Replace(body, `"version":1`, `"version":999`, 1)), "newer release")
+	refused(sealed(strings.Replace(body, `"version":2`, `"version":999`, 1)), "newer release")
 	refused(sealed(body+`{"table":"sqlite_schema","row":{}}`+"\n"), "not a row of any table")
 	refused(sealed(body+`{"table":"forgotten","row":{"session":[]}}`+"\n"), "neither text nor an integer")
 	refused(sealed(body+`{"table":"forgotten","row":{"other":"x"}}`+"\n"), "not a row of any table")
-	refused(sealed(lines[0]+strings.Join(lines[3:len(lines)-1], "")), "its conversation is not in the file")
+	refused(sealed(lines[0]+strings.Join(lines[6:len(lines)-1], "")), "its conversation is not in the file")
 }
 
 func TestRestoreNeverOverwrites(t *testing.T) {
@@ -169,7 +172,7 @@ func TestInspectAndExportPassAWriter(t *testing.T) {
 		_, err := tx.Touch(archive.Conversation{Session: "uncommitted"})
 		assert.Equal(t, before, export(t, a))
 		in := inspect(t, archivetest.Open(t, dir))
-		assert.Equal(t, []int{1, 2, 1, 1, 1, 11, 1, 7, 1},
+		assert.Equal(t, []int{2, 2, 1, 1, 1, 11, 1, 7, 1},
 			[]int{in.Format, in.Conversations, in.Kept, in.Forgotten, in.OffHistory, in.Unindexed, in.Prunes, in.Summaries, in.Views})
 		assert.Equal(t, []archive.KindCount{{Kind: "tool", Count: 1, Bytes: 83}, {Kind: "user", Count: 10, Bytes: 84}}, in.Records)
 		return err

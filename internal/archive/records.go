@@ -8,7 +8,7 @@ import (
 
 const (
 	recordColumns = "ref, kind, time, failed, tool, source, input, text, files"
-	selectHits    = "SELECT session, project, title, coalesce(seq, 0), " + recordColumns + " FROM "
+	selectHits    = "SELECT session, " + projectPath + ", title, coalesce(seq, 0), " + recordColumns + " FROM "
 
 	// CROSS JOIN makes SQLite start from the table on its left.
 	withConversation = " CROSS JOIN conversations ON conversations.id = conversation"
@@ -18,8 +18,9 @@ const (
 // Hit is a record with where it is.
 type Hit struct {
 	conversation.Record
-	Session, Project, Title string
-	Seq                     int64 // its sequence number in the conversation's history, from 1; 0 once it is undone or edited away
+	Session, Title string
+	Project        string // its path, not its key
+	Seq            int64  // its sequence number in the conversation's history, from 1; 0 once it is undone or edited away
 }
 
 func (h *Hit) fields() []any {
@@ -32,7 +33,7 @@ func eachHit(db querier, from string, args []any, visit func(Hit) bool) error {
 	return scan(db, selectHits+from, args, hit.fields(), func() bool { return visit(hit) })
 }
 
-// Scope limits a lookup to one session, one project, or both. The zero value is the whole archive.
+// Scope limits a lookup to one session, one project's key, or both. The zero value is the whole archive.
 type Scope struct{ Session, Project string }
 
 // Get gives the record that ref names, and whether there is one in scope. Of equal records it gives the first.

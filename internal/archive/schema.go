@@ -109,4 +109,39 @@ CREATE TABLE summary_usage (
 ) WITHOUT ROWID;
 
 CREATE TABLE forgotten (session TEXT PRIMARY KEY) WITHOUT ROWID;
-`}
+`, format2}
+
+// format2 is a list of independent steps. One that adds a column to an exported table also needs an entry in addedColumns.
+const format2 = projectTables
+
+// addedColumns gives, by table, the value that a row from an export of format 1 gets for each column that it lacks.
+var addedColumns = map[string]map[string]any{}
+
+// Format 1 knew a project by its path. That becomes its key, and the commits imported under it say which repository it was.
+const projectTables = `
+CREATE TABLE projects (project TEXT PRIMARY KEY, path TEXT NOT NULL, merged_into TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE checkouts (
+	id          INTEGER PRIMARY KEY AUTOINCREMENT,
+	project     TEXT NOT NULL,
+	path        TEXT NOT NULL,
+	kind        TEXT NOT NULL,
+	file_id     TEXT NOT NULL,
+	remote      TEXT NOT NULL,
+	roots       TEXT NOT NULL,
+	commits     TEXT NOT NULL,
+	fingerprint TEXT NOT NULL
+);
+CREATE INDEX checkouts_by_fingerprint ON checkouts (fingerprint);
+CREATE TABLE paths (project TEXT NOT NULL, path TEXT NOT NULL, seen INTEGER NOT NULL, PRIMARY KEY (project, path)) WITHOUT ROWID;
+
+INSERT INTO paths SELECT project, path, max(used) FROM (
+	SELECT project, project AS path, used FROM conversations
+	UNION ALL SELECT project, directory, used FROM conversations WHERE directory != '' AND instr(directory, project || '/') != 1
+	UNION ALL SELECT substr(session, 5), substr(session, 5), 0 FROM forgotten WHERE session GLOB 'git:*'
+) WHERE project != '' GROUP BY project, path;
+INSERT INTO projects SELECT DISTINCT project, project, '' FROM paths;
+INSERT INTO checkouts (project, path, kind, file_id, remote, roots, commits, fingerprint)
+SELECT project, path, '', '', '', '', coalesce((SELECT group_concat(source, ' ' ORDER BY seq DESC) FROM (
+	SELECT source, seq FROM records WHERE conversation = (SELECT id FROM conversations WHERE session = 'git:' || projects.project)
+	AND seq IS NOT NULL ORDER BY seq DESC LIMIT 20)), ''), '' FROM projects;
+`

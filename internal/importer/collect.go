@@ -11,6 +11,7 @@ import (
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/format/transcript"
+	"fast-opencode-compaction/internal/project"
 )
 
 // heldBytes is how much of one item's content stays in memory. The rest waits in a scratch file until it is stored.
@@ -42,6 +43,7 @@ type records struct {
 	latest *conversation.Conversation
 	list   []conversation.Record
 	at     []int64 // where each one's content is
+	clues  project.Clues
 }
 
 func newCollector(detail Detail, dryRun bool) *collector {
@@ -60,6 +62,7 @@ func (c *collector) add(t *transcript.Transcript, messages []conversation.Messag
 	}
 	r.latest.Append(messages...)
 	for _, record := range r.latest.Drain() {
+		addClues(&r.clues, record)
 		at, taken := int64(inMemory), c.detail.takes(t, &record)
 		// A string that is kept is copied, since it would otherwise keep the whole line that it was cut from.
 		record.Tool, record.Files = strings.Clone(record.Tool), slices.Clone(record.Files)
@@ -121,6 +124,16 @@ func (c *collector) finish() error {
 		c.err = c.writer.Flush()
 	}
 	return c.err
+}
+
+// clues gives what a transcript says about its repository. Call it before batch.
+func (c *collector) clues(t *transcript.Transcript) *project.Clues {
+	var clues project.Clues
+	if r := c.records[t]; r != nil {
+		clues = r.clues
+	}
+	clues.HostID = t.ProjectID
+	return &clues
 }
 
 // batch gives the records of a transcript that has messages. It is valid until release is called.

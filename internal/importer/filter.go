@@ -14,7 +14,7 @@ const leastPrompts = 2
 
 // Filter says which conversations an import takes.
 type Filter struct {
-	Project      string // "" for all
+	Project      string // a folder, for its project and those under it; "" for all
 	Since, Until int64  // bounds on a conversation's start, in Unix milliseconds; 0 for none
 	Temporary    bool   // also those held in a temporary folder
 	Trivial      bool   // also those in which the user wrote less than twice
@@ -37,13 +37,14 @@ const (
 	Older        Reason = "older than the copy that was imported"
 )
 
-func (f Filter) exclude(c archive.Conversation) Reason {
+// exclude takes the top of the repository that held the conversation, and the key of the filter's own project.
+func (f Filter) exclude(c archive.Conversation, top, key string) Reason {
 	switch {
-	case f.Project != "" && !project.Within(f.Project, c.Project) && !project.Within(f.Project, c.Directory):
+	case f.Project != "" && c.Project != key && !project.Within(f.Project, top) && !project.Within(f.Project, c.Directory):
 		return OtherProject
 	case c.Created < f.Since, f.Until != 0 && c.Created > f.Until:
 		return OutOfRange
-	case !f.Temporary && isTemporary(c.Project) && !isTemporary(f.Project): // to name such a project is to want it
+	case !f.Temporary && isTemporary(top) && !isTemporary(f.Project): // to name such a project is to want it
 		return Temporary
 	case f.Allows != nil && !f.Allows(cmp.Or(c.Directory, c.Project)):
 		return ArchiveOff

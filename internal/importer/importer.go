@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"fast-opencode-compaction/internal/archive"
@@ -41,6 +42,13 @@ func Run(ctx context.Context, a *archive.Archive, options Options) (Report, erro
 		return Report{}, err
 	}
 	defer found.Close()
+	places, key := newPlacer(ctx, a, options.DryRun), ""
+	if options.Project != "" {
+		key, err = project.Named(ctx, a, options.Project, places.mode)
+	}
+	if err := cmp.Or(err, places.survey()); err != nil {
+		return Report{}, err
+	}
 	conversations, listErr := a.Conversations()
 	forgotten, err := a.Forgotten()
 	if err := cmp.Or(listErr, err); err != nil {
@@ -48,7 +56,7 @@ func Run(ctx context.Context, a *archive.Archive, options Options) (Report, erro
 	}
 	r := &run{
 		Options: options, Report: Report{Skipped: map[Reason]int{}}, source: found, archive: a, forgotten: forgotten,
-		stored: map[string]archive.Conversation{}, read: map[string]string{}, projects: map[string]string{},
+		stored: map[string]archive.Conversation{}, read: map[string]string{}, places: places, key: key,
 		writer: &writer{ctx: ctx, archive: a, dryRun: options.DryRun},
 	}
 	for _, c := range conversations {
@@ -58,9 +66,12 @@ func Run(ctx context.Context, a *archive.Archive, options Options) (Report, erro
 		if options.Progress != nil {
 			options.Progress(done, len(found.Items))
 		}
-		if err = cmp.Or(r.item(item), ctx.Err()); err != nil {
+		if err = cmp.Or(r.item(item), r.err, ctx.Err()); err != nil {
 			break
 		}
+	}
+	if err == nil {
+		err = r.settle()
 	}
 	err = cmp.Or(r.writer.finish(&r.Report), err)
 	return r.Report, err
@@ -73,7 +84,11 @@ func One(ctx context.Context, a *archive.Archive, t *transcript.Transcript, deta
 		return err
 	}
 	about, batch := Describe(t.Info), Batch(t, detail)
-	about.Project = cmp.Or(stored.Project, project.Root(t.Directory))
+	if about.Project = stored.Project; about.Project == "" {
+		if about.Project, err = project.Place(ctx, a, t.Directory, cmp.Or(t.Used, math.MaxInt64), project.Register); err != nil {
+			return err
+		}
+	}
 	return a.Update(ctx, func(tx *archive.Tx) error {
 		_, err := Store(tx, about, batch)
 		return err
@@ -88,7 +103,10 @@ type run struct {
 	forgotten map[string]bool
 	stored    map[string]archive.Conversation // by session
 	read      map[string]string               // the session that holds each source's stamp
-	projects  map[string]string               // by directory
+	places    *placer
+	key       string    // of the filter's project
+	adrift    []skipped // for their project, which their clues may change
+	err       error     // the archive's, from a step that gives none
 	writer    *writer
 }
 
@@ -132,7 +150,14 @@ func (r *run) item(item transcript.Item) (err error) {
 	whole := damage == nil
 	for _, t := range transcripts {
 		about := Describe(t.Info)
-		if reason := r.reject(t, &about); reason != "" {
+		reason := r.reject(t, &about)
+		if reason == "" {
+			r.place(&about, true)
+		}
+		if r.places.consider(about, collected.clues(t), reason == ""); reason != "" {
+			if (reason == OtherProject || reason == Temporary) && r.places.adrift(about) {
+				r.adrift = append(r.adrift, skipped{item, t.Session, reason})
+			}
 			r.Skipped[reason]++
 			whole = false
 			continue
@@ -174,6 +199,8 @@ func (r *run) skipUnread(item transcript.Item) bool {
 		return false
 	}
 	switch reason := r.exclude(&about); {
+	case r.places.adrift(about) && reason != OutOfRange && reason != Forgotten && parseStamp(about.Stamp).tried != r.places.repositories:
+		return false // for its clues
 	case reason != "":
 		r.Skipped[reason]++
 	case known:
@@ -186,17 +213,46 @@ func (r *run) skipUnread(item transcript.Item) bool {
 	return true
 }
 
+// place gives a conversation its project. One that the archive has stays where it is.
+func (r *run) place(c *archive.Conversation, taken bool) {
+	key, err := r.places.project(*c, taken)
+	c.Project, r.err = cmp.Or(r.places.settled[c.Session], r.stored[c.Session].Project, key, r.key), cmp.Or(r.err, err)
+}
+
 // exclude gives a conversation its project, and says why its description rules it out, if it does.
 func (r *run) exclude(c *archive.Conversation) Reason {
-	if _, found := r.projects[c.Directory]; !found {
-		r.projects[c.Directory] = project.Root(c.Directory)
-	}
-	// A work tree that has been removed no longer says whose it was, but the archive may know.
-	c.Project = cmp.Or(r.stored[c.Session].Project, r.projects[c.Directory], r.Project)
-	if reason := r.Filter.exclude(*c); reason != "" || !r.forgotten[c.Session] {
+	r.place(c, false)
+	top := cmp.Or(r.places.homes[c.Project], c.Project) // a new project's key is its path
+	if reason := r.Filter.exclude(*c, top, r.key); reason != "" || !r.forgotten[c.Session] {
 		return reason
 	}
 	return Forgotten
+}
+
+type skipped struct {
+	item    transcript.Item
+	session string
+	reason  Reason
+}
+
+// settle places conversations by their clues, and reads again those that were skipped for want of that.
+func (r *run) settle() error {
+	if err := r.writer.wait(); err != nil {
+		return err
+	}
+	err, again := r.places.settle(), map[string]bool{}
+	for _, s := range slices.Clone(r.adrift) {
+		if r.places.settled[s.session] == "" || err != nil {
+			continue
+		}
+		if r.Skipped[s.reason]--; r.Skipped[s.reason] == 0 {
+			delete(r.Skipped, s.reason)
+		}
+		if !again[s.item.Origin] {
+			again[s.item.Origin], err = true, cmp.Or(r.item(s.item), r.err)
+		}
+	}
+	return err
 }
 
 func (r *run) reject(t *transcript.Transcript, about *archive.Conversation) Reason {
@@ -215,9 +271,13 @@ func (r *run) reject(t *transcript.Transcript, about *archive.Conversation) Reas
 
 // queue hands a conversation to the writer.
 func (r *run) queue(t *transcript.Transcript, about archive.Conversation, batch archive.Batch, damaged bool) error {
-	about.Kept, about.Stamp = true, stamp{t.Used, r.Detail, about.Stamp}.String()
+	tried := ""
+	if r.places.adrift(about) {
+		tried = r.places.repositories
+	}
+	about.Kept, about.Stamp = true, stamp{t.Used, r.Detail, about.Stamp, tried}.String()
 	if t.Partial { // a stray line's time must not make the conversation's own file look like an older copy
-		about.Stamp = stamp{parseStamp(r.stored[t.Session].Stamp).used, r.Detail, parseStamp(about.Stamp).source}.String()
+		about.Stamp = stamp{parseStamp(r.stored[t.Session].Stamp).used, r.Detail, parseStamp(about.Stamp).source, tried}.String()
 		about.Directory = cmp.Or(r.stored[t.Session].Directory, about.Directory)
 	}
 	if damaged || t.Partial { // a message that has lost a part must not replace the whole one

@@ -99,7 +99,7 @@ func TestGitImportsMayOverlapARebase(t *testing.T) {
 
 	// Between this run's reading and its writing, the commit is amended and other runs come and go.
 	amended := false
-	_, err := importer.Git(t.Context(), a, importer.GitOptions{Project: dir, Progress: func(int, int) {
+	_, err := importer.Git(t.Context(), a, importer.GitOptions{Directory: dir, Progress: func(int, int) {
 		if amended {
 			return
 		}
@@ -108,7 +108,7 @@ func TestGitImportsMayOverlapARebase(t *testing.T) {
 		var others errgroup.Group
 		for range 3 {
 			others.Go(func() error {
-				_, err := importer.Git(t.Context(), a, importer.GitOptions{Project: dir})
+				_, err := importer.Git(t.Context(), a, importer.GitOptions{Directory: dir})
 				return err
 			})
 		}

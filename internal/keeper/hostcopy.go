@@ -11,6 +11,7 @@ import (
 	"fast-opencode-compaction/internal/importer/git"
 	"fast-opencode-compaction/internal/importer/source"
 	"fast-opencode-compaction/internal/memory"
+	"fast-opencode-compaction/internal/project"
 	"fast-opencode-compaction/internal/telemetry"
 )
 
@@ -133,8 +134,9 @@ func (s *store) copyAfter(a *archive.Archive, at source.Location, message string
 	}
 	batch := importer.Batch(t, importer.Verbatim)
 	batch.After, batch.Partial = record, err != nil
+	about := s.describeCopy(t)
 	return a.Update(s.ctx, func(tx *archive.Tx) error {
-		_, err := importer.Store(tx, s.describeCopy(t), batch)
+		_, err := importer.Store(tx, about, batch)
 		return err
 	})
 }
@@ -142,7 +144,7 @@ func (s *store) copyAfter(a *archive.Archive, at source.Location, message string
 // describeCopy puts the host's description under the names that the live conversation has.
 func (s *store) describeCopy(t *transcript.Transcript) archive.Conversation {
 	about := importer.Describe(t.Info)
-	about.Session, about.Host, about.Project, about.Directory = s.id, s.Host, s.project, s.Directory
+	about.Session, about.Host, about.Project, about.Directory = s.id, s.Host, s.project(project.Register), s.Directory
 	return about
 }
 
@@ -174,10 +176,11 @@ func (s *store) catchUpOnCommits() {
 		if err != nil {
 			return
 		}
-		if _, imported, _ := disk.Conversation(importer.GitSession(s.project)); !imported {
+		key, _ := project.FindRoot(s.ctx, disk, s.Directory) // the next save tells the user
+		if _, imported, _ := disk.Conversation(importer.GitSession(key)); !imported {
 			return
 		}
-		report, err := importer.Git(s.ctx, disk, importer.GitOptions{Project: s.project, MaxCount: importer.DefaultMaxCommits})
+		report, err := importer.Git(s.ctx, disk, importer.GitOptions{Directory: project.Root(s.Directory), MaxCount: importer.DefaultMaxCommits})
 		if report.Added > 0 {
 			s.wakeUpkeep()
 		}

@@ -52,7 +52,6 @@ type Keeper struct {
 // shared is what the keeper's parts have in common.
 type shared struct {
 	Config
-	project  string
 	log      zerolog.Logger
 	warn     telemetry.Warn
 	archives *archives
@@ -65,7 +64,7 @@ type shared struct {
 
 // New starts a keeper. It cannot fail: what does not work gets a notice, and the rest goes on.
 func New(cfg Config) *Keeper {
-	s := &shared{Config: cfg, project: project.Root(cfg.Directory), log: telemetry.Logger(cfg.StateDir, config.Debug()), written: make(chan struct{}, 1)}
+	s := &shared{Config: cfg, log: telemetry.Logger(cfg.StateDir, config.Debug()), written: make(chan struct{}, 1)}
 	s.warn = telemetry.Once(s.tell)
 	s.archives = &archives{dir: cfg.StateDir, warn: s.warn}
 	k := &Keeper{shared: s, recorder: telemetry.Open(cfg.StateDir, s.warn)}
@@ -85,6 +84,17 @@ func (k *Keeper) Close() {
 	k.chores.Wait()
 	k.recorder.Close()
 	k.archives.close()
+}
+
+// project gives the key of the directory's project. It is looked up each time, since the repository there can change, and
+// another process can merge projects. Without the archive on disk, a path does for what is held in memory.
+func (s *shared) project(mode project.Mode) string {
+	disk, err := s.archives.disk()
+	if err != nil {
+		return project.Root(s.Directory)
+	}
+	key, _ := project.Identify(s.ctx, disk, s.Directory, mode) // what is wrong with the archive will fail its next use too
+	return key
 }
 
 func (s *shared) tell(cause, message string) {

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"fast-opencode-compaction/internal/engine"
+	"fast-opencode-compaction/internal/project"
 	"fast-opencode-compaction/internal/recall"
 )
 
@@ -32,7 +33,7 @@ func (k *Keeper) read(id string, request recall.Request) (recall.Reply, error) {
 			s.holdInMemory(new(mirror), s.describe(snapshot))
 		})
 	}
-	return recall.Reader{Archives: k.archives.all(), Session: id, Project: k.project}.Recall(k.ctx, request)
+	return recall.Reader{Archives: k.archives.all(), Session: id, Project: k.project(project.Peek)}.Recall(k.ctx, request)
 }
 
 // withSnapshot does nothing for a conversation that has made no request.

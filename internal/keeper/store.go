@@ -8,6 +8,7 @@ import (
 	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/engine"
 	"fast-opencode-compaction/internal/importer/source"
+	"fast-opencode-compaction/internal/project"
 	"fast-opencode-compaction/internal/prune"
 )
 
@@ -83,18 +84,19 @@ func (s *store) state(id string) (last engine.State) {
 
 // parentOf finds the conversation that shares the most prunes with c, if any, and gives those.
 func (s *store) parentOf(disk *archive.Archive, c *conversation.Conversation) (parent string, prunes []prune.Prune, _ error) {
-	relatives, err := disk.Relatives(s.project, root(c))
+	key := s.project(project.Peek)
+	relatives, err := disk.Relatives(key, root(c))
 	// A compaction can keep the newest messages with their prunes, which are filed under the root that it replaced.
 	if at, _ := c.Checkpoint(); at >= 0 && err == nil {
 		for _, checkpoint := range c.Records(at, at+1) {
-			if hit, found, _ := disk.Get(archive.Scope{Project: s.project}, checkpoint.Ref); found {
+			if hit, found, _ := disk.Get(archive.Scope{Project: key}, checkpoint.Ref); found {
 				relatives[hit.Session], err = disk.Prunes(hit.Session)
 			}
 		}
 	}
 	// A parent with no prunes still says under which system text the fork's reasoning was written.
 	if step := c.FirstRecord(c.Steps[len(c.Steps)-1].Message); step != nil {
-		if hit, found, _ := disk.Get(archive.Scope{Project: s.project}, step.Ref); found && hit.Session != s.id && len(relatives[hit.Session]) == 0 {
+		if hit, found, _ := disk.Get(archive.Scope{Project: key}, step.Ref); found && hit.Session != s.id && len(relatives[hit.Session]) == 0 {
 			parent = hit.Session
 		}
 	}
@@ -129,7 +131,7 @@ func (s *store) Save(snapshot engine.Snapshot) { s.save(s.describe(snapshot)) }
 func (s *store) describe(snapshot engine.Snapshot) update {
 	state, _ := json.Marshal(snapshot.State) // numbers and strings cannot fail
 	return update{snapshot, archive.Conversation{
-		Session: s.id, Host: s.Host, Project: s.project, Directory: s.Directory,
+		Session: s.id, Host: s.Host, Directory: s.Directory,
 		Agent: s.agent, Model: snapshot.State.Model, Used: snapshot.Time, State: string(state),
 	}}
 }
@@ -141,6 +143,7 @@ func (s *store) save(u update) <-chan struct{} {
 		defer s.wakeUpkeep()
 		s.disk.messages, s.memory.messages = min(s.disk.messages, unchanged), min(s.memory.messages, unchanged)
 		if !from.ephemeral {
+			u.about.Project = s.project(project.Register)
 			was := s.disk
 			disk, err := s.archives.disk()
 			if err == nil {
@@ -159,6 +162,9 @@ func (s *store) save(u update) <-chan struct{} {
 }
 
 func (s *store) holdInMemory(m *mirror, u update) {
+	if u.about.Project == "" {
+		u.about.Project = s.project(project.Peek)
+	}
 	memory, err := s.archives.memory()
 	if err == nil {
 		err = m.write(memory, u, true)

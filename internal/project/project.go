@@ -1,23 +1,11 @@
-// Package project says which project a folder belongs to.
+// Package project says which project a folder belongs to. A project is a repository with all its checkouts, wherever they
+// are, or a folder that is in no repository. docs/projects.md has the rules.
 package project
 
 import (
 	"os"
 	"path/filepath"
-	"strings"
 )
-
-// Root gives the folder that names dir's project: the main work tree of its git repository, or else dir itself.
-// It reads .git and runs no program, because the first request waits for it.
-func Root(dir string) string {
-	if dir == "" {
-		return ""
-	}
-	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
-		dir, _ = filepath.Abs(resolved)
-	}
-	return mainWorkTree(WorkTree(filepath.Clean(dir)))
-}
 
 // WorkTree gives the checkout that holds dir, which may be a linked one, or else dir. A repository of dotfiles in the home
 // folder does not count: it would make one project of everything under it.
@@ -42,16 +30,4 @@ func isHome(dir string) bool {
 	a, _ := os.Stat(home)
 	b, _ := os.Stat(dir)
 	return os.SameFile(a, b)
-}
-
-func mainWorkTree(tree string) string {
-	link, _ := os.ReadFile(filepath.Join(tree, ".git"))
-	gitDir, linked := strings.CutPrefix(strings.TrimSpace(string(link)), "gitdir: ")
-	if !filepath.IsAbs(gitDir) {
-		gitDir = filepath.Join(tree, gitDir)
-	}
-	if worktrees := filepath.Dir(gitDir); linked && filepath.Base(worktrees) == "worktrees" {
-		return strings.TrimSuffix(filepath.Dir(worktrees), string(filepath.Separator)+".git")
-	}
-	return tree
 }

@@ -114,7 +114,7 @@ func SaveNote(ctx context.Context, a *archive.Archive, project, text string) (co
 	note.Ref = note.Hash()
 	note.Source = note.Ref.String()
 	return note.Ref, a.Update(ctx, func(tx *archive.Tx) error {
-		id, err := tx.Touch(archive.Conversation{Session: "notes:" + project, Project: project, Title: "Notes", Used: note.Time, Kept: true})
+		id, err := tx.Touch(archive.Conversation{Session: archive.NotesPrefix + project, Project: project, Title: "Notes", Used: note.Time, Kept: true})
 		if err != nil {
 			return err
 		}

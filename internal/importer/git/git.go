@@ -6,13 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"fast-opencode-compaction/internal/project"
 	"fast-opencode-compaction/internal/textutil"
 )
 
@@ -29,13 +29,13 @@ var ErrNoRepository = errors.New("not a git repository")
 type Repository struct{ dir string }
 
 // Open takes the top of a work tree, or a bare repository. It does not look in the folders above.
-func Open(project string) (Repository, error) {
+func Open(dir string) (Repository, error) {
 	for _, marker := range []string{".git", filepath.Join("objects", "pack")} {
-		if _, err := os.Stat(filepath.Join(project, marker)); err == nil && project != "" {
-			return Repository{project}, nil
+		if _, err := os.Stat(filepath.Join(dir, marker)); err == nil && dir != "" {
+			return Repository{dir}, nil
 		}
 	}
-	return Repository{}, fmt.Errorf("%s: %w", project, ErrNoRepository)
+	return Repository{}, fmt.Errorf("%s: %w", dir, ErrNoRepository)
 }
 
 // Tips gives, in a fixed order, the commits at the local branches, the tags and the HEAD of each work tree.
@@ -107,22 +107,6 @@ func (r Repository) Commits(ctx context.Context, hashes []string) ([]Commit, err
 	return commits, nil
 }
 
-// A hook sets these for the one commit that it is about.
-var repositoryVariables = []string{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"}
-
-// run gives git the lines of input. It allows no transport, so a partial clone fetches nothing.
 func (r Repository) run(ctx context.Context, input []string, args ...string) (string, error) {
-	cmd := exec.CommandContext(ctx, "git", append([]string{"-C", r.dir}, args...)...)
-	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(variable string) bool {
-		name, _, _ := strings.Cut(variable, "=")
-		return slices.Contains(repositoryVariables, name)
-	}), "GIT_ALLOW_PROTOCOL=none", "GIT_NO_LAZY_FETCH=1")
-	if len(input) > 0 {
-		cmd.Stdin = strings.NewReader(strings.Join(input, "\n") + "\n")
-	}
-	output, err := cmd.Output()
-	if failure, ok := errors.AsType[*exec.ExitError](err); ok && len(failure.Stderr) > 0 {
-		err = fmt.Errorf("git %s: %s", args[0], textutil.Line(string(failure.Stderr), 500))
-	}
-	return string(output), err
+	return project.Git(ctx, r.dir, input, args...)
 }

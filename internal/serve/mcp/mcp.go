@@ -7,14 +7,15 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"fast-opencode-compaction/internal/archive"
+	"fast-opencode-compaction/internal/project"
 	"fast-opencode-compaction/internal/recall"
 )
 
 // Config says what a server offers.
 type Config struct {
 	Name, Version string
-	Project       string
-	NotesOnly     bool // for a host whose model has the recall tool, which does the rest
+	Directory     string // its project is looked up for each call, since the repository in it can change
+	NotesOnly     bool   // for a host whose model has the recall tool, which does the rest
 
 	Read, Write archive.Opener
 }
@@ -45,7 +46,11 @@ func NewServer(c Config) *sdk.Server {
 		Description: "Save a decision or a fact that later conversations in this project should find by searching. Make it stand alone.",
 		Annotations: &sdk.ToolAnnotations{DestructiveHint: new(false), IdempotentHint: true, OpenWorldHint: new(false)},
 	}, func(ctx context.Context, a *archive.Archive, in noteInput) (string, error) {
-		ref, err := recall.SaveNote(ctx, a, c.Project, in.Text)
+		key, err := project.Identify(ctx, a, c.Directory, project.Register)
+		if err != nil {
+			return "", err
+		}
+		ref, err := recall.SaveNote(ctx, a, key, in.Text)
 		return "Saved as id=" + ref.String() + ".", err
 	})
 	if c.NotesOnly {
@@ -66,7 +71,11 @@ func NewServer(c Config) *sdk.Server {
 func addReader[In any](server *sdk.Server, c Config, name, description string, request func(In) recall.Request) {
 	tool := &sdk.Tool{Name: name, Description: description, Annotations: &sdk.ToolAnnotations{ReadOnlyHint: true, OpenWorldHint: new(false)}}
 	addTool(server, c.Read, tool, func(ctx context.Context, a *archive.Archive, in In) (string, error) {
-		reply, err := recall.Reader{Archives: []*archive.Archive{a}, Project: c.Project}.Recall(ctx, request(in))
+		key, err := project.Identify(ctx, a, c.Directory, project.Follow)
+		if err != nil {
+			return "", err
+		}
+		reply, err := recall.Reader{Archives: []*archive.Archive{a}, Project: key}.Recall(ctx, request(in))
 		return reply.Text, err
 	})
 }

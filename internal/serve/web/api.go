@@ -39,24 +39,32 @@ func api[T any](open archive.Opener, answer func(*archive.Archive, *http.Request
 }
 
 type overview struct {
-	Session string `json:"session"`
-	Title   string `json:"title"`
-	Project string `json:"project"`
-	Model   string `json:"model"`
-	Used    int64  `json:"used"`
-	Records int    `json:"records"`
+	Session     string `json:"session"`
+	Title       string `json:"title"`
+	Project     string `json:"project"`
+	ProjectName string `json:"projectName"` // no other project has it
+	Model       string `json:"model"`
+	Used        int64  `json:"used"`
+	Records     int    `json:"records"`
 }
 
-func overviewOf(c archive.Overview) overview {
-	return overview{c.Session, textutil.Line(cmp.Or(c.Title, c.Opening, c.Session), titleBytes), c.Project, c.Model, c.Used, c.Records}
+// overviews describes the conversations in scope.
+func overviews(a *archive.Archive, scope archive.Scope) ([]archive.Overview, []overview, error) {
+	projects, listErr := a.Projects()
+	names := map[string]string{"": "No project"}
+	for _, p := range projects {
+		names[p.Key] = p.Name
+	}
+	stored, err := a.Overviews(scope)
+	list := make([]overview, len(stored))
+	for i, c := range stored {
+		list[i] = overview{c.Session, textutil.Line(cmp.Or(c.Title, c.Opening, c.Session), titleBytes), c.ProjectPath, names[c.Project], c.Model, c.Used, c.Records}
+	}
+	return stored, list, cmp.Or(listErr, err)
 }
 
 func conversations(a *archive.Archive, _ *http.Request) ([]overview, error) {
-	stored, err := a.Overviews(archive.Scope{})
-	list := make([]overview, len(stored))
-	for i, c := range stored {
-		list[i] = overviewOf(c)
-	}
+	_, list, err := overviews(a, archive.Scope{})
 	return list, err
 }
 

@@ -69,11 +69,11 @@ func rowOf(record conversation.Record, d *decision) row {
 
 func timeline(a *archive.Archive, r *http.Request) (view conversationView, err error) {
 	session := r.FormValue("session")
-	found, err := a.Overviews(archive.Scope{Session: session})
+	found, shown, err := overviews(a, archive.Scope{Session: session})
 	if err != nil || session == "" || len(found) == 0 {
 		return view, cmp.Or(err, errAbsent)
 	}
-	view.overview, view.Saved = overviewOf(found[0]), gjson.Get(found[0].State, "saved").Float()
+	view.overview, view.Saved = shown[0], gjson.Get(found[0].State, "saved").Float()
 	if view.Requests, err = a.Requests(session); err != nil {
 		return view, err
 	}

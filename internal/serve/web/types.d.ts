@@ -4,6 +4,7 @@ interface Overview {
   session: string
   title: string
   project: string
+  projectName: string
   model: string
   used: number
   records: number

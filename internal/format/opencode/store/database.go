@@ -84,9 +84,9 @@ func (db *Database) sessions(s schema, changes, where string, args ...any) ([]tr
 	}
 	var found []transcript.Info
 	c := transcript.Info{Host: transcript.OpenCode}
-	query := "SELECT id, " + s.parent + ", directory, coalesce(title, ''), time_created, time_updated, " + changes +
+	query := "SELECT id, " + s.parent + ", project_id, directory, coalesce(title, ''), time_created, time_updated, " + changes +
 		" FROM " + s.table + " AS s WHERE " + where + " ORDER BY time_created, id"
-	err := db.each(query, args, []any{&c.Session, &c.Parent, &c.Directory, &c.Title, &c.Created, &c.Used, &c.Stamp}, func() {
+	err := db.each(query, args, []any{&c.Session, &c.Parent, &c.ProjectID, &c.Directory, &c.Title, &c.Created, &c.Used, &c.Stamp}, func() {
 		c.Stamp = conversation.NewRef(c.Session, c.Parent, c.Directory, c.Title, c.Stamp).String()
 		found = append(found, c)
 	})

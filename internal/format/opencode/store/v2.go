@@ -20,6 +20,7 @@ func describeSession(info gjson.Result) transcript.Info {
 	return transcript.Info{
 		Session: info.Get("id").Str, Host: transcript.OpenCode, Title: info.Get("title").Str,
 		Directory: cmp.Or(info.Get("location.directory").Str, info.Get("directory").Str),
+		ProjectID: info.Get("projectID").Str,
 		Parent:    cmp.Or(info.Get("parentID").Str, info.Get("fork.sessionID").Str),
 		Created:   info.Get("time.created").Int(), Used: info.Get("time.updated").Int(),
 	}

@@ -1,6 +1,6 @@
 import { conversationView } from "./conversation.js"
 import { focusItem, html, notice } from "./dom.js"
-import { count, folderName, line, time } from "./format.js"
+import { count, line, time } from "./format.js"
 import { originalView } from "./original.js"
 import { resultsView } from "./results.js"
 import { currentRoute, link, parameters } from "./route.js"
@@ -42,9 +42,9 @@ async function load(region, source, view) {
 /** @param {Overview[]} all */
 function navigationView(all) {
   conversations = all
-  return [html("div", { class: "list" }, [...new Set(all.map(({ project }) => project))].flatMap((project) => [
-    html("h2", { title: project }, folderName(project)),
-    ...all.filter((conversation) => conversation.project === project).map(({ session, title, used, records }) =>
+  return [html("div", { class: "list" }, [...new Map(all.map(({ projectName, project }) => [projectName, project]))].flatMap(([name, path]) => [
+    html("h2", { title: path }, name),
+    ...all.filter((conversation) => conversation.projectName === name).map(({ session, title, used, records }) =>
       html("a", { href: link({ session }), "data-id": session, tabindex: session === all[0]?.session ? 0 : -1 },
         html("span", { class: "subject" }, title), html("span", { class: "facts" }, line(time(used), count(records, "record"))))),
   ]))]

@@ -1,13 +1,13 @@
 import { chart } from "./chart.js"
 import { focusItem, html, notice } from "./dom.js"
-import { ACTIONS, compact, count, dollars, folderName, line, percent, time, whole } from "./format.js"
+import { ACTIONS, compact, count, dollars, line, percent, time, whole } from "./format.js"
 import { link } from "./route.js"
 
 // Laying out thousands of rows at once is slow, so the browser skips the groups that are out of sight.
 const GROUP_ROWS = 50
 
 /** @param {ConversationView} view */
-export function conversationView({ session, title, project, model, used, saved, requests = [], rows = [] }) {
+export function conversationView({ session, title, project, projectName, model, used, saved, requests = [], rows = [] }) {
   const history = rows.length
     ? table(session, rows)
     : notice("No content is stored", "With ", html("code", {}, "archive: false"), " only sizes and decisions are kept.")
@@ -19,7 +19,7 @@ export function conversationView({ session, title, project, model, used, saved, 
   }
   return [
     html("h1", { title }, title),
-    html("p", { class: "facts", title: project }, line(folderName(project), model, time(used), session)),
+    html("p", { class: "facts", title: project }, line(projectName, model, time(used), session)),
     ...(requests.length
       ? [totals(requests, saved), chart(requests, showMoment)]
       : [html("p", { class: "facts" }, "The plugin handled no request here, so there is no chart.")]),

@@ -25,9 +25,6 @@ export const time = (at) => (at ? timeFormat.format(new Date(at)) : "")
 /** @param {(string | false | undefined)[]} facts */
 export const line = (...facts) => facts.filter(Boolean).join(" · ")
 
-/** @param {string} path */
-export const folderName = (path) => path.split(/[/\\]/).findLast(Boolean) ?? "No project"
-
 export const ACTIONS = { keep: "Kept", truncate: "Truncated", drop: "Dropped" }
 
 /** @type {Record<string, string>} */

@@ -1,0 +1,158 @@
+package importer
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"fast-opencode-compaction/internal/archive"
+	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/project"
+)
+
+// placer gives the conversations of one import their projects. It goes by their directories at first, and by their clues
+// once all have been read, so that the order in which they come does not matter.
+type placer struct {
+	ctx     context.Context
+	archive *archive.Archive
+	mode    project.Mode // for a conversation that is taken
+
+	dirs         map[string]*directory
+	homes        map[string]string // by key, a path of each project that is more than a path
+	repositories string            // differs once the known repositories do; "" for none
+	doubts       []doubt           // about conversations that their clues may place better
+	settled      map[string]string // the project that the clues gave, by session
+}
+
+type directory struct {
+	project.Folder
+	key        string // "" if it depends on the time
+	registered bool
+}
+
+type doubt struct {
+	about archive.Conversation
+	clues *project.Clues
+}
+
+func newPlacer(ctx context.Context, a *archive.Archive, dryRun bool) *placer {
+	p := &placer{ctx: ctx, archive: a, mode: project.Register, settled: map[string]string{}}
+	if dryRun {
+		p.mode = project.Peek
+	}
+	return p
+}
+
+// survey brings what the archive knows of projects up to date, and starts afresh from that.
+func (p *placer) survey() error {
+	if p.mode != project.Peek {
+		if err := project.Survey(p.ctx, p.archive); err != nil {
+			return err
+		}
+	}
+	all, err := p.archive.Checkouts()
+	p.dirs, p.homes = map[string]*directory{}, map[string]string{}
+	for _, c := range all {
+		if c.Kind != project.Unknown && (p.homes[c.Project] == "" || isTemporary(p.homes[c.Project])) {
+			p.homes[c.Project] = c.Path
+		}
+		if c.Kind == project.Repository {
+			p.repositories = conversation.NewRef(p.repositories, c.FileID, c.Remote, c.Roots).String()
+		}
+	}
+	return err
+}
+
+// directory describes a conversation's directory, and registers its project if the conversation is taken.
+func (p *placer) directory(path string, taken bool) (*directory, error) {
+	d := p.dirs[path]
+	if d != nil && (d.registered || !taken) {
+		return d, nil
+	}
+	d, mode := &directory{Folder: project.Locate(path), registered: taken}, project.Peek
+	if p.dirs[path] = d; taken {
+		mode = p.mode
+	}
+	last, lastErr := project.Place(p.ctx, p.archive, path, math.MaxInt64, mode)
+	first, err := project.Place(p.ctx, p.archive, path, 1, mode)
+	if first == last {
+		d.key = last
+	}
+	return d, cmp.Or(lastErr, err)
+}
+
+// project gives the key of a conversation's project, or "" if it names no directory.
+func (p *placer) project(c archive.Conversation, taken bool) (string, error) {
+	if key := p.settled[c.Session]; key != "" || c.Directory == "" {
+		return key, nil
+	}
+	d, err := p.directory(c.Directory, taken)
+	if err != nil || d.key != "" {
+		return d.key, err
+	}
+	return project.Place(p.ctx, p.archive, c.Directory, cmp.Or(c.Used, math.MaxInt64), project.Peek)
+}
+
+// adrift reports whether a conversation's directory is gone, and its project is no more than a path.
+func (p *placer) adrift(c archive.Conversation) bool {
+	d, _ := p.directory(c.Directory, false) // project has given any error
+	return c.Directory != "" && d.Kind == project.Unknown && p.homes[c.Project] == "" && p.settled[c.Session] == ""
+}
+
+// consider keeps the clues of a conversation that is adrift, or is older than the folder that is now in its place.
+func (p *placer) consider(c archive.Conversation, clues *project.Clues, taken bool) {
+	d, _ := p.directory(c.Directory, false)
+	if p.adrift(c) || taken && !clues.Empty() && d.NewerThan(c.Used) {
+		clues.Directory = c.Directory
+		p.doubts = append(p.doubts, doubt{c, clues})
+	}
+}
+
+// settle moves conversations to where their clues point. Where all that say anything agree about a directory that is gone,
+// the others from there go with them.
+func (p *placer) settle() error {
+	clues := make([]*project.Clues, len(p.doubts))
+	for i, d := range p.doubts {
+		clues[i] = d.clues
+	}
+	keys, err := project.Weigh(p.ctx, p.archive, clues)
+	votes := map[string][]string{}
+	for i, d := range p.doubts {
+		if dir := d.about.Directory; keys[i] != "" && p.adrift(d.about) && !slices.Contains(votes[dir], keys[i]) {
+			votes[dir] = append(votes[dir], keys[i])
+		}
+	}
+	for i, d := range p.doubts {
+		key, agreed := keys[i], votes[d.about.Directory]
+		if len(agreed) == 1 {
+			key = agreed[0]
+		}
+		if key != "" && key != d.about.Project && err == nil {
+			if p.settled[d.about.Session] = key; p.mode != project.Peek {
+				err = p.archive.MoveConversation(p.ctx, d.about.Session, key)
+			}
+		}
+	}
+	for dir, agreed := range votes {
+		if len(agreed) == 1 && err == nil && p.mode != project.Peek {
+			err = p.archive.AddVisit(p.ctx, agreed[0], dir)
+		}
+	}
+	return cmp.Or(err, p.survey()) // which merges the projects that were no more than those paths
+}
+
+func addClues(clues *project.Clues, call conversation.Record) {
+	if call.Kind != conversation.ToolRecord || !clues.WantsFiles() && !strings.Contains(call.Input, "git ") {
+		return
+	}
+	switch action := conversation.ActionOf(call.Tool, call.Input); action.Kind {
+	case conversation.ShellTool:
+		clues.AddCommand(action.Subject, cmp.Or(gjson.Get(call.Input, "workdir").Str, gjson.Get(call.Input, "cwd").Str), call.Text)
+	case conversation.ReadTool, conversation.EditTool:
+		clues.AddFiles(action.Paths)
+	}
+}
