@@ -5,17 +5,25 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"fast-opencode-compaction/internal/archive"
+	"fast-opencode-compaction/internal/config"
+	"fast-opencode-compaction/internal/telemetry"
 	"fast-opencode-compaction/internal/textutil"
 )
 
 type forgetOptions struct {
 	project  string
 	all, yes bool
+	dir      string // the state folder
 }
 
 func newForgetCommand() *cobra.Command {
@@ -25,12 +33,13 @@ func newForgetCommand() *cobra.Command {
 		Short: "Remove a conversation, a project or everything from the archive",
 		Long: `Remove conversations from the archive for good; import does not bring them back.
 A project's notes and commits go with it. The host's own history is not touched,
-so a conversation that you continue there is stored again.
+so a conversation that you continue there is stored again. The exit status is 1
+if the text may still be in the state folder; the message then says where.
 
 On a terminal the command asks first. Elsewhere, --project and --all need --yes.`,
 		Example: "  " + name + " forget ses_4f2a9c\n  " + name + " forget --project .\n  " + name + " forget --all --yes",
 		Args:    takes(0, 1),
-		RunE:    reading(options.run),
+		RunE:    options.open,
 	}
 	cmd.Flags().StringVar(&options.project, "project", "", "forget the project whose top is this `folder`, or that has this id")
 	cmd.Flags().BoolVar(&options.all, "all", false, "forget every project")
@@ -56,6 +65,92 @@ func (o *forgetOptions) scope(ctx context.Context, a *archive.Archive, args []st
 	return scope, path, err
 }
 
+// open gets at the archive in whatever state it is, since a full disk and a damaged file are reasons to forget.
+func (o *forgetOptions) open(cmd *cobra.Command, args []string) (err error) {
+	if o.dir, err = config.StateDir(); err != nil {
+		return err
+	}
+	a, err := readArchive()
+	if err == nil && archive.IsFull(a.ReadOnly()) {
+		a.Close()
+		archive.ReleaseReserve(o.dir)
+		a, err = readArchive()
+	}
+	if err == nil {
+		defer a.Close()
+		err = o.run(cmd, a, args)
+	}
+	switch full := archive.IsFull(err); {
+	case o.all && len(args) == 0 && (full || archive.IsCorrupt(err)):
+		return o.discard(cmd, a)
+	case full:
+		return fmt.Errorf("%w; forgetting needs a few MB to work in, so free that much and run it again", err)
+	}
+	return err
+}
+
+// discard forgets everything without writing to the archive, which is nil if it could not be opened.
+func (o *forgetOptions) discard(cmd *cobra.Command, a *archive.Archive) error {
+	if err := o.confirm(cmd, "all that the damaged archive holds"); err != nil {
+		return err
+	}
+	var sessions []string
+	if a != nil { // as many as can still be read
+		forgotten, _ := a.Forgotten()
+		stored, _ := a.Conversations()
+		sessions = slices.Collect(maps.Keys(forgotten))
+		for _, c := range stored {
+			sessions = append(sessions, c.Session)
+		}
+		a.Close()
+	}
+	if err := errors.Join(archive.Discard(cmd.Context(), o.dir, sessions), o.removeCopies()); err != nil {
+		return err
+	}
+	_, err := fmt.Fprintln(cmd.OutOrStdout(), "Forgot everything, and started a new archive.")
+	return err
+}
+
+func (o *forgetOptions) confirm(cmd *cobra.Command, what string) error {
+	switch {
+	case o.yes:
+	case isTerminalStream(cmd.InOrStdin()):
+		if o.yes = confirm(cmd, "Forget "+what); !o.yes {
+			return errors.New("nothing was forgotten")
+		}
+	case o.all || o.project != "":
+		return fmt.Errorf("this would forget %s; pass --yes to go ahead", what)
+	}
+	return nil
+}
+
+// removeCopies deletes the other files that may quote a conversation. An archive that was set aside goes only with --all.
+func (o *forgetOptions) removeCopies() error {
+	err := telemetry.ForgetErrors(o.dir)
+	entries, _ := os.ReadDir(o.dir)
+	for _, entry := range entries {
+		// On Windows, a restore or an import that was killed leaves its copy of the input.
+		if strings.HasPrefix(entry.Name(), "scratch-") || strings.HasPrefix(entry.Name(), "restore-") {
+			err = errors.Join(err, os.Remove(filepath.Join(o.dir, entry.Name())))
+		}
+	}
+	for _, path := range archive.SetAsideFiles(o.dir) {
+		if o.all {
+			err = errors.Join(err, os.Remove(path))
+		}
+	}
+	return err
+}
+
+// checkSetAside cannot tell what a damaged file holds: the part that names a conversation may be the part that is lost.
+func (o *forgetOptions) checkSetAside() error {
+	if paths := archive.SetAsideFiles(o.dir); len(paths) > 0 {
+		return fmt.Errorf("the text may still be in a damaged archive that was set aside, which may also be the last copy of other "+
+			"conversations; if you can do without those, delete %s", strings.Join(paths, " and "))
+	}
+	return nil
+}
+
 func (o *forgetOptions) run(cmd *cobra.Command, a *archive.Archive, args []string) error {
 	scope, path, err := o.scope(cmd.Context(), a, args)
 	if err != nil {
@@ -65,33 +160,45 @@ func (o *forgetOptions) run(cmd *cobra.Command, a *archive.Archive, args []strin
 	if err != nil {
 		return err
 	}
-	if len(chosen) == 0 {
-		_, err := fmt.Fprintf(cmd.OutOrStdout(), "Nothing to forget: the archive has nothing of %s.\n", textutil.Printable(cmp.Or(scope.Session, path, "any project")))
-		return err
+	what := textutil.Printable(describeForgotten(scope, path, chosen))
+	setAside := o.all && len(archive.SetAsideFiles(o.dir)) > 0
+	if setAside {
+		what += ", and the damaged archives that were set aside"
+	}
+	if len(chosen) == 0 && !setAside {
+		// An earlier run may have left work, and a sidecar may hold in memory what the disk never took.
+		if (o.yes || scope.Session != "") && a.ReadOnly() == nil {
+			err = forget(cmd, a, scope)
+		}
+		if o.all && o.yes {
+			err = errors.Join(err, o.removeCopies())
+		}
+		fmt.Fprintf(cmd.OutOrStdout(), "Nothing to forget: the archive has nothing of %s.\n", textutil.Printable(cmp.Or(scope.Session, path, "any project")))
+		return errors.Join(err, o.checkSetAside())
 	}
 
-	what := textutil.Printable(describeForgotten(scope, path, chosen))
-	switch {
-	case o.yes:
-	case isTerminalStream(cmd.InOrStdin()):
-		if !confirm(cmd, "Forget "+what) {
-			return errors.New("nothing was forgotten")
-		}
-	case scope.Session == "":
-		return fmt.Errorf("this would forget %s; pass --yes to go ahead", what)
-	}
-	if _, err := a.Forget(cmd.Context(), scope); err != nil {
+	if err := o.confirm(cmd, what); err != nil {
 		return err
 	}
-	if _, err = fmt.Fprintf(cmd.OutOrStdout(), "Forgot %s.\n", what); err != nil || scope.Session == "" {
+	if err := errors.Join(o.removeCopies(), forget(cmd, a, scope)); err != nil {
 		return err
 	}
+	fmt.Fprintf(cmd.OutOrStdout(), "Forgot %s.\n", what)
 	// Conversations that began from the forgotten one may repeat its text.
 	all, err := a.Conversations()
 	for _, c := range all {
-		if c.Parent == scope.Session && err == nil {
+		if c.Parent == scope.Session && scope.Session != "" && err == nil {
 			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Its fork or subagent %s stays until you forget that too.\n", textutil.Printable(c.Session))
 		}
+	}
+	return errors.Join(err, o.checkSetAside())
+}
+
+func forget(cmd *cobra.Command, a *archive.Archive, scope archive.Scope) error {
+	_, err := a.Forget(cmd.Context(), scope)
+	if errors.Is(err, archive.ErrStillRead) {
+		return fmt.Errorf("it is out of the archive, but its text is still on disk, because %w, as an export does; "+
+			"the text is overwritten when that ends, and running this again says whether it has been", err)
 	}
 	return err
 }
@@ -104,7 +211,7 @@ func describeForgotten(scope archive.Scope, path string, chosen []archive.Overvi
 		}
 	}
 	size := english.Plural(records, "record", "")
-	if scope.Session != "" {
+	if scope.Session != "" && len(chosen) > 0 {
 		return fmt.Sprintf("%s, %q (%s)", scope.Session, textutil.Line(cmp.Or(chosen[0].Title, chosen[0].Opening), 60), size)
 	}
 	if kept > 0 {

@@ -141,7 +141,7 @@ func TestFilesArePrivateAndStayInTheirFolder(t *testing.T) {
 		}
 		return err
 	}))
-	assert.Equal(t, map[string]os.FileMode{"": 0o700, "/archive.db": 0o600, "/archive.db-wal": 0o600, "/archive.db-shm": 0o600, "/archive.lock": 0o600}, modes)
+	assert.Equal(t, map[string]os.FileMode{"": 0o700, "/archive.db": 0o600, "/archive.db-wal": 0o600, "/archive.db-shm": 0o600, "/archive.lock": 0o600, "/reserve": 0o600}, modes)
 }
 
 func foundTexts(t *testing.T, a *archive.Archive, q search.Query) (texts []string) {

@@ -32,7 +32,8 @@ func (c *Conversation) fields() []any {
 type ID int64
 
 // Touch creates the conversation or updates it with the fields that are set. One that stays in its directory stays in its
-// project, though another repository may be there by now.
+// project, though another repository may be there by now. Kept counts only for a new one, and a State ends it: what the
+// archive had from a host, or has a request of, exists in that host too.
 func (tx *Tx) Touch(c Conversation) (ID, error) {
 	c.Created = cmp.Or(c.Created, c.Used)
 	var id ID
@@ -48,7 +49,7 @@ func (tx *Tx) Touch(c Conversation) (ID, error) {
 			directory = iif(?4 = '', directory, ?4),
 			title = iif(?5 = '', title, ?5), agent = iif(?6 = '', agent, ?6), model = iif(?7 = '', model, ?7),
 			parent = iif(?8 = '', parent, ?8), created = iif(?9 > 0 AND (created = 0 OR ?9 < created), ?9, created),
-			used = max(used, ?10), kept = max(kept, ?11), stamp = iif(?12 = '', stamp, ?12), state = iif(?13 = '', state, ?13)
+			used = max(used, ?10), kept = kept AND ?13 = '', stamp = iif(?12 = '', stamp, ?12), state = iif(?13 = '', state, ?13)
 		RETURNING id`, c.fields()...).Scan(&id)
 	return id, err
 }

@@ -2,9 +2,11 @@ package archive_test
 
 import (
 	"bytes"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -88,31 +90,65 @@ func TestForgetLeavesNoTraceOnDisk(t *testing.T) {
 	}
 }
 
-func TestEvictTakesTheLongestUnusedAndNoMore(t *testing.T) {
-	dir := t.TempDir()
-	a, prose := archivetest.Open(t, dir), archivetest.NewProse()
-	for _, used := range []int{5, 1, 8, 3, 2, 7, 4, 6} {
-		archivetest.Add(t, a, archive.Conversation{Session: strconv.Itoa(used), Used: int64(used), Kept: used == 1}, prose.Calls(50, 4000)...)
-	}
-	require.NoError(t, a.Index(t.Context(), archive.IdleBatch))
-	inspection, err := a.Inspect(t.Context())
-	size := inspection.UsedBytes
+// holding gives the files in dir that hold text.
+func holding(t *testing.T, dir, text string) (names []string) {
+	files, err := os.ReadDir(dir)
 	require.NoError(t, err)
-	evict := func(limit int64) int {
-		count, err := a.Evict(t.Context(), limit, "2")
+	for _, file := range files {
+		if strings.HasSuffix(file.Name(), "-shm") { // it has no text, and closing it would release this process's locks
+			continue
+		}
+		data, err := os.ReadFile(filepath.Join(dir, file.Name()))
 		require.NoError(t, err)
-		return count
+		if bytes.Contains(data, []byte(text)) {
+			names = append(names, file.Name())
+		}
 	}
+	return names
+}
 
-	assert.Zero(t, evict(size))
-	assert.Equal(t, 1, evict(size-1))
-	assert.Equal(t, []string{"8", "7", "6", "5", "4", "2", "1"}, sessionsLeft(t, a))
-	assert.Equal(t, 5, evict(0))
-	file, err := os.Stat(filepath.Join(dir, archive.FileName))
+// Short records of several conversations share pages, and each Forget moves those of the others about.
+func TestForgetLeavesNoCopyOfARowThatWasMoved(t *testing.T) {
+	for _, seed := range []uint64{2, 9, 10} {
+		dir, random, prose := t.TempDir(), rand.New(rand.NewPCG(seed, 1)), archivetest.NewProse()
+		a := archivetest.Open(t, dir)
+		for i := range 900 {
+			session := strconv.Itoa(random.IntN(6))
+			text := strings.Repeat("Qzmark"+session+"Q ", 1+random.IntN(1<<random.IntN(8))) + prose.Text(random.IntN(200))
+			if archivetest.Add(t, a, archive.Conversation{Session: session}, archivetest.Said(text)...); i%300 == 0 {
+				require.NoError(t, a.Index(t.Context(), 1<<20))
+			}
+		}
+		for _, session := range []string{"0", "1", "2", "3", "4"} {
+			_, err := a.Forget(t.Context(), archive.Scope{Session: session})
+			require.NoError(t, err)
+			assert.Empty(t, holding(t, dir, "Qzmark"+session+"Q"), "seed %d, session %s", seed, session)
+		}
+		requireIntact(t, a)
+	}
+}
+
+func requireIntact(t *testing.T, a *archive.Archive) archive.Inspection {
+	inspection, err := a.Inspect(t.Context())
 	require.NoError(t, err)
-	assert.Less(t, file.Size(), size/2, "the file shrinks, and its indexes with it")
-	assert.Equal(t, []string{"2", "1"}, sessionsLeft(t, a), "what is spared or kept stays")
-	forgotten, err := a.Forgotten()
-	require.NoError(t, err)
-	assert.Empty(t, forgotten, "an import may bring back what was only evicted")
+	require.Empty(t, inspection.Problems)
+	return inspection
+}
+
+func TestForgetDuringAReadSaysSoAndEndsWithIt(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	a, reader := archivetest.Open(t, dir), archivetest.Open(t, dir)
+	archivetest.Add(t, a, archive.Conversation{Session: "gone"}, archivetest.Said("Wombat")...)
+	require.NoError(t, reader.History("gone", 0, func(archive.Hit) bool {
+		_, err := a.Forget(t.Context(), archive.Scope{Session: "gone"})
+		assert.ErrorIs(t, err, archive.ErrStillRead)
+		assert.Empty(t, sessionsLeft(t, a))
+		assert.NotEmpty(t, holding(t, dir, "Wombat"))
+		return false
+	}))
+	reader.Close()
+	assert.Empty(t, holding(t, dir, "Wombat"))
+	_, err := a.Forget(t.Context(), archive.Scope{Session: "gone"})
+	assert.NoError(t, err)
 }

@@ -29,7 +29,7 @@ func TestMigrationIsWholeOrAbsent(t *testing.T) {
 	for range 2 {
 		a, err := Open(dir)
 		require.NoError(t, err)
-		version, err := Format(a.reader)
+		version, err := formatOf(a.reader, "main")
 		require.NoError(t, err)
 		assert.Equal(t, len(released)+1, version)
 		c, _, err := a.Conversation("s")

@@ -30,7 +30,7 @@ func TestUpkeepEndsAForgetThatWasCutOff(t *testing.T) {
 		return bytes.Contains(data, []byte("mbatquux"))
 	}
 
-	require.NoError(t, a.remove(t.Context(), id))
+	require.NoError(t, a.remove(t.Context(), id, "[]"))
 	require.True(t, onDisk())
 	_, err = a.Evict(t.Context(), math.MaxInt64)
 	require.NoError(t, err)

@@ -16,6 +16,9 @@ type Tx struct {
 
 // Update runs do in one transaction, which is committed if do succeeds. The context bounds only the wait for a turn.
 func (a *Archive) Update(ctx context.Context, do func(*Tx) error) error {
+	if a.readOnly != nil {
+		return a.readOnly
+	}
 	conn, err := a.writer.Conn(ctx)
 	if err != nil {
 		return err
@@ -28,13 +31,24 @@ func (a *Archive) Update(ctx context.Context, do func(*Tx) error) error {
 	}
 	defer tx.Rollback()
 	// A later release may have migrated the file since this process opened it.
-	if _, err := Format(tx); err != nil {
+	if _, err := formatOf(tx, "main"); err != nil {
+		return err
+	}
+	before, err := a.logicalSize(tx)
+	if err != nil {
 		return err
 	}
 	if err := do(&Tx{sql: tx, statements: map[string]*sql.Stmt{}}); err != nil {
 		return err
 	}
-	return tx.Commit()
+	checkpoint, err := a.checkRoom(tx, before)
+	if err == nil {
+		err = tx.Commit()
+	}
+	if err == nil && checkpoint {
+		_, _ = conn.ExecContext(context.WithoutCancel(ctx), "PRAGMA wal_checkpoint(passive)") // the commit stands either way
+	}
+	return err
 }
 
 // inSteps does long work in short transactions, until a step reports no more. SQLite has no queue: a writer in another

@@ -1,6 +1,7 @@
 package keeper
 
 import (
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
@@ -23,6 +24,9 @@ type archives struct {
 	err      error // of the last attempt to open
 	tried    time.Time
 	inMemory *archive.Archive
+
+	erasing sync.Mutex
+	erased  int64 // the time up to which inMemory has followed the disk's erasures
 }
 
 // disk gives the archive, and tells the user when there is none.
@@ -30,6 +34,9 @@ func (s *archives) disk() (*archive.Archive, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.onDisk != nil && !s.onDisk.Replaced() {
+		if s.onDisk.ReadOnly() != nil && time.Since(s.tried) >= reopenAfter {
+			s.reopenToWrite()
+		}
 		return s.onDisk, nil
 	}
 	s.closeDisk()
@@ -43,8 +50,22 @@ func (s *archives) disk() (*archive.Archive, error) {
 	}
 	if s.err != nil {
 		s.cannotStore(s.err)
+	} else if err := s.onDisk.ReadOnly(); err != nil {
+		s.cannotStore(err)
 	}
 	return s.onDisk, s.err
+}
+
+// reopenToWrite keeps the archive that callers are reading, unless it can now have a better one.
+func (s *archives) reopenToWrite() {
+	a, err := archive.Open(s.dir)
+	if s.tried = time.Now(); err != nil {
+		return
+	}
+	if a.ReadOnly() == nil {
+		a, s.onDisk = s.onDisk, a
+	}
+	a.Close()
 }
 
 func (s *archives) open() {
@@ -64,7 +85,8 @@ func (s *archives) failed(a *archive.Archive, err error) {
 	defer s.mu.Unlock()
 	switch {
 	case a != s.onDisk: // closed under the caller, or in memory
-	case archive.IsCorrupt(err):
+	case errors.Is(err, archive.ErrStillRead): // that reader finishes the work, or else the upkeep
+	case archive.IsCorrupt(err) && a.ReadOnly() == nil: // a read-only one may have been changed under its reader
 		s.closeDisk()
 		s.setAside()
 	default:
@@ -86,17 +108,18 @@ func (s *archives) setAside() {
 	case err != nil:
 		s.cannotStore(err)
 	case aside != "":
-		s.warn("corrupt archive", "The archive was corrupt. It is set aside as "+aside+", and a new one has been started.")
+		s.warn("corrupt archive", "The archive was corrupt. It is set aside as "+aside+", and a new one has been started. Deleting a conversation does not reach that file.")
 	}
 }
 
 func (s *archives) memory() (_ *archive.Archive, err error) {
 	s.mu.Lock()
-	defer s.mu.Unlock()
 	if s.inMemory == nil {
+		s.erased = time.Now().UnixNano()
 		s.inMemory, err = archive.OpenMemory()
 	}
-	return s.inMemory, err
+	s.mu.Unlock()
+	return s.usedMemory(), err
 }
 
 // all gives the archives that can be read, the one in memory first since it has what is newest.
@@ -111,10 +134,26 @@ func (s *archives) all() []*archive.Archive {
 	return archives
 }
 
+// usedMemory gives the archive in memory, if there is one, less what any process has forgotten since it was stored there.
 func (s *archives) usedMemory() *archive.Archive {
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.inMemory
+	memory := s.inMemory
+	s.mu.Unlock()
+	if memory == nil {
+		return nil
+	}
+	if disk, err := s.disk(); err == nil {
+		s.erasing.Lock()
+		defer s.erasing.Unlock()
+		erasures, _ := disk.Erasures(s.erased) // after a failure, the next call tries again
+		for _, erasure := range erasures {
+			if _, err := memory.Forget(context.Background(), erasure.Scope); err != nil {
+				break
+			}
+			s.erased = erasure.Time
+		}
+	}
+	return memory
 }
 
 func (s *archives) closeDisk() {

@@ -46,7 +46,7 @@ func (s *store) copyLatest(c *conversation.Conversation) {
 	message, record := lastStored(c)
 	s.queue.add(func() {
 		a := s.contentArchive()
-		if a == nil {
+		if a == nil || s.behind.Load() && a != s.archives.usedMemory() { // it would only wait for the same failure
 			return
 		}
 		err := transcript.ErrNotFound
@@ -62,15 +62,15 @@ func (s *store) copyLatest(c *conversation.Conversation) {
 
 // copyAgain brings back what came before a live conversation's checkpoint once the archive has lost it, since the view
 // that requests carry still names it.
-func (s *store) copyAgain(disk *archive.Archive, at source.Location, c *conversation.Conversation) {
+func (s *store) copyAgain(a *archive.Archive, at source.Location, c *conversation.Conversation) {
 	if checkpoint, _ := c.Checkpoint(); checkpoint < 0 {
 		return
 	}
-	err := s.copyWhole(disk, at, nil)
+	err := s.copyWhole(a, at, nil)
 	if err == nil && s.Options.Memory != "off" {
-		err = memory.Grow(s.ctx, disk, s.id)
+		err = memory.Grow(s.ctx, a, s.id)
 	}
-	s.copied(disk, err)
+	s.copied(a, err)
 }
 
 // lastStored gives the id of the last message that has one, and the last record of that message and its results.
@@ -92,7 +92,7 @@ func lastStored(c *conversation.Conversation) (string, *conversation.Record) {
 
 // contentArchive gives the archive that may hold a conversation's text, or nil if there is none.
 func (s *store) contentArchive() *archive.Archive {
-	if disk, err := s.archives.disk(); err == nil && s.Options.Archive {
+	if disk, err := s.archives.disk(); err == nil && s.Options.Archive && disk.ReadOnly() == nil {
 		return disk
 	}
 	held, _ := s.archives.memory() // the next save tells the user

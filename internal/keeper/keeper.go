@@ -65,7 +65,7 @@ type shared struct {
 // New starts a keeper. It cannot fail: what does not work gets a notice, and the rest goes on.
 func New(cfg Config) *Keeper {
 	s := &shared{Config: cfg, log: telemetry.Logger(cfg.StateDir, config.Debug()), written: make(chan struct{}, 1)}
-	s.warn = telemetry.Once(s.tell)
+	s.warn = s.teller()
 	s.archives = &archives{dir: cfg.StateDir, warn: s.warn}
 	k := &Keeper{shared: s, recorder: telemetry.Open(cfg.StateDir, s.warn)}
 	s.ctx, k.stop = context.WithCancel(context.Background())
@@ -79,6 +79,7 @@ func New(cfg Config) *Keeper {
 
 // Close finishes what was waiting to be written.
 func (k *Keeper) Close() {
+	k.live.close()
 	k.writes.Wait()
 	k.stop()
 	k.chores.Wait()
@@ -97,17 +98,27 @@ func (s *shared) project(mode project.Mode) string {
 	return key
 }
 
-func (s *shared) tell(cause, message string) {
-	message = redact.Text(message) // it may quote a conversation, as a panic does
-	s.log.Warn().Str("cause", cause).Msg(message)
-	s.Notify(Notice{Message: message})
-	telemetry.NoteError(s.StateDir, cause, message)
+// teller gives a Warn that tells the user of each cause once, and logs each message that differs from its cause's last.
+func (s *shared) teller() telemetry.Warn {
+	var last sync.Map
+	return func(cause, message string) {
+		before, told := last.Swap(cause, message)
+		if before == message {
+			return
+		}
+		message = redact.Text(message) // it may quote a conversation, as a panic does
+		s.log.Warn().Str("cause", cause).Msg(message)
+		telemetry.NoteError(s.StateDir, cause, message)
+		if !told {
+			s.Notify(Notice{Message: message})
+		}
+	}
 }
 
 // Panicked reports a bug that a caller has recovered from.
 func (s *shared) Panicked(cause any) {
 	s.log.Error().Interface("panic", cause).Bytes("stack", debug.Stack()).Msg("recovered")
-	s.warn("bug", fmt.Sprintf("An internal error cost one request its pruning (%v). Please report it, with the debug log if you can.", cause))
+	s.warn("bug", fmt.Sprintf("An internal error cut one piece of work short (%v), and the plugin goes on. Please report it, with the debug log if you can.", cause))
 }
 
 // guard runs work, and reports a panic instead of ending the process with it.

@@ -36,5 +36,5 @@ func (k *Keeper) observe(l *live, r engine.Report) {
 	if u := r.Usage; u != nil {
 		run.Usage = &telemetry.Usage{InputTokens: u.Input, CacheRead: u.CacheRead, CacheWrite: u.CacheWrite}
 	}
-	l.store.queue.add(func() { k.recorder.Record(run) })
+	l.store.queue.attach(func() { k.recorder.Record(run) })
 }

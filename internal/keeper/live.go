@@ -15,14 +15,15 @@ const (
 	IdleAfter        = time.Hour
 	MaxConversations = 48
 	MaxTokens        = 1_000_000 // in all, besides the newest conversation
+	MaxBytes         = 16 << 20  // likewise; an image counts for few tokens, whatever its size
 )
 
 // live is a conversation that is held in memory.
 type live struct {
 	// Guarded by registry.mu.
-	used   time.Time
-	tokens int
-	users  int
+	used          time.Time
+	tokens, bytes int
+	users         int
 
 	mu       sync.Mutex // guards the rest, and is held for a whole request
 	conv     conversation.Conversation
@@ -36,8 +37,9 @@ type live struct {
 type registry struct {
 	start func(id string) *live
 
-	mu   sync.Mutex
-	byID map[string]*live
+	mu     sync.Mutex
+	byID   map[string]*live
+	closed bool
 }
 
 // acquire gives a conversation locked, with the function that releases it.
@@ -53,12 +55,12 @@ func (r *registry) acquire(id string) (*live, func()) {
 
 	l.mu.Lock()
 	return l, func() {
-		tokens := l.conv.Tokens
+		tokens, bytes := l.conv.Tokens, l.conv.Bytes
 		l.mu.Unlock()
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		l.users--
-		l.used, l.tokens = time.Now(), tokens
+		l.used, l.tokens, l.bytes = time.Now(), tokens, bytes
 		r.expire()
 	}
 }
@@ -88,18 +90,42 @@ func (r *registry) list() (all, active []string) {
 	return all, active
 }
 
+// retry offers the disk again what it did not take, and reports whether there is any such thing.
+func (r *registry) retry() (behind bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, l := range r.byID {
+		behind = !r.closed && l.store.retry() || behind
+	}
+	return behind
+}
+
+// close ends the upkeep's retries, and makes a last one.
+func (r *registry) close() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.closed = true
+	for _, l := range r.byID {
+		l.store.queue.add(func() {
+			if len(l.store.unsaved) > 0 {
+				l.store.writeUnsaved()
+			}
+		})
+	}
+}
+
 func (r *registry) newestFirst() []*live {
 	return slices.SortedFunc(maps.Values(r.byID), func(a, b *live) int { return b.used.Compare(a.used) })
 }
 
 // expire needs r.mu.
 func (r *registry) expire() {
-	tokens := 0
+	tokens, bytes := 0, 0
 	for i, l := range slices.DeleteFunc(r.newestFirst(), func(l *live) bool { return l.users > 0 || !l.store.queue.idle() }) {
 		if i > 0 {
-			tokens += l.tokens
+			tokens, bytes = tokens+l.tokens, bytes+l.bytes
 		}
-		if i >= MaxConversations || tokens > MaxTokens || time.Since(l.used) > IdleAfter {
+		if i >= MaxConversations || tokens > MaxTokens || bytes > MaxBytes || time.Since(l.used) > IdleAfter {
 			delete(r.byID, l.store.id)
 		}
 	}
@@ -108,8 +134,10 @@ func (r *registry) expire() {
 // flush waits until all that a conversation has sent so far is stored, and reports whether that came before the timeout.
 func (r *registry) flush(id string, timeout <-chan time.Time) bool {
 	l, release := r.acquire(id)
-	done := l.store.queue.add(func() {})
-	release()
+	done := l.store.queue.drained()
+	if release(); done == nil {
+		return true
+	}
 	select {
 	case <-done:
 		return true

@@ -6,7 +6,6 @@ import (
 
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/conversation"
-	"fast-opencode-compaction/internal/engine"
 )
 
 // mirror is how much of a conversation one archive has, so that a save writes only what is new.
@@ -16,15 +15,9 @@ type mirror struct {
 	messages, prunes int
 }
 
-// update is a snapshot with the archive's description of its conversation.
-type update struct {
-	engine.Snapshot
-	about archive.Conversation
-}
-
 // lost reports whether what the mirror counts has been set aside, evicted or forgotten, given where the conversation is now.
 func (m *mirror) lost(a *archive.Archive, id archive.ID) bool {
-	return m.archive != nil && m.archive != a || m.id != 0 && m.id != id
+	return m.archive != nil && !a.Continues(m.archive) || m.id != 0 && m.id != id
 }
 
 func (m *mirror) write(a *archive.Archive, u update, content bool) error {
@@ -49,8 +42,10 @@ func (m *mirror) write(a *archive.Archive, u update, content bool) error {
 				return err
 			}
 		}
-		if r := u.Report; r != nil {
-			return tx.AddRequest(id, archive.Request{Time: u.Time, TokensBefore: u.State.Baseline(), TokensAfter: u.State.After, Trigger: r.Trigger, CacheBroken: r.CacheBroken})
+		for _, request := range u.requests {
+			if err := tx.AddRequest(id, request); err != nil {
+				return err
+			}
 		}
 		return nil
 	})

@@ -1,28 +1,91 @@
 package keeper
 
-import "sync/atomic"
+import "sync"
 
-// queue runs one conversation's writes in order, off the request path. The conversation's lock guards add.
+// queue runs one conversation's writes in order, off the request path, on one goroutine while there are any. Adding never
+// blocks. It stays short because saves that wait are merged, and because one failure of the disk stands for all that waited.
 type queue struct {
-	spawn   func(func())
-	last    chan struct{} // closed when the newest job is done
-	pending atomic.Int32
+	*shared
+
+	mu      sync.Mutex
+	waiting []*job
+	newest  *job // nil when all are done
 }
 
-// add runs job after the earlier ones, and gives a channel that closes when it is done.
-func (q *queue) add(job func()) <-chan struct{} {
-	previous, done := q.last, make(chan struct{})
-	q.last = done
-	q.pending.Add(1)
-	q.spawn(func() {
-		defer close(done)
-		defer q.pending.Add(-1)
-		if previous != nil {
-			<-previous
+type job struct {
+	run   func()
+	save  *update  // what run stores, if it is a save
+	after []func() // see attach
+	done  chan struct{}
+}
+
+// add runs work after all that came earlier and before all that comes later, and gives a channel that closes when it is done.
+func (q *queue) add(work func()) <-chan struct{} {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.push(&job{run: work})
+}
+
+// addSave is add, except that u takes the place of a waiting save that has nothing which u lacks.
+func (q *queue) addSave(u update, write func(update)) <-chan struct{} {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if last := q.newest; len(q.waiting) > 0 && last.save != nil && u.displaces(*last.save) == 0 {
+		*last.save = u.absorb(*last.save)
+		return last.done
+	}
+	return q.push(&job{run: func() { write(u) }, save: &u})
+}
+
+// attach is add for work that a later save may overtake.
+func (q *queue) attach(work func()) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if len(q.waiting) == 0 {
+		q.push(&job{run: work})
+	} else {
+		q.newest.after = append(q.newest.after, work)
+	}
+}
+
+// push needs q.mu.
+func (q *queue) push(j *job) <-chan struct{} {
+	if q.newest == nil {
+		q.writes.Go(q.work)
+	}
+	j.done, q.newest, q.waiting = make(chan struct{}), j, append(q.waiting, j)
+	return j.done
+}
+
+func (q *queue) work() {
+	for more := true; more; {
+		q.mu.Lock()
+		j := q.waiting[0]
+		q.waiting[0], q.waiting = nil, q.waiting[1:]
+		q.mu.Unlock()
+
+		q.guard(j.run)
+		for _, work := range j.after {
+			q.guard(work)
 		}
-		job()
-	})
-	return done
+
+		q.mu.Lock()
+		if more = len(q.waiting) > 0; !more {
+			q.newest = nil
+		}
+		q.mu.Unlock()
+		close(j.done)
+	}
 }
 
-func (q *queue) idle() bool { return q.pending.Load() == 0 }
+// drained gives a channel that closes when all that has been added so far is done, or nil if it is.
+func (q *queue) drained() <-chan struct{} {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.newest == nil {
+		return nil
+	}
+	return q.newest.done
+}
+
+func (q *queue) idle() bool { return q.drained() == nil }

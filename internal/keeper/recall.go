@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"fast-opencode-compaction/internal/engine"
+	"fast-opencode-compaction/internal/importer/source"
 	"fast-opencode-compaction/internal/project"
 	"fast-opencode-compaction/internal/recall"
 )
@@ -21,7 +22,9 @@ func (k *Keeper) Recall(id string, request recall.Request) (recall.Reply, error)
 	if disk, openErr := k.archives.disk(); openErr == nil {
 		k.archives.failed(disk, err)
 	}
-	k.withSnapshot(id, (*store).Save)
+	if !k.withSnapshot(id, (*store).Save) && !k.Options.Archive {
+		k.copyFromHost(id)
+	}
 	return k.read(id, request)
 }
 
@@ -36,11 +39,24 @@ func (k *Keeper) read(id string, request recall.Request) (recall.Reply, error) {
 	return recall.Reader{Archives: k.archives.all(), Session: id, Project: k.project(project.Peek)}.Recall(k.ctx, request)
 }
 
-// withSnapshot does nothing for a conversation that has made no request.
-func (k *Keeper) withSnapshot(id string, use func(*store, engine.Snapshot)) {
+// copyFromHost stands in for the request that a conversation has yet to make since a restart.
+func (k *Keeper) copyFromHost(id string) {
 	l, release := k.live.acquire(id)
 	defer release()
-	if state, started := l.engine.State(); started {
+	l.store.queue.add(func() {
+		if a := l.store.contentArchive(); a != nil {
+			l.store.copied(a, l.store.copyWhole(a, source.Location{Session: id}, nil))
+		}
+	})
+}
+
+// withSnapshot reports whether the conversation has made a request, and does nothing if not.
+func (k *Keeper) withSnapshot(id string, use func(*store, engine.Snapshot)) bool {
+	l, release := k.live.acquire(id)
+	defer release()
+	state, started := l.engine.State()
+	if started {
 		use(l.store, l.engine.Snapshot(state.Time))
 	}
+	return started
 }

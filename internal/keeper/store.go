@@ -2,6 +2,7 @@ package keeper
 
 import (
 	"encoding/json"
+	"sync/atomic"
 	"time"
 
 	"fast-opencode-compaction/internal/archive"
@@ -13,11 +14,12 @@ import (
 )
 
 // store is the engine.Store of one live conversation. What the disk does not take goes to an archive in memory, and is
-// offered to the disk again with the next save.
+// offered to the disk again with the next save, by the upkeep, and at Close.
 type store struct {
 	*shared
-	id    string
-	queue queue
+	id     string
+	queue  queue
+	behind atomic.Bool // the disk has yet to take a save
 
 	// Guarded by live.mu.
 	origin
@@ -26,8 +28,9 @@ type store struct {
 
 	// Only the queue's jobs touch these.
 	disk, memory mirror
-	onDisk       bool // the disk took the last save
-	copyFailed   bool // the host's copy could not be read or stored
+	unsaved      []update  // what the disk has yet to take, oldest first
+	failedAt     time.Time // when it last refused
+	copyFailed   bool      // the host's copy could not be read or stored
 }
 
 // origin is what the last request said about its conversation.
@@ -38,7 +41,7 @@ type origin struct {
 }
 
 func newStore(s *shared, id string) *store {
-	return &store{shared: s, id: id, queue: queue{spawn: func(job func()) { s.spawn(&s.writes, job) }}}
+	return &store{shared: s, id: id, queue: queue{shared: s}}
 }
 
 // follow takes note of a request, of which the first keep messages are as they were.
@@ -55,14 +58,25 @@ func (s *store) follow(c *conversation.Conversation, keep int, from origin) {
 
 // Load implements engine.Store.
 func (s *store) Load(c *conversation.Conversation) (state engine.State, prunes []prune.Prune, inherited bool) {
+	var stored, held mirror
 	disk, err := s.archives.disk()
-	if err != nil || s.ephemeral {
-		return state, nil, false
+	if err == nil && !s.ephemeral {
+		state = stateIn(disk, s.id)
+		prunes, err = disk.Prunes(s.id)
+		stored = mirror{archive: disk, prunes: len(prunes)}
 	}
-	state = s.state(s.id)
-	prunes, err = disk.Prunes(s.id)
-	stored := mirror{archive: disk, prunes: len(prunes)}
-	s.queue.add(func() { s.disk = stored })
+	// The conversation may have been live before, with decisions that the disk did not take.
+	if memory := s.archives.usedMemory(); memory != nil {
+		theirs, _ := memory.Prunes(s.id)
+		if newer := stateIn(memory, s.id); newer.Time > state.Time && len(theirs) >= len(prunes) {
+			state, prunes = newer, theirs
+		}
+		held = mirror{prunes: min(len(theirs), len(prunes))}
+	}
+	s.queue.add(func() { s.disk, s.memory, s.unsaved = stored, held, nil })
+	if stored.archive == nil {
+		return state, prunes, false
+	}
 	if err == nil && state.Time == 0 && len(prunes) == 0 && len(c.Steps) > 0 {
 		var parent string
 		if parent, prunes, err = s.parentOf(disk, c); parent != "" {
@@ -76,9 +90,14 @@ func (s *store) Load(c *conversation.Conversation) (state engine.State, prunes [
 // state gives the zero state for a conversation that has made no request, or whose archive cannot be read.
 func (s *store) state(id string) (last engine.State) {
 	if disk, err := s.archives.disk(); err == nil {
-		stored, _, _ := disk.Conversation(id)
-		_ = json.Unmarshal([]byte(stored.State), &last)
+		last = stateIn(disk, id)
 	}
+	return last
+}
+
+func stateIn(a *archive.Archive, id string) (last engine.State) {
+	stored, _, _ := a.Conversation(id)
+	_ = json.Unmarshal([]byte(stored.State), &last)
 	return last
 }
 
@@ -114,62 +133,4 @@ func root(c *conversation.Conversation) conversation.Ref {
 		return 0
 	}
 	return c.Messages[c.Steps[0].Message].Chain
-}
-
-// Commit implements engine.Store.
-func (s *store) Commit(snapshot engine.Snapshot, deadline time.Time) {
-	select {
-	case <-s.save(s.describe(snapshot)):
-	case <-time.After(time.Until(deadline)):
-		s.warn("slow archive", "The archive is slow or locked by another program. Pruning goes on, and is stored as soon as it can be.")
-	}
-}
-
-// Save implements engine.Store.
-func (s *store) Save(snapshot engine.Snapshot) { s.save(s.describe(snapshot)) }
-
-func (s *store) describe(snapshot engine.Snapshot) update {
-	state, _ := json.Marshal(snapshot.State) // numbers and strings cannot fail
-	return update{snapshot, archive.Conversation{
-		Session: s.id, Host: s.Host, Directory: s.Directory,
-		Agent: s.agent, Model: snapshot.State.Model, Used: snapshot.Time, State: string(state),
-	}}
-}
-
-func (s *store) save(u update) <-chan struct{} {
-	from, unchanged := s.origin, s.unchanged
-	s.unchanged = len(u.Conversation.Messages)
-	return s.queue.add(func() {
-		defer s.wakeUpkeep()
-		s.disk.messages, s.memory.messages = min(s.disk.messages, unchanged), min(s.memory.messages, unchanged)
-		if !from.ephemeral {
-			u.about.Project = s.project(project.Register)
-			was := s.disk
-			disk, err := s.archives.disk()
-			if err == nil {
-				err = s.disk.write(disk, u, s.Options.Archive)
-				s.archives.failed(disk, err)
-			}
-			if s.onDisk = err == nil; s.onDisk && s.Options.Archive {
-				if was.lost(disk, s.disk.id) {
-					s.copyAgain(disk, from.location, u.Conversation)
-				}
-				return
-			}
-		}
-		s.holdInMemory(&s.memory, u)
-	})
-}
-
-func (s *store) holdInMemory(m *mirror, u update) {
-	if u.about.Project == "" {
-		u.about.Project = s.project(project.Peek)
-	}
-	memory, err := s.archives.memory()
-	if err == nil {
-		err = m.write(memory, u, true)
-	}
-	if err != nil {
-		s.warn("memory archive", "Cannot hold originals in memory, so recall may miss some: "+err.Error())
-	}
 }

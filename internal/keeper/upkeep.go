@@ -12,6 +12,7 @@ import (
 const (
 	quietTime       = 700 * time.Millisecond // without a write; a model's step takes longer
 	longestDelay    = 30 * time.Second
+	retryEvery      = 10 * time.Second // while the disk has yet to take a save
 	memoryArchiveMB = 64
 )
 
@@ -23,12 +24,12 @@ type upkeep struct {
 }
 
 func (u *upkeep) run() {
-	_, _ = u.archives.disk() // before the first request needs it; it tells the user of a failure itself
-	for {
+	u.guard(func() { _, _ = u.archives.disk() }) // before the first request needs it; it tells the user of a failure itself
+	for rest := IdleAfter / 4; ; {
 		select {
 		case <-u.ctx.Done():
 			return
-		case <-time.After(IdleAfter / 4):
+		case <-time.After(rest):
 		case <-u.written:
 		}
 		for deadline, quiet := time.Now().Add(longestDelay), false; !quiet && time.Now().Before(deadline); {
@@ -40,35 +41,50 @@ func (u *upkeep) run() {
 				quiet = true
 			}
 		}
+		if rest = IdleAfter / 4; u.live.retry() {
+			rest = retryEvery
+		}
 		u.tidy()
 	}
 }
 
+// tidy does each chore whatever became of the others, since one that fails or panics may do so every time.
 func (u *upkeep) tidy() {
-	live, _ := u.live.list()
 	debug.FreeOSMemory() // indexing can take long
 	defer debug.FreeOSMemory()
 
-	u.growTrees(live)
+	live, _ := u.live.list()
+	u.guard(func() { u.growTrees(live) })
+	u.guard(u.trimMemory)
+	u.onDisk(u.evict)
+	u.onDisk(func(disk *archive.Archive) error { return disk.Index(u.ctx, archive.IdleBatch) })
+	u.onDisk(func(disk *archive.Archive) error { return disk.Checkpoint(u.ctx) })
+}
+
+func (u *upkeep) onDisk(chore func(*archive.Archive) error) {
+	u.guard(func() {
+		if disk, err := u.archives.disk(); err == nil && disk.ReadOnly() == nil {
+			if err := chore(disk); u.ctx.Err() == nil {
+				u.archives.failed(disk, err)
+			}
+		}
+	})
+}
+
+func (u *upkeep) trimMemory() {
 	if memory := u.archives.usedMemory(); memory != nil {
-		_, _ = memory.Evict(u.ctx, memoryArchiveMB<<20, live...) // at worst it stays larger
+		_, active := u.live.list()
+		if _, err := memory.Evict(u.ctx, memoryArchiveMB<<20, active...); err != nil && u.ctx.Err() == nil {
+			u.warn("memory archive", "Cannot free the memory of older conversations: "+err.Error())
+		}
 	}
-	disk, err := u.archives.disk()
-	if err != nil {
-		return
-	}
+}
+
+func (u *upkeep) evict(disk *archive.Archive) error {
 	_, active := u.live.list() // another conversation that goes on is stored again
 	evicted, err := disk.Evict(u.ctx, int64(u.Options.ArchiveMaxMB)<<20, active...)
 	if evicted > 0 {
 		u.warn("eviction", fmt.Sprintf("The archive reached its limit of %d MB, so the conversations unused for longest are being evicted. Raise archiveMaxMb to keep more.", u.Options.ArchiveMaxMB))
 	}
-	if err == nil {
-		err = disk.Index(u.ctx, archive.IdleBatch)
-	}
-	if err == nil {
-		err = disk.Checkpoint(u.ctx)
-	}
-	if u.ctx.Err() == nil {
-		u.archives.failed(disk, err)
-	}
+	return err
 }

@@ -38,7 +38,7 @@ func (s *store) DrawView(snapshot engine.Snapshot, spec memory.Spec) <-chan engi
 
 // draw falls back on the archive in memory when content may not be stored, or the disk is full.
 func (s *store) draw(u update, spec memory.Spec, durable bool) (archive.View, error) {
-	if durable && s.onDisk {
+	if durable && !s.behind.Load() && s.disk.archive != nil {
 		view, err := memory.Freeze(s.ctx, s.disk.archive, spec)
 		if err == nil {
 			return view, nil

@@ -108,3 +108,13 @@ func LastError(dir string) (Failure, bool) {
 	err = json.NewDecoder(textutil.Reader(file)).Decode(&failure)
 	return failure, err == nil
 }
+
+// ForgetErrors deletes the last error and the debug log, whose messages may quote a conversation.
+func ForgetErrors(dir string) (err error) {
+	for _, name := range []string{LastErrorFile, DebugFile, DebugFile + RotatedSuffix} {
+		if _, absent := os.Lstat(filepath.Join(dir, name)); absent == nil {
+			err = errors.Join(err, os.Remove(filepath.Join(dir, name)))
+		}
+	}
+	return err
+}

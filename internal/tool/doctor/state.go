@@ -2,13 +2,13 @@ package doctor
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -29,14 +29,26 @@ func checkArchive(ctx context.Context, c check, stateDir string) {
 	if err == nil {
 		file, err = os.Stat(path)
 	}
+	if aside := archive.SetAsideFiles(stateDir); len(aside) > 0 {
+		c.warn("a damaged archive was set aside, and `forget` cannot reach into it: "+strings.Join(aside, ", "), "delete it once you need nothing from it")
+	}
+	unwritable := archive.Unwritable(stateDir)
+	switch {
+	case archive.IsFull(unwritable):
+		c.fail("nothing more can be stored in "+stateDir+": "+unwritable.Error(), "free some space; `"+setup.Name+" forget` does, and a lower archiveMaxMb keeps it free")
+	case unwritable != nil && (err == nil || errors.Is(err, fs.ErrNotExist)):
+		c.fail(path+" is read-only: "+unwritable.Error(), "give the folder mode 700 and the file mode 600, on a disk that you can write to")
+	}
 	if errors.Is(err, fs.ErrNotExist) {
-		c.ok("none yet; it will be " + path)
+		if unwritable == nil {
+			c.ok("none yet; it will be " + path)
+		}
 		return
 	} else if err != nil {
 		c.fail(err.Error(), "make "+stateDir+" a folder that you can write to")
 		return
 	}
-	if runtime.GOOS != "windows" && (folder.Mode().Perm() != 0o700 || file.Mode().Perm() != 0o600) {
+	if unwritable == nil && runtime.GOOS != "windows" && (folder.Mode().Perm() != 0o700 || file.Mode().Perm() != 0o600) {
 		grade, fault := c.warn, "others may be able to read your conversations"
 		if folder.Mode()&file.Mode()&0o200 == 0 {
 			grade, fault = c.fail, "it is read-only"
@@ -51,24 +63,20 @@ func checkArchive(ctx context.Context, c check, stateDir string) {
 		c.fail(path+" is damaged: "+err.Error(), "stop the host, move archive.db* away, and run `"+setup.Name+" import` to fill a new one")
 	case err != nil:
 		c.fail(path+": "+err.Error(), "check that the file is yours and that its disk is sound")
-	default:
+	case unwritable == nil:
 		c.ok(fmt.Sprintf("%s, %s, conversations: %d", path, humanize.Bytes(uint64(file.Size())), conversations))
 	}
 }
 
 // inspect does not use archive.Open, which would migrate the file.
 func inspect(ctx context.Context, path string, size int64) (conversations int, err error) {
-	query := "mode=ro&_pragma=busy_timeout(3000)"
-	if !isFile(path + "-wal") {
-		query += "&immutable=1" // or SQLite would create the log, and leave it behind
-	}
-	db, err := sql.Open("sqlite", archive.URI(path, query))
+	db, version, err := archive.OpenUntouched(path)
 	if err != nil {
 		return 0, err
 	}
 	defer db.Close()
-	if version, err := archive.Format(db); err != nil || version == 0 {
-		return 0, err
+	if version == 0 {
+		return 0, nil
 	}
 	if size <= maxCheckedBytes {
 		var verdict string
