@@ -74,6 +74,9 @@ func Open(dir string) (*Archive, error) {
 		return a, nil
 	}
 	a.closePools()
+	if hasCode(err, sqlite3.SQLITE_IOERR_SHMSIZE) { // whose own message names no cause
+		err = errFull
+	}
 	err = fmt.Errorf("archive %s: %w", a.path, err)
 	if !isUnwritable(err) {
 		return nil, err
@@ -82,6 +85,8 @@ func Open(dir string) (*Archive, error) {
 	case readErr == nil:
 		a.readOnly = err
 		return a, nil
+	case errors.Is(readErr, ErrNewer):
+		err = fmt.Errorf("archive %s: %w", a.path, readErr)
 	case !errors.Is(readErr, os.ErrNotExist):
 		err = fmt.Errorf("%w, nor can it be read: %v", err, readErr)
 	}
