@@ -84,6 +84,7 @@ func runHook(ctx context.Context, event, session string, full bool, args []strin
 		if err = importer.One(ctx, a, t, detailOf(full)); errors.Is(err, importer.ErrForgotten) {
 			err = nil
 		}
+		err = errors.Join(err, importer.Track(ctx, a, t.Host, source.Location{Session: session}, settings.KeepDeleted))
 	}
 	if deleted {
 		err = errors.Join(err, a.Keep(ctx, session))

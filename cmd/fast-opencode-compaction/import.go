@@ -141,6 +141,11 @@ func runImport(cmd *cobra.Command, options importOptions) (importer.Report, erro
 	if os.Getenv("GOMEMLIMIT") == "" {
 		defer debug.SetMemoryLimit(debug.SetMemoryLimit(importHeap))
 	}
+	if !options.dryRun {
+		if err := followDeletions(cmd.Context(), a); err != nil {
+			return importer.Report{}, err
+		}
+	}
 	progress := newProgress(cmd.ErrOrStderr())
 	defer progress.clear()
 	failed := func(err error) {
@@ -157,7 +162,7 @@ func runImport(cmd *cobra.Command, options importOptions) (importer.Report, erro
 	if err != nil || options.dryRun {
 		return report, err
 	}
-	return report, importer.Index(cmd.Context(), a, progress.indexing)
+	return report, errors.Join(importer.Locate(cmd.Context(), a), importer.Index(cmd.Context(), a, progress.indexing))
 }
 
 // includedBy names the flag that takes what a reason skips.

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"fast-opencode-compaction/internal/archive"
+	"fast-opencode-compaction/internal/importer"
 	"fast-opencode-compaction/internal/serve/mcp"
 	"fast-opencode-compaction/internal/serve/sidecar"
 	"fast-opencode-compaction/internal/serve/web"
@@ -51,13 +52,17 @@ folder. Nothing of another project is served, and secrets are removed.`,
 			if _, err := os.Stat(root); err != nil { // notes would go to a project that no search covers
 				return fmt.Errorf("--project: %w", err)
 			}
+			if !notesOnly { // a fault of the archive is for the first call to report
+				_ = archive.Opener(readArchive).With(func(a *archive.Archive) error { return importer.Locate(cmd.Context(), a) })
+			}
+			read := func() (*archive.Archive, error) { return servedArchive(cmd.Context()) }
 			write := func() (*archive.Archive, error) {
 				if err := mayArchive(project); err != nil {
 					return nil, fmt.Errorf("nothing is saved: %w", err)
 				}
 				return openArchive()
 			}
-			server := mcp.NewServer(mcp.Config{Name: name, Version: version, Directory: root, NotesOnly: notesOnly, Read: readArchive, Write: write})
+			server := mcp.NewServer(mcp.Config{Name: name, Version: version, Directory: root, NotesOnly: notesOnly, Read: read, Write: write})
 			return server.Run(cmd.Context(), &sdk.StdioTransport{})
 		},
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"io/fs"
 	"os"
@@ -11,6 +12,7 @@ import (
 
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/config"
+	"fast-opencode-compaction/internal/importer"
 	"fast-opencode-compaction/internal/tool/setup"
 )
 
@@ -38,8 +40,43 @@ func readArchive() (*archive.Archive, error) {
 // reading gives a command's RunE, which holds readArchive's archive open for run.
 func reading(run func(*cobra.Command, *archive.Archive, []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		return archive.Opener(readArchive).With(func(a *archive.Archive) error { return run(cmd, a, args) })
+		return archive.Opener(readArchive).With(func(a *archive.Archive) error {
+			if err := followDeletions(cmd.Context(), a); err != nil {
+				cmd.PrintErrf("%s: %v\n", name, err)
+			}
+			return run(cmd, a, args)
+		})
 	}
+}
+
+// optionsOf implements importer.OptionsOf, for a command.
+func optionsOf(host, directory string) (config.Options, bool, error) {
+	options, err := setup.Options(host, directory)
+	return options, false, err
+}
+
+// followDeletions erases the conversations that their hosts have deleted.
+func followDeletions(ctx context.Context, a *archive.Archive) error {
+	if _, err := importer.Reconcile(ctx, a, optionsOf); err != nil {
+		return err
+	}
+	return a.EraseWithdrawn(ctx)
+}
+
+// servedArchive is readArchive for a model, which waits only until what has been deleted is out of its reach.
+func servedArchive(ctx context.Context) (*archive.Archive, error) {
+	a, err := readArchive()
+	if err != nil {
+		return nil, err
+	}
+	switch withdrawn, err := importer.Reconcile(ctx, a, optionsOf); {
+	case withdrawn > 0 && err != nil:
+		a.Close()
+		return nil, err
+	case withdrawn > 0:
+		go archive.Opener(openArchive).With(func(a *archive.Archive) error { return a.EraseWithdrawn(ctx) }) // or else the next process
+	}
+	return a, nil
 }
 
 // mayArchive gives an error unless the options in dir, or in the current folder for "", let text be stored.

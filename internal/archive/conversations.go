@@ -56,7 +56,12 @@ func (tx *Tx) Touch(c Conversation) (ID, error) {
 
 // Keep exempts a conversation from eviction, if the archive has it.
 func (a *Archive) Keep(ctx context.Context, session string) error {
-	return a.Update(ctx, func(tx *Tx) error { return tx.exec("UPDATE conversations SET kept = 1 WHERE session = ?", session) })
+	return a.Update(ctx, func(tx *Tx) error { return tx.Keep(session) })
+}
+
+// Keep is for a conversation that its host has deleted, so it has no origin from now on.
+func (tx *Tx) Keep(session string) error {
+	return cmp.Or(tx.exec("UPDATE conversations SET kept = 1 WHERE session = ?", session), tx.SetOrigin(session, ""))
 }
 
 // Conversation gives a session's description, and whether the archive has it.

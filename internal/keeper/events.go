@@ -17,6 +17,8 @@ func (k *Keeper) Event(event conversation.Event) (retry bool) {
 		defer release()
 		retry = l.engine.Observe(event)
 		if _, started := l.engine.State(); started && event.Idle {
+			from := l.store.origin
+			l.store.queue.add(func() { l.store.track(from) })
 			l.store.copyLatest(&l.conv)
 		}
 	}
@@ -40,9 +42,6 @@ func (k *Keeper) deleted(id string) {
 // keepsDeleted goes by the options of the conversation's own directory, since the event reaches every directory's plugin.
 // Where they cannot be read, nothing is destroyed.
 func (s *shared) keepsDeleted(directory string) bool {
-	if directory == "" || directory == s.Directory {
-		return s.Options.KeepDeleted
-	}
-	theirs, err := s.OptionsOf(s.Host, directory)
+	theirs, _, err := s.optionsOf(s.Host, directory)
 	return theirs.KeepDeleted || err != nil
 }

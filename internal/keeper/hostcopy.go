@@ -30,6 +30,9 @@ func (s *store) copyEarlier(c *conversation.Conversation) {
 	if at, first := s.location, c.FirstRecord(from); first != nil {
 		s.queue.add(func() {
 			if a := s.contentArchive(); a != nil && !a.Holds(s.id, *first) {
+				if first.Kind == conversation.CheckpointRecord {
+					_ = s.reconcile() // a fork must not inherit from a deleted parent; what fails here fails the copy too
+				}
 				s.copied(a, s.copyWhole(a, at, first))
 			}
 		})

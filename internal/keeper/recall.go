@@ -36,7 +36,16 @@ func (k *Keeper) read(id string, request recall.Request) (recall.Reply, error) {
 			s.holdInMemory(new(mirror), s.describe(snapshot))
 		})
 	}
-	return recall.Reader{Archives: k.archives.all(), Session: id, Project: k.project(project.Peek)}.Recall(k.ctx, request)
+	reader := recall.Reader{Session: id, Project: k.project(project.Peek)}
+	if request.ID != "" || request.Scope == recall.ProjectScope { // these can reach other conversations
+		if err := k.reconcile(); err != nil && request.ID == "" {
+			return recall.Reply{}, err
+		} else if err != nil {
+			reader.Project = ""
+		}
+	}
+	reader.Archives = k.archives.all() // only now, so that the one in memory has followed
+	return reader.Recall(k.ctx, request)
 }
 
 // copyFromHost stands in for the request that a conversation has yet to make since a restart.

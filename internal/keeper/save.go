@@ -121,6 +121,9 @@ func (s *store) writeToDisk(disk *archive.Archive, u update) error {
 	if err = s.disk.write(disk, u, s.Options.Archive); err == nil && s.Options.Archive && was.lost(disk, s.disk.id) {
 		s.copyAgain(disk, u.location, u.Conversation)
 	}
+	if err == nil && was.id != s.disk.id {
+		s.track(u.origin) // and again whenever a turn ends
+	}
 	return err
 }
 

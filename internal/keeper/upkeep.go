@@ -24,7 +24,7 @@ type upkeep struct {
 }
 
 func (u *upkeep) run() {
-	u.guard(func() { _, _ = u.archives.disk() }) // before the first request needs it; it tells the user of a failure itself
+	u.onDisk(u.locate) // which also opens it before the first request needs it
 	for rest := IdleAfter / 4; ; {
 		select {
 		case <-u.ctx.Done():
@@ -54,6 +54,7 @@ func (u *upkeep) tidy() {
 	defer debug.FreeOSMemory()
 
 	live, _ := u.live.list()
+	u.onDisk(u.eraseDeleted)
 	u.guard(func() { u.growTrees(live) })
 	u.guard(u.trimMemory)
 	u.onDisk(u.evict)

@@ -4,16 +4,21 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"fast-opencode-compaction/internal/config"
+	"fast-opencode-compaction/internal/jsonc"
 )
 
 const optionsName = "fast-opencode-compaction"
 
 // AgentDir gives the folder of Pi's settings and sessions, or "" for a user who has no home folder.
-func AgentDir() string {
-	dir := cmp.Or(os.Getenv("PI_CODING_AGENT_DIR"), "~/.pi/agent")
+func AgentDir() string { return expandHome(cmp.Or(os.Getenv("PI_CODING_AGENT_DIR"), "~/.pi/agent")) }
+
+func expandHome(dir string) string {
 	if dir != "~" && !strings.HasPrefix(filepath.ToSlash(dir), "~/") {
 		return dir
 	}
@@ -22,6 +27,26 @@ func AgentDir() string {
 		return ""
 	}
 	return filepath.Join(home, dir[1:])
+}
+
+// SessionDirs lists the folders in which Pi may keep sessions when it starts in one of directories, or anywhere else.
+func SessionDirs(directories []string) []string {
+	setting := func(dir string) string {
+		text, _ := os.ReadFile(filepath.Join(dir, "settings.json"))
+		text, _ = jsonc.Object(text)
+		return expandHome(gjson.GetBytes(text, "sessionDir").Str)
+	}
+	named := []string{expandHome(os.Getenv("PI_CODING_AGENT_SESSION_DIR")), setting(AgentDir())}
+	dirs := append([]string{filepath.Join(AgentDir(), "sessions")}, named...)
+	for _, directory := range directories {
+		for _, dir := range append(named, setting(filepath.Join(directory, ".pi"))) {
+			if dir != "" && !filepath.IsAbs(dir) {
+				dir = filepath.Join(directory, dir)
+			}
+			dirs = append(dirs, dir)
+		}
+	}
+	return slices.DeleteFunc(dirs, func(dir string) bool { return !filepath.IsAbs(dir) })
 }
 
 // OptionFiles lists where the options can be, the user's files before the project's. Pi gives extensions no options itself.
