@@ -10,7 +10,6 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"fast-opencode-compaction/internal/archive"
@@ -28,13 +27,12 @@ The --project of search, forget and archive export takes an id from this list to
 		Example: "  " + name + " projects\n  " + name + " projects --json",
 		Args:    takes(0, 0),
 		RunE: reading(func(cmd *cobra.Command, a *archive.Archive, _ []string) error {
-			surveyErr := project.Survey(cmd.Context(), a)
-			list, err := a.Projects()
-			switch err = cmp.Or(surveyErr, err); {
+			list, err := listProjects(cmd.Context(), a)
+			switch {
 			case err != nil:
 				return err
 			case asJSON:
-				return printStoredJSON(cmd.OutOrStdout(), append([]archive.Project{}, list...))
+				return printStoredJSON(cmd.OutOrStdout(), list)
 			case len(list) == 0:
 				cmd.PrintErrln("The archive has no project yet.")
 				return nil
@@ -43,7 +41,7 @@ The --project of search, forget and archive export takes an id from this list to
 			fmt.Fprintln(table, "ID\tCONVERSATIONS\tNOTES\tCOMMITS\tPATH\tREMOTE")
 			cell := func(text string) string { return textutil.Printable(textutil.Line(text, 1000)) }
 			for _, p := range list {
-				if folders, _ := project.Folders(a, p.Key); len(folders) == 0 {
+				if p.Gone {
 					p.Path += " (gone)"
 				}
 				fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%s\t%s\n", p.ID, p.Conversations, p.Notes, p.Commits, cell(p.Path), cell(strings.Join(p.Remotes, ", ")))
@@ -54,6 +52,26 @@ The --project of search, forget and archive export takes an id from this list to
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print an array, with every path at which each was seen")
 	cmd.AddCommand(newProjectsMergeCommand())
 	return cmd
+}
+
+type listedProject struct {
+	archive.Project
+	Notes   int  `json:"notes"`
+	Commits int  `json:"commits"`
+	Gone    bool `json:"gone"` // no checkout is where it was last seen
+}
+
+func listProjects(ctx context.Context, a *archive.Archive) ([]listedProject, error) {
+	surveyErr := project.Survey(ctx, a)
+	projects, err := a.Projects()
+	list := make([]listedProject, len(projects))
+	for i, p := range projects {
+		notes, notesErr := a.Length(archive.NotesPrefix + p.Key)
+		commits, commitsErr := a.Length(archive.CommitsPrefix + p.Key)
+		folders, foldersErr := project.Folders(a, p.Key)
+		list[i], err = listedProject{p, notes, commits, len(folders) == 0}, cmp.Or(err, notesErr, commitsErr, foldersErr)
+	}
+	return list, cmp.Or(surveyErr, err)
 }
 
 func newProjectsMergeCommand() *cobra.Command {
@@ -85,8 +103,7 @@ On a terminal the command asks first. Elsewhere it needs --yes.`,
 			case into.ID == "" && project.Locate(into.Path).Kind == project.Unknown:
 				return fmt.Errorf("%q is neither a folder nor a project's id", args[1])
 			}
-			what := textutil.Printable(fmt.Sprintf("%s (%s, %s) into %s", from.Path,
-				english.Plural(from.Conversations, "conversation", ""), english.Plural(from.Notes, "note", ""), into.Path))
+			what := textutil.Printable(fmt.Sprintf("%s (%s) into %s", from.Path, from.ID, into.Path))
 			switch {
 			case yes:
 			case !isTerminalStream(cmd.InOrStdin()):

@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"syscall"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -45,11 +46,11 @@ folder. Nothing of another project is served, and secrets are removed.`,
 		Example: "  " + name + " mcp\n  " + name + " mcp --project ~/code/shop --notes-only",
 		Args:    takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			root, err := folderOf(project)
+			dir, err := filepath.Abs(project)
 			if err != nil {
 				return err
 			}
-			if _, err := os.Stat(root); err != nil { // notes would go to a project that no search covers
+			if _, err := os.Stat(dir); err != nil { // notes would go to a project that no search covers
 				return fmt.Errorf("--project: %w", err)
 			}
 			if !notesOnly { // a fault of the archive is for the first call to report
@@ -62,7 +63,7 @@ folder. Nothing of another project is served, and secrets are removed.`,
 				}
 				return openArchive()
 			}
-			server := mcp.NewServer(mcp.Config{Name: name, Version: version, Directory: root, NotesOnly: notesOnly, Read: read, Write: write})
+			server := mcp.NewServer(mcp.Config{Name: name, Version: version, Directory: dir, NotesOnly: notesOnly, Read: read, Write: write})
 			return server.Run(cmd.Context(), &sdk.StdioTransport{})
 		},
 	}

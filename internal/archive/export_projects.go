@@ -99,7 +99,7 @@ func (p *restoredProjects) assignKeys(tx *Tx) error {
 	for _, v := range p.visits {
 		err = cmp.Or(err, tx.visit(p.keys[v.Project], v.Path, v.Seen))
 	}
-	return cmp.Or(err, tx.exec("UPDATE checkouts SET fingerprint = ''")) // each is to be compared with the new ones
+	return cmp.Or(err, tx.exec("UPDATE checkouts SET fingerprint = 'stale' WHERE fingerprint != ''")) // each is to be compared with the new ones
 }
 
 // rename puts the archive's keys into a row.

@@ -154,20 +154,22 @@ type Project struct {
 	Paths         []string `json:"paths"` // all at which it was seen, the most recent last
 	Remotes       []string `json:"remotes"`
 	Conversations int      `json:"conversations"`
-	Notes         int      `json:"notes"`
-	Commits       int      `json:"commits"`
 	Used          int64    `json:"used"`
+}
+
+// Length counts the records in a session's history.
+func (a *Archive) Length(session string) (int, error) {
+	return only(column[int](a.reader, "SELECT count(*) FROM "+byConversation+" WHERE session = ? AND seq IS NOT NULL", session))
 }
 
 // Projects lists them, the most recently used first.
 func (a *Archive) Projects() ([]Project, error) {
-	const records = "(SELECT count(*) FROM conversations AS c CROSS JOIN records ON c.id = conversation WHERE seq IS NOT NULL AND c.session = %s || conversations.project)"
 	list, err := collect(a.reader, func(p *Project) []any {
-		return []any{&p.Key, &p.Path, jsonColumn[[]string]{&p.Paths}, jsonColumn[[]string]{&p.Remotes}, &p.Conversations, &p.Notes, &p.Commits, &p.Used}
+		return []any{&p.Key, &p.Path, jsonColumn[[]string]{&p.Paths}, jsonColumn[[]string]{&p.Remotes}, &p.Conversations, &p.Used}
 	}, `SELECT project, `+projectPath+`,
 			(SELECT json_group_array(path ORDER BY seen, path) FROM paths WHERE project = conversations.project),
 			(SELECT json_group_array(DISTINCT remote) FROM checkouts WHERE project = conversations.project AND remote != ''),
-			sum(session NOT IN (?1 || project, ?2 || project)), `+fmt.Sprintf(records, "?1")+", "+fmt.Sprintf(records, "?2")+`, max(used)
+			sum(session NOT IN (?1 || project, ?2 || project)), max(used)
 		FROM conversations WHERE project != '' GROUP BY project ORDER BY max(used) DESC, project`, NotesPrefix, CommitsPrefix)
 	paths := make([]string, len(list))
 	for i, p := range list {

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"math"
-	"slices"
+	"path/filepath"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -103,33 +103,45 @@ func (p *placer) adrift(c archive.Conversation) bool {
 	return c.Directory != "" && d.Kind == project.Unknown && p.homes[c.Project] == "" && p.settled[c.Session] == ""
 }
 
-// consider keeps the clues of a conversation that is adrift, or is older than the folder that is now in its place.
+// consider keeps the clues of a conversation that is adrift, or whose folder is gone or has been replaced.
 func (p *placer) consider(c archive.Conversation, clues *project.Clues, taken bool) {
 	d, _ := p.directory(c.Directory, false)
-	if p.adrift(c) || taken && !clues.Empty() && d.NewerThan(c.Used) {
+	if p.adrift(c) || taken && !clues.Empty() && c.Directory != "" && (d.Kind == project.Unknown || d.NewerThan(c.Used)) {
 		clues.Directory = c.Directory
 		p.doubts = append(p.doubts, doubt{c, clues})
 	}
 }
 
-// settle moves conversations to where their clues point. Where all that say anything agree about a directory that is gone,
-// the others from there go with them.
+// settle moves conversations to where their clues point. The others from a directory that is gone, and from those under it,
+// go with them, unless it seems to have held more than one repository.
 func (p *placer) settle() error {
 	clues := make([]*project.Clues, len(p.doubts))
 	for i, d := range p.doubts {
 		clues[i] = d.clues
 	}
-	keys, err := project.Weigh(p.ctx, p.archive, clues)
-	votes := map[string][]string{}
+	verdicts, err := project.Weigh(p.ctx, p.archive, clues)
+	owners := map[string]string{} // by directory
 	for i, d := range p.doubts {
-		if dir := d.about.Directory; keys[i] != "" && p.adrift(d.about) && !slices.Contains(votes[dir], keys[i]) {
-			votes[dir] = append(votes[dir], keys[i])
+		if verdicts[i].Project != "" && p.adrift(d.about) {
+			owners[d.about.Directory] = verdicts[i].Project
+		}
+	}
+	ownerOf := func(dir string) string {
+		for owners[dir] == "" && dir != filepath.Dir(dir) {
+			dir = filepath.Dir(dir)
+		}
+		return dir
+	}
+	for i, d := range p.doubts {
+		dir, v := ownerOf(d.about.Directory), verdicts[i]
+		if v.Project != "" && v.Project != owners[dir] || v.RulesOut(owners[dir]) {
+			delete(owners, dir)
 		}
 	}
 	for i, d := range p.doubts {
-		key, agreed := keys[i], votes[d.about.Directory]
-		if len(agreed) == 1 {
-			key = agreed[0]
+		key := verdicts[i].Project
+		if key == "" && p.adrift(d.about) && !verdicts[i].RulesOut(owners[ownerOf(d.about.Directory)]) {
+			key = owners[ownerOf(d.about.Directory)]
 		}
 		if key != "" && key != d.about.Project && err == nil {
 			if p.settled[d.about.Session] = key; p.mode != project.Peek {
@@ -137,9 +149,9 @@ func (p *placer) settle() error {
 			}
 		}
 	}
-	for dir, agreed := range votes {
-		if len(agreed) == 1 && err == nil && p.mode != project.Peek {
-			err = p.archive.AddVisit(p.ctx, agreed[0], dir)
+	for dir, key := range owners {
+		if err == nil && p.mode != project.Peek {
+			err = p.archive.AddVisit(p.ctx, key, dir)
 		}
 	}
 	return cmp.Or(err, p.survey()) // which merges the projects that were no more than those paths

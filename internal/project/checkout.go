@@ -3,6 +3,8 @@ package project
 import (
 	"context"
 	"errors"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -27,7 +29,7 @@ type Checkout struct {
 	Remote      string
 	Roots       string // the root commits that HEAD has had, with spaces between
 	Commits     string // likewise HEAD's newest commits, the newest first. They stand in where the root is out of reach
-	Fingerprint string // of the folder when the rest was read
+	Fingerprint string // of the folder when the rest was read; "" if this archive has never looked at it
 }
 
 // Visit says that a project was at a path.
@@ -95,6 +97,15 @@ func (c Checkout) Same(other Checkout) bool {
 func (c Checkout) Folder() (Folder, bool) {
 	f := Locate(c.Path)
 	return f, c.Kind != Unknown && f.Kind == c.Kind && f.Tree == c.Path && (c.Kind == Plain || fileID(f.anchor()) == c.FileID)
+}
+
+// renamed reports whether the checkout is beside the path where it was last seen, under another name.
+func (c Checkout) renamed() bool {
+	beside, _ := os.ReadDir(filepath.Dir(c.Path))
+	return c.FileID != "" && slices.ContainsFunc(beside, func(entry os.DirEntry) bool {
+		dir := filepath.Join(filepath.Dir(c.Path), entry.Name())
+		return entry.IsDir() && (fileID(dir) == c.FileID || fileID(filepath.Join(dir, ".git")) == c.FileID)
+	})
 }
 
 // Folders gives those of a project's checkouts that are on this machine.

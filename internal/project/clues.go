@@ -131,7 +131,7 @@ const enough = 2
 func (c *Clues) score(k candidate) int {
 	remote := c.HostID == fmt.Sprintf("%x", sha1.Sum([]byte("git-remote:"+k.Remote)))
 	var otherRemote, made, logged, branch, tree bool
-	for _, call := range c.ownCalls() {
+	for _, call := range c.calls {
 		linked := k.linked(Checkout{Remote: call.remote})
 		remote, otherRemote = remote || linked, otherRemote || call.remote != "" && k.Remote != "" && !linked
 		made = made || slices.ContainsFunc(call.made, k.hasCommit)
@@ -169,36 +169,52 @@ func (c *Clues) filesAreIn(f Folder) bool {
 	return found >= 2 && 2*found > used
 }
 
-// Weigh gives, for each transcript's clues, the one known repository's project that they fit best, or "". It runs git twice
-// for each repository, however many transcripts there are.
-func Weigh(ctx context.Context, s Store, all []*Clues) ([]string, error) {
+// Verdict is what one transcript's clues come to.
+type Verdict struct {
+	Project string // the one that they fit best, if that is well enough
+
+	score    int
+	specific bool     // they name a remote, or a commit that the conversation made or began from
+	fit      []string // the projects that any of them fits
+}
+
+// RulesOut reports whether the clues are of some repository, and none of them fits this project.
+func (v Verdict) RulesOut(key string) bool { return v.specific && !slices.Contains(v.fit, key) }
+
+// Weigh compares each transcript's clues with the known repositories. It runs git twice for each repository, however many
+// transcripts there are.
+func Weigh(ctx context.Context, s Store, all []*Clues) ([]Verdict, error) {
 	var hashes []string
-	for _, c := range all {
-		hashes = append(hashes, c.HostID)
-		for _, call := range c.ownCalls() {
+	verdicts := make([]Verdict, len(all))
+	for i, c := range all {
+		c.calls = c.ownCalls()
+		hashes, verdicts[i].specific = append(hashes, c.HostID), hashPattern.MatchString(c.HostID)
+		for _, call := range c.calls {
+			verdicts[i].specific = verdicts[i].specific || call.remote != "" || len(call.made) > 0
 			for _, commit := range slices.Concat(call.made, call.newest) {
 				hashes = append(hashes, commit.hash)
 			}
 		}
 	}
 	checkouts, err := s.Checkouts()
-	keys, best := make([]string, len(all)), make([]int, len(all))
 	for _, checkout := range checkouts {
 		if checkout.Kind != Repository || len(all) == 0 {
 			continue
 		}
 		k := newCandidate(ctx, checkout, hashes)
 		for i, c := range all {
-			switch score := c.score(k); {
-			case score < enough:
-			case score > best[i]:
-				keys[i], best[i] = k.Project, score
-			case score == best[i] && keys[i] != k.Project:
-				keys[i] = ""
+			v, score := &verdicts[i], c.score(k)
+			if score > 0 {
+				v.fit = append(v.fit, k.Project)
+			}
+			if score >= enough && score > v.score {
+				v.Project, v.score = k.Project, score
+			} else if score == v.score && v.Project != k.Project {
+				v.Project = ""
 			}
 		}
 	}
-	return keys, err
+	return verdicts, err
 }
 
 func newCandidate(ctx context.Context, checkout Checkout, hashes []string) candidate {

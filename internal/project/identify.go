@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -18,7 +17,13 @@ const (
 	Peek     Mode = iota // write nothing, and so wait for no lock
 	Follow               // note that a known project has moved or changed, if the store can be written
 	Register             // also add a project that is new
+	refresh              // as Follow, but note new commits too, and give errUnwritten
 )
+
+// quickTime bounds a look at a folder on a file system that hangs. What git has not said by then is not known.
+const quickTime = 5 * time.Second
+
+var errUnwritten = errors.New("the store cannot be written")
 
 // Identify gives the key of the project that holds dir, or "" for "". Unless the mode is Register, a project that is not
 // known gets a key under which nothing is stored.
@@ -54,13 +59,12 @@ func FindRoot(ctx context.Context, s Store, dir string) (string, error) {
 func Survey(ctx context.Context, s Store) error {
 	all, err := s.Checkouts()
 	for _, c := range all {
-		switch f := Locate(c.Path); {
-		case err != nil || f.Kind == Unknown:
-		case c.Kind == Unknown || f.Tree != c.Path: // the folder that is there now may take this one over
-			_, err = identify(ctx, s, f, Follow, quickWalk)
-		default:
-			_, err = Identify(ctx, s, c.Path, Follow)
+		if f := Locate(c.Path); err == nil && f.Kind != Unknown && f.fingerprint() != c.Fingerprint {
+			_, err = identify(ctx, s, f, refresh, quickWalk)
 		}
+	}
+	if errors.Is(err, errUnwritten) {
+		return nil
 	}
 	return cmp.Or(err, gather(ctx, s))
 }
@@ -71,7 +75,12 @@ func identify(ctx context.Context, s Store, f Folder, mode Mode, walk int) (stri
 		if err != nil {
 			return "", err
 		}
-		change, news := look(ctx, f, all, walk)
+		quick, cancel := context.WithTimeout(ctx, quickTime)
+		if walk != quickWalk {
+			quick = ctx
+		}
+		change, news := look(quick, f, all, walk)
+		cancel()
 		c := &change.Checkout
 		known := c.Project != "" || change.Left != ""
 		if c.Project == "" {
@@ -80,13 +89,15 @@ func identify(ctx context.Context, s Store, f Folder, mode Mode, walk int) (stri
 		if err := cmp.Or(err, ctx.Err()); err != nil { // git has not been heard out
 			return "", err
 		}
-		if mode == Peek || mode == Follow && !(known && news) {
+		if mode == Peek || mode != Register && !known || mode == Follow && !news || !news && slices.Contains(all, *c) {
 			return c.Project, nil
 		}
 		switch err := s.ChangeProjects(ctx, change); {
 		case errors.Is(err, ErrStale):
 		case mode == Follow:
 			return c.Project, nil
+		case mode == refresh && err != nil:
+			return c.Project, errUnwritten
 		default:
 			return c.Project, err
 		}
@@ -104,7 +115,7 @@ func own(ctx context.Context, all []Checkout, f Folder) int {
 		case c.Kind == Plain && f.Kind == Repository && folder != "": // git init has been run in it
 			return c.FileID == folder
 		case c.Kind == Plain: // it has nothing but its path, even if it was made again
-			return c.Path == f.Path && f.Kind != Unknown
+			return c.Path == f.Path && f.Kind != Unknown && !c.renamed()
 		}
 		// Where there are no file ids, a repository that had commits is known by those.
 		return c.Path == f.Path && c.Kind == f.Kind && anchor == "" && c.FileID == "" &&
@@ -123,21 +134,22 @@ func look(ctx context.Context, f Folder, all []Checkout, walk int) (change Chang
 	now := observe(ctx, f, was, walk)
 	change = Change{Before: all}
 
-	var projects, moved []string
+	var projects []string
+	var moved []Checkout
+	has := commitsOf(ctx, f, others)
 	for _, other := range others {
-		switch relate(ctx, f, now, other) {
+		switch relate(ctx, f, now, other, has) {
 		case sameCheckout:
 			change.Replaced = append(change.Replaced, other.ID)
 			fallthrough
 		case sameProject:
 			projects = append(projects, other.Project)
 		case movedHere:
-			moved = append(moved, other.Project)
+			moved = append(moved, other)
 		}
 	}
-	slices.Sort(moved)
-	if moved = slices.Compact(moved); len(moved) == 1 { // of two candidates, either may be a sibling
-		projects = append(projects, moved...)
+	if len(moved) == 1 { // of two candidates, either may be a sibling
+		projects, change.Replaced = append(projects, moved[0].Project), append(change.Replaced, moved[0].ID)
 	}
 	if was.ID != 0 && !slices.Contains(projects, was.Project) && wentItsOwnWay(was, now, others) {
 		change.Left = was.Project
@@ -182,53 +194,6 @@ func observe(ctx context.Context, f Folder, c Checkout, walk int) Checkout {
 		c.Roots = strings.TrimSpace(c.Roots + " " + root)
 	}
 	return c
-}
-
-type relation int
-
-const (
-	unrelated relation = iota
-	movedHere          // probably
-	sameProject
-	sameCheckout
-)
-
-// relate says what another checkout is to the folder f, which c describes.
-func relate(ctx context.Context, f Folder, c, other Checkout) relation {
-	if other.Kind != Repository && f.Kind != Unknown {
-		// A path stands for what is there now, unless the commits that were imported under it say otherwise.
-		// A plain folder does so only through a link: a repository that was made around it is not its successor.
-		there := Locate(other.Path)
-		here := there.Kind == f.Kind && there.Path == f.Path && (other.Kind == Unknown || there.Tree != other.Path && !Within(f.Path, other.Path))
-		if here && (other.Commits == "" || c.sharesCommit(other) || f.hasAny(ctx, other.hashes()...)) {
-			return sameCheckout
-		}
-	}
-	if f.Kind != Repository || c.Commits == "" || other.Commits == "" {
-		return unrelated
-	}
-	related, sameName := c.sharesCommit(other), filepath.Base(c.Path) == filepath.Base(other.Path)
-	if !related && !c.linked(other) && !sameName && other.Kind != Unknown {
-		return unrelated
-	}
-	theirs, present := other.Folder()
-	if present && theirs.fingerprint() != other.Fingerprint { // a copy of a template may have got its own remote since
-		other = observe(ctx, theirs, other, quickWalk)
-	}
-	if c.linked(other) && (related || f.hasAny(ctx, other.hashes()...) || present && theirs.hasAny(ctx, c.hashes()...)) {
-		if other.Path == c.Path && !present {
-			return sameCheckout
-		}
-		return sameProject
-	}
-	// With no remote to go by, a checkout that is gone may have been copied here, as a move to another disk does. Its newest
-	// commit must be here, and unless the name is the same it must have had a history of its own.
-	commits := strings.Fields(other.Commits)
-	gone := !present && (other.Kind != Unknown || !Locate(other.Path).hasAny(ctx, commits...))
-	if gone && other.Remote == "" && (sameName || len(commits) > 1 && (c.Remote == "" || other.Kind == Unknown)) && f.hasAny(ctx, commits[0]) {
-		return movedHere
-	}
-	return unrelated
 }
 
 // wentItsOwnWay reports whether a checkout has changed its remote while an older one of its project is still there, as a
