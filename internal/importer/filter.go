@@ -2,10 +2,12 @@ package importer
 
 import (
 	"cmp"
+	"maps"
 	"os"
 	"slices"
 
 	"fast-opencode-compaction/internal/archive"
+	"fast-opencode-compaction/internal/format/transcript"
 	"fast-opencode-compaction/internal/project"
 )
 
@@ -46,7 +48,7 @@ func (f Filter) exclude(c archive.Conversation, top, key string) Reason {
 		return OutOfRange
 	case !f.Temporary && isTemporary(top) && !isTemporary(f.Project): // to name such a project is to want it
 		return Temporary
-	case f.Allows != nil && !f.Allows(cmp.Or(c.Directory, c.Project)):
+	case f.Allows != nil && !(f.Allows(cmp.Or(c.Directory, top)) && f.Allows(cmp.Or(top, c.Directory))):
 		return ArchiveOff
 	}
 	return ""
@@ -55,4 +57,58 @@ func (f Filter) exclude(c archive.Conversation, top, key string) Reason {
 func isTemporary(dir string) bool {
 	folders := []string{os.TempDir(), "/tmp", "/var/tmp", "/var/folders", "/private/tmp", "/private/var/tmp", "/private/var/folders"}
 	return slices.ContainsFunc(folders, func(folder string) bool { return project.Within(folder, dir) })
+}
+
+// place gives a conversation its project. One that the archive has stays where it is.
+func (r *run) place(c *archive.Conversation, taken bool) {
+	key, err := r.places.project(*c, taken)
+	c.Project, r.err = cmp.Or(r.places.settled[c.Session], r.stored[c.Session].Project, key, r.key), cmp.Or(r.err, err)
+}
+
+// exclude gives a conversation its project, and says why its description rules it out, if it does.
+func (r *run) exclude(c *archive.Conversation) Reason {
+	r.place(c, false)
+	top := cmp.Or(r.places.homes[c.Project], c.Project) // a new project's key is its path
+	if reason := r.Filter.exclude(*c, top, r.key); reason != "" || !r.forgotten[c.Session] {
+		return reason
+	}
+	return Forgotten
+}
+
+// unsettled puts a conversation off until its clues have been weighed. No report has it.
+const unsettled Reason = "not yet placed"
+
+// mayBeKeptOut reports whether a conversation's clues may yet place it in a project whose text must not be stored.
+func (r *run) mayBeKeptOut(c archive.Conversation) bool {
+	if r.settled || r.Allows == nil || !r.places.adrift(c) {
+		return false
+	}
+	return slices.ContainsFunc(slices.Collect(maps.Values(r.places.homes)), func(home string) bool { return !r.Allows(home) })
+}
+
+type skipped struct {
+	item    transcript.Item
+	session string
+	reason  Reason
+}
+
+// settle places conversations by their clues, and reads again those that were skipped for want of that.
+func (r *run) settle() error {
+	if err := r.writer.wait(); err != nil {
+		return err
+	}
+	r.settled = true
+	err, again := r.places.settle(), map[string]bool{}
+	for _, s := range slices.Clone(r.adrift) {
+		if r.places.settled[s.session] == "" && s.reason != unsettled || err != nil {
+			continue
+		}
+		if r.Skipped[s.reason]--; r.Skipped[s.reason] == 0 {
+			delete(r.Skipped, s.reason)
+		}
+		if !again[s.item.Origin] {
+			again[s.item.Origin], err = true, cmp.Or(r.item(s.item), r.err)
+		}
+	}
+	return err
 }

@@ -104,7 +104,8 @@ type run struct {
 	stored    map[string]archive.Conversation // by session
 	read      map[string]string               // the session that holds each source's stamp
 	places    *placer
-	key       string    // of the filter's project
+	key       string // of the filter's project
+	settled   bool
 	adrift    []skipped // for their project, which their clues may change
 	err       error     // the archive's, from a step that gives none
 	writer    *writer
@@ -151,11 +152,13 @@ func (r *run) item(item transcript.Item) (err error) {
 	for _, t := range transcripts {
 		about := Describe(t.Info)
 		reason := r.reject(t, &about)
-		if reason == "" {
+		if reason == "" && r.mayBeKeptOut(about) {
+			reason = unsettled
+		} else if reason == "" {
 			r.place(&about, true)
 		}
 		if r.places.consider(about, collected.clues(t), reason == ""); reason != "" {
-			if (reason == OtherProject || reason == Temporary) && r.places.adrift(about) {
+			if (reason == OtherProject || reason == Temporary || reason == unsettled) && r.places.adrift(about) {
 				r.adrift = append(r.adrift, skipped{item, t.Session, reason})
 			}
 			r.Skipped[reason]++
@@ -211,48 +214,6 @@ func (r *run) skipUnread(item transcript.Item) bool {
 		return false
 	}
 	return true
-}
-
-// place gives a conversation its project. One that the archive has stays where it is.
-func (r *run) place(c *archive.Conversation, taken bool) {
-	key, err := r.places.project(*c, taken)
-	c.Project, r.err = cmp.Or(r.places.settled[c.Session], r.stored[c.Session].Project, key, r.key), cmp.Or(r.err, err)
-}
-
-// exclude gives a conversation its project, and says why its description rules it out, if it does.
-func (r *run) exclude(c *archive.Conversation) Reason {
-	r.place(c, false)
-	top := cmp.Or(r.places.homes[c.Project], c.Project) // a new project's key is its path
-	if reason := r.Filter.exclude(*c, top, r.key); reason != "" || !r.forgotten[c.Session] {
-		return reason
-	}
-	return Forgotten
-}
-
-type skipped struct {
-	item    transcript.Item
-	session string
-	reason  Reason
-}
-
-// settle places conversations by their clues, and reads again those that were skipped for want of that.
-func (r *run) settle() error {
-	if err := r.writer.wait(); err != nil {
-		return err
-	}
-	err, again := r.places.settle(), map[string]bool{}
-	for _, s := range slices.Clone(r.adrift) {
-		if r.places.settled[s.session] == "" || err != nil {
-			continue
-		}
-		if r.Skipped[s.reason]--; r.Skipped[s.reason] == 0 {
-			delete(r.Skipped, s.reason)
-		}
-		if !again[s.item.Origin] {
-			again[s.item.Origin], err = true, cmp.Or(r.item(s.item), r.err)
-		}
-	}
-	return err
 }
 
 func (r *run) reject(t *transcript.Transcript, about *archive.Conversation) Reason {
