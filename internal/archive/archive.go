@@ -70,7 +70,6 @@ func Open(dir string) (*Archive, error) {
 	a := &Archive{path: filepath.Join(dir, FileName)}
 	err := filelock.With(filepath.Join(dir, "archive.lock"), lockWait, a.open)
 	if err == nil {
-		a.reserve()
 		return a, nil
 	}
 	a.closePools()
@@ -170,6 +169,7 @@ func (a *Archive) Close() {
 		_ = a.clearLog(context.Background(), 0) // or else by the next reader to close
 	}
 	a.closePools()
+	a.reserve()
 }
 
 func (a *Archive) closePools() {
@@ -226,7 +226,7 @@ func SetAsideFiles(dir string) (paths []string) {
 	return paths
 }
 
-// Checkpoint moves the write-ahead log into the file, without waiting for anyone.
+// Checkpoint moves the write-ahead log into the file, without waiting for anyone, and fills the reserve.
 func (a *Archive) Checkpoint(ctx context.Context) error {
 	if a.readOnly != nil {
 		return a.readOnly

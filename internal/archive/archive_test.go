@@ -132,7 +132,9 @@ func TestFilesArePrivateAndStayInTheirFolder(t *testing.T) {
 	}
 	parent := t.TempDir()
 	dir := filepath.Join(parent, `a b?mode=ro&x#y%20'"状态`)
-	archivetest.Add(t, archivetest.Open(t, dir), archive.Conversation{Session: "s"}, archivetest.Said("text")...)
+	a := archivetest.Open(t, dir)
+	archivetest.Add(t, a, archive.Conversation{Session: "s"}, archivetest.Said("text")...)
+	require.NoError(t, a.Checkpoint(t.Context()))
 
 	modes := map[string]os.FileMode{}
 	require.NoError(t, filepath.Walk(parent, func(path string, info os.FileInfo, err error) error {

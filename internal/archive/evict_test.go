@@ -77,7 +77,7 @@ func TestOnlyWhatNoHostHasShownIsKept(t *testing.T) {
 
 func TestEvictionSparesWhatANoteNames(t *testing.T) {
 	dir := t.TempDir()
-	a, old := archivetest.Open(t, dir), archive.Conversation{Session: "old", Project: "/p", Stamp: "read"}
+	a, old := archivetest.Open(t, dir), archive.Conversation{Session: "old", Host: "pi", Project: "/p", Stamp: "read"}
 	records := archivetest.Add(t, a, old, append(archivetest.NewProse().Calls(4, 4000), archivetest.Said("Quokka", "Wombat", "Numbat")...)...)
 	require.NoError(t, errors.Join(a.Index(t.Context(), archive.IdleBatch), memory.Grow(t.Context(), a, "old")))
 	tree, err := a.Tree("old")
@@ -86,6 +86,8 @@ func TestEvictionSparesWhatANoteNames(t *testing.T) {
 	require.NoError(t, err)
 	_, err = recall.SaveNote(t.Context(), a, "/p", "见"+strings.ToUpper(records[5].Ref.String())+", and _"+roots[0].Ref.String()+"_.")
 	require.NoError(t, err)
+
+	require.NoError(t, a.Update(t.Context(), func(tx *archive.Tx) error { return tx.SetOrigin("old", "there") }))
 
 	for _, want := range []int{1, 0} {
 		evicted, err := a.Evict(t.Context(), 0)
@@ -104,6 +106,9 @@ func TestEvictionSparesWhatANoteNames(t *testing.T) {
 	remnant, _, err := a.Conversation("old")
 	require.NoError(t, err)
 	assert.Empty(t, remnant.Stamp, "an import reads it again")
+	tracked, err := a.Tracked()
+	require.NoError(t, err)
+	assert.Equal(t, []archive.Tracked{{Session: "old", Host: "pi", Origin: "there"}}, tracked, "its deletion in the host is still followed")
 	requireIntact(t, a)
 
 	archivetest.Add(t, a, old, records...)
@@ -111,4 +116,19 @@ func TestEvictionSparesWhatANoteNames(t *testing.T) {
 	_, err = a.Forget(t.Context(), archive.Scope{Session: "old"})
 	require.NoError(t, err)
 	assert.Empty(t, holding(t, dir, "Wombat"), "a note keeps nothing from being forgotten")
+}
+
+func TestALiveConversationThatItsHostStillHasIsNotKept(t *testing.T) {
+	a := archivetest.Open(t, t.TempDir())
+	for _, c := range []struct {
+		state, origin string
+		kept          bool
+	}{{"{}", "there", false}, {"{}", "", true}, {"", "there", true}} {
+		session := c.state + c.origin
+		archivetest.Add(t, a, archive.Conversation{Session: session, State: c.state, Kept: true})
+		require.NoError(t, a.Update(t.Context(), func(tx *archive.Tx) error { return tx.SetOrigin(session, c.origin) }))
+		stored, _, err := a.Conversation(session)
+		require.NoError(t, err)
+		assert.Equal(t, c.kept, stored.Kept, session)
+	}
 }

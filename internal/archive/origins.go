@@ -24,9 +24,11 @@ func (a *Archive) Tracked() ([]Tracked, error) {
 		"SELECT session, host, directory, coalesce(origin, '') FROM conversations LEFT JOIN origins ON conversation = id WHERE host != ''")
 }
 
-// SetOrigin does nothing for a session that the archive lacks.
+// SetOrigin does nothing for a session that the archive lacks. Format 1 let an import mark a live conversation as kept, and
+// finding it in its host is the first proof that it was not kept for having been deleted.
 func (tx *Tx) SetOrigin(session, origin string) error {
-	return tx.exec("INSERT OR REPLACE INTO origins SELECT id, ?2 FROM conversations WHERE session = ?1", session, origin)
+	return cmp.Or(tx.exec("INSERT OR REPLACE INTO origins SELECT id, ?2 FROM conversations WHERE session = ?1", session, origin),
+		tx.exec("UPDATE conversations SET kept = 0 WHERE session = ? AND kept AND state != '' AND ? != ''", session, origin))
 }
 
 // Withdraw takes a conversation out of its project, and so out of every other conversation's reach. That is quick, which

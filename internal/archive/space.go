@@ -56,7 +56,7 @@ func (a *Archive) reserve() {
 	}
 	free, err := room(filepath.Dir(path))
 	wanted := min(reserveBytes, (held+free)/3)
-	if a.path == "" || err != nil || wanted <= held {
+	if a.path == "" || a.readOnly != nil || err != nil || wanted <= held {
 		return
 	}
 	if file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600); err == nil {

@@ -138,3 +138,15 @@ func Reconcile(ctx context.Context, a *archive.Archive, optionsOf OptionsOf) (wi
 	}
 	return withdrawn, err
 }
+
+// LocationOf says where to read the host's copy of a conversation, as far as the archive knows.
+func LocationOf(a *archive.Archive, session string) source.Location {
+	var origin source.Origin
+	tracked, _ := a.Tracked() // with no origin, OpenCode's own data is tried
+	for _, t := range tracked {
+		if t.Session == session && t.Host == transcript.Pi {
+			_ = json.Unmarshal([]byte(t.Origin), &origin)
+		}
+	}
+	return source.Location{Session: session, File: origin.Path}
+}

@@ -156,6 +156,13 @@ func (s *archives) usedMemory() *archive.Archive {
 	return memory
 }
 
+func (s *archives) holdsInMemory(session string) (found bool) {
+	if memory := s.usedMemory(); memory != nil {
+		_, found, _ = memory.Conversation(session)
+	}
+	return found
+}
+
 func (s *archives) closeDisk() {
 	if s.onDisk != nil {
 		s.onDisk.Close()

@@ -18,7 +18,11 @@ func (k *Keeper) Event(event conversation.Event) (retry bool) {
 		retry = l.engine.Observe(event)
 		if _, started := l.engine.State(); started && event.Idle {
 			from := l.store.origin
-			l.store.queue.add(func() { l.store.track(from) })
+			l.store.queue.attach(func() {
+				if !l.store.behind.Load() { // or it would wait for the same failure
+					l.store.track(from)
+				}
+			})
 			l.store.copyLatest(&l.conv)
 		}
 	}

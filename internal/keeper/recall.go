@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"fast-opencode-compaction/internal/engine"
+	"fast-opencode-compaction/internal/importer"
 	"fast-opencode-compaction/internal/importer/source"
 	"fast-opencode-compaction/internal/project"
 	"fast-opencode-compaction/internal/recall"
@@ -14,6 +15,9 @@ const storeWait = 2 * time.Second
 
 // Recall answers the model's recall tool.
 func (k *Keeper) Recall(id string, request recall.Request) (recall.Reply, error) {
+	if !k.Options.Archive && !k.archives.holdsInMemory(id) && !k.withSnapshot(id, (*store).Save) {
+		k.copyFromHost(id)
+	}
 	reply, err := k.read(id, request)
 	if err == nil && !reply.Missed {
 		return reply, nil
@@ -22,9 +26,7 @@ func (k *Keeper) Recall(id string, request recall.Request) (recall.Reply, error)
 	if disk, openErr := k.archives.disk(); openErr == nil {
 		k.archives.failed(disk, err)
 	}
-	if !k.withSnapshot(id, (*store).Save) && !k.Options.Archive {
-		k.copyFromHost(id)
-	}
+	k.withSnapshot(id, (*store).Save)
 	return k.read(id, request)
 }
 
@@ -53,8 +55,12 @@ func (k *Keeper) copyFromHost(id string) {
 	l, release := k.live.acquire(id)
 	defer release()
 	l.store.queue.add(func() {
+		at := source.Location{Session: id}
+		if disk, err := k.archives.disk(); err == nil {
+			at = importer.LocationOf(disk, id)
+		}
 		if a := l.store.contentArchive(); a != nil {
-			l.store.copied(a, l.store.copyWhole(a, source.Location{Session: id}, nil))
+			l.store.copied(a, l.store.copyWhole(a, at, nil))
 		}
 	})
 }

@@ -24,7 +24,8 @@ type upkeep struct {
 }
 
 func (u *upkeep) run() {
-	u.onDisk(u.locate) // which also opens it before the first request needs it
+	u.onDisk(u.locate)     // which also opens it before the first request needs it
+	u.onDisk(u.checkpoint) // for the reserve
 	for rest := IdleAfter / 4; ; {
 		select {
 		case <-u.ctx.Done():
@@ -59,8 +60,10 @@ func (u *upkeep) tidy() {
 	u.guard(u.trimMemory)
 	u.onDisk(u.evict)
 	u.onDisk(func(disk *archive.Archive) error { return disk.Index(u.ctx, archive.IdleBatch) })
-	u.onDisk(func(disk *archive.Archive) error { return disk.Checkpoint(u.ctx) })
+	u.onDisk(u.checkpoint)
 }
+
+func (u *upkeep) checkpoint(disk *archive.Archive) error { return disk.Checkpoint(u.ctx) }
 
 func (u *upkeep) onDisk(chore func(*archive.Archive) error) {
 	u.guard(func() {

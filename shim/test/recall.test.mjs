@@ -4,7 +4,9 @@ import { join } from "node:path"
 import { test } from "node:test"
 import { call, idIn, reads } from "./harness/model.mjs"
 import { createOpenCode } from "./harness/opencode.mjs"
+import { createPi } from "./harness/pi.mjs"
 import { NAME, ROOT, run, until } from "./harness/sandbox.mjs"
+import { sidecars } from "./harness/shim.mjs"
 
 const PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNkYPhfDwAChwGA60e6kgAAAABJRU5ErkJggg=="
 
@@ -52,4 +54,27 @@ test("past its limit the archive evicts the older conversation, and says so", as
   await until("the notice", () => server.output().includes("reached its limit of 1 MB"))
   const { stdout } = await run(join(ROOT, "bin", NAME), ["search", "--all", "--json", "Read these"], { env: host.env })
   assert.deepEqual([...new Set(JSON.parse(stdout).map(({ session }) => session))], [sessions[1].id])
+})
+
+test("with no content stored, Pi's own copy answers between a restart and the next request", async (t) => {
+  const host = await createPi(t, { options: { archive: false } })
+  await host.prompt("The zebrafish plan is off.")
+  const pi = await host.start("--continue")
+  assert.match(await pi.prompt("/memory search zebrafish"), /The zebrafish plan is off/)
+})
+
+test("with no content stored, OpenCode's own copy answers a sidecar that was killed before recall", async (t) => {
+  const host = await createOpenCode(t, { options: { archive: false } })
+  const server = await host.serve()
+  const killThenRecall = () => {
+    const started = sidecars(server.pid)
+    assert.ok(started.length > 0)
+    for (const { pid } of started) process.kill(pid, "SIGKILL")
+    return call("recall", { query: "zebrafish" })
+  }
+  host.model.script([{ text: "Noted." }, killThenRecall])
+  const session = await server.createSession()
+  await session.prompt("The zebrafish plan is off.")
+  await session.prompt("What was the plan?")
+  assert.match(host.model.last().results.at(-1).text, /The zebrafish plan is off/)
 })
