@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"text/tabwriter"
 
 	"github.com/dustin/go-humanize"
@@ -196,6 +197,10 @@ func runArchiveRestore(cmd *cobra.Command, path string, keepExisting bool) error
 		return err
 	}
 	fmt.Fprintf(cmd.OutOrStdout(), "Restored %s; %d already in the archive.\n", describeMoved(moved), moved.Skipped)
+	list, _ := listProjects(cmd.Context(), a) // it joins what was restored to the clones here, as their next use would
+	if gone := len(slices.DeleteFunc(list, func(p listedProject) bool { return !p.Gone })); gone > 0 {
+		cmd.PrintErrf("%s no known folder here. If a clone does not find its project, see `%s projects merge --help`.\n", english.Plural(gone, "project has", "projects have"), name)
+	}
 	if err := a.Index(cmd.Context(), 16*archive.IdleBatch); err != nil {
 		cmd.PrintErrf("It is not indexed yet (%v). The next search tries again.\n", err)
 	}

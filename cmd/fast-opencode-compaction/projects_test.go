@@ -179,11 +179,12 @@ func TestAnExportIsFoundInATeammatesClone(t *testing.T) {
 	author.refused("cannot be empty", "archive", "export", "--project", "", "-")
 	w.Run("rm -rf shop; repo shop; clone shop full; clone shop shallow --depth 1; repo claimant; origin claimant example.com:team/shop")
 
+	assert.Contains(t, newMember(t, w).do("archive", "restore", "shop.jsonl"), "1 project has no known folder here")
 	for _, clone := range []string{"full", "shallow"} {
 		teammate := newMember(t, w)
 		teammate.note("shop", "heron of another at that path")
 		teammate.note(clone, "heron of my own")
-		teammate.do("archive", "restore", "shop.jsonl")
+		assert.NotContains(t, teammate.do("archive", "restore", "shop.jsonl"), "projects merge")
 		assert.ElementsMatch(t, []string{"heron of the shop", "heron of my own"}, teammate.finds(clone, "heron"))
 		assert.Equal(t, []string{"heron of another at that path"}, teammate.finds("shop", "heron"))
 		assert.Empty(t, teammate.finds("claimant", "heron"))
@@ -271,6 +272,40 @@ func TestImportGoesByOpenCodesProject(t *testing.T) {
 	}
 }
 
+func TestImportGoesByClaudeCodesBranch(t *testing.T) {
+	m := newMember(t, projecttest.New(t))
+	m.Run("hosted shop; git -C shop branch refunds")
+	m.note("shop", "a note")
+	for _, branch := range []string{"refunds", "main"} {
+		var file string
+		for i, message := range []string{
+			`"role":"user","content":"topic ` + branch + `"`,
+			`"role":"assistant","content":[{"type":"tool_use","id":"c","name":"Bash","input":{"command":"git log --oneline -1"}}]`,
+			`"role":"user","content":[{"type":"tool_result","tool_use_id":"c","content":"` + m.Run("git -C shop log --oneline -1") + `"}]`,
+		} {
+			file += fmt.Sprintf(`{"type":%s,"uuid":"e%d","sessionId":%q,"cwd":%q,"gitBranch":%[3]q,"timestamp":"2026-03-01T12:00:00Z","message":{%[5]s}}`+"\n",
+				gjson.Get("{"+message+"}", "role").Raw, i, branch, m.At(branch), message)
+		}
+		require.NoError(t, os.WriteFile(m.At("session.jsonl"), []byte(file), 0o600))
+		m.do("import", "--source", "session.jsonl", "--include-temp-cwd", "--include-trivial")
+	}
+	assert.Equal(t, []string{"topic refunds"}, m.finds("shop", "topic"))
+}
+
+func TestProjectsAtOnePathHaveDifferentNames(t *testing.T) {
+	m := newMember(t, projecttest.New(t))
+	for range 2 {
+		m.Run("rm -rf shop; repo shop")
+		m.note("shop", "a note")
+	}
+	list := m.projects()
+	require.Len(t, list, 2)
+	for i, p := range list {
+		assert.Equal(t, "shop ("+p.Get("id").Str+")", p.Get("name").Str)
+		assert.Equal(t, i == 1, p.Get("gone").Bool())
+	}
+}
+
 func TestImportKeepsOldTranscriptsFromANewRepositoryAtTheirPath(t *testing.T) {
 	m, long := newMember(t, projecttest.New(t)), time.Now().Add(-time.Hour)
 	m.Run("repo seen; repo unseen")
@@ -279,9 +314,12 @@ func TestImportKeepsOldTranscriptsFromANewRepositoryAtTheirPath(t *testing.T) {
 	m.transcript("committed", "unseen", long, "git commit -am x", m.Run("commit unseen"))
 	m.Run("mv seen seen-old; mv unseen unseen-old; repo seen; repo unseen")
 	m.note("unseen-old", "a note")
+	m.note("seen", "a note")
+	m.transcript("between", "seen", time.Now())
+	m.Run("sleep 0.05; mv seen seen-between; repo seen")
 	m.transcript("new", "seen", time.Now().Add(time.Second))
 	m.do("import", "--source", "sessions", "--include-temp-cwd")
-	for dir, want := range map[string][]string{"seen": {"topic new"}, "seen-old": {"topic old"}, "unseen": nil, "unseen-old": {"topic committed"}} {
+	for dir, want := range map[string][]string{"seen": {"topic new"}, "seen-old": {"topic old"}, "seen-between": {"topic between"}, "unseen": nil, "unseen-old": {"topic committed"}} {
 		assert.Equal(t, want, m.finds(dir, "topic"), dir)
 	}
 }

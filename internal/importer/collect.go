@@ -132,7 +132,7 @@ func (c *collector) clues(t *transcript.Transcript) *project.Clues {
 	if r := c.records[t]; r != nil {
 		clues = r.clues
 	}
-	clues.HostID = t.ProjectID
+	clues.HostID, clues.Branch = t.ProjectID, t.Branch
 	return &clues
 }
 

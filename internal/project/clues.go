@@ -23,6 +23,7 @@ const (
 type Clues struct {
 	Directory string
 	HostID    string // OpenCode's: a root commit, or the hash of a remote
+	Branch    string // the host's record of it
 
 	files []string
 	calls []gitCall
@@ -45,7 +46,7 @@ var (
 	onBranch     = regexp.MustCompile(`(?m)^(?:On branch |Switched to (?:a new )?branch ')([^\s']+)`)
 	pushedTo     = regexp.MustCompile(`(?m)^To (\S+)\r?\n +[ *+=0-9a-f]`)
 	listedTree   = regexp.MustCompile(`(?m)^(?:worktree (.+?)|(.+?) +[0-9a-f]{7,64} [\[(].*)\r?$`)
-	commonBranch = regexp.MustCompile(`^(?:main|master|trunk|dev|develop|development|staging|release|production|next|test|gh-pages|detached)$`)
+	commonBranch = regexp.MustCompile(`^(?:main|master|trunk|dev|develop|development|staging|release|production|next|test|gh-pages|detached|HEAD)$`)
 )
 
 // AddFiles notes files that the conversation read or changed.
@@ -125,18 +126,23 @@ func (k candidate) hasCommit(wanted commit) bool {
 	return len(wanted.hash) >= 40 || k.has[at].subject == wanted.subject
 }
 
+func (k candidate) hasRareBranch(name string) bool {
+	return !commonBranch.MatchString(name) && slices.Contains(k.branches, name)
+}
+
 // enough is the score that places a conversation: one clue that only this repository fits, or two that another could.
 const enough = 2
 
 func (c *Clues) score(k candidate) int {
 	remote := c.HostID == fmt.Sprintf("%x", sha1.Sum([]byte("git-remote:"+k.Remote)))
-	var otherRemote, made, logged, branch, tree bool
+	branch := k.hasRareBranch(c.Branch)
+	var otherRemote, made, logged, tree bool
 	for _, call := range c.calls {
 		linked := k.linked(Checkout{Remote: call.remote})
 		remote, otherRemote = remote || linked, otherRemote || call.remote != "" && k.Remote != "" && !linked
 		made = made || slices.ContainsFunc(call.made, k.hasCommit)
 		logged = logged || slices.ContainsFunc(call.newest, k.hasCommit)
-		branch = branch || !commonBranch.MatchString(call.branch) && slices.Contains(k.branches, call.branch)
+		branch = branch || k.hasRareBranch(call.branch)
 		tree = tree || slices.Contains(call.trees, c.Directory) && call.trees[0] == k.Path
 	}
 	if otherRemote && !remote { // a fork, or a copy of a template

@@ -80,10 +80,16 @@ func (f Folder) anchor() string {
 	return f.Path
 }
 
-// birth gives the time at which a directory was made, or zero where the file system does not record it.
+var statTimes = times.Stat // a test stands in for a file system that has no birth times
+
+// birth gives the time at which a directory was made, or zero. Not every file system records it, but git writes a
+// repository's description only once.
 func birth(dir string) time.Time {
-	if at, err := times.Stat(dir); err == nil && at.HasBirthTime() && at.BirthTime().Unix() > 0 {
+	if at, err := statTimes(dir); err == nil && at.HasBirthTime() && at.BirthTime().Unix() > 0 {
 		return at.BirthTime()
+	}
+	if info, err := os.Stat(filepath.Join(dir, "description")); err == nil && exists(filepath.Join(dir, "HEAD")) {
+		return info.ModTime()
 	}
 	return time.Time{}
 }

@@ -3,9 +3,11 @@ package project_test
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -29,6 +31,7 @@ var stories = map[string]string{
 	"cloned again":                        "hosted a; a is A; rm -rf a; clone a b; b is A",
 	"cloned from a folder":                "repo a; a is A; git clone -q a b; b is A",
 	"ssh and https":                       "hosted a; a is A; clone a b; origin b git@example.com:Team/a; b is A",
+	"an alias of ssh's":                   "hosted a; a is A; clone a b; origin b git@example-work:team/a; b is A; clone a c; origin c other-work:team/a; c is C",
 	"a remote is added":                   "repo a; a is A; publish a; clone a b; b is A; a is A",
 	"a remote is renamed":                 "hosted a; git -C a remote rename origin hub; a is A; clone a b; b is A",
 	"a remote is changed":                 "hosted a; a is A; origin a https://example.org/new; a is A; clone a b; origin b ssh://git@example.org:22/new.git; b is A",
@@ -65,10 +68,19 @@ var stories = map[string]string{
 	"without git":                         "hosted a; clone a b; no git; a is A; mv a c; mkdir -p a/.git; a is B; c is A; b is C; git again; c is A; b is A",
 }
 
-func TestIdentify(t *testing.T) {
+func TestIdentify(t *testing.T) { tell(t, slices.Sorted(maps.Keys(stories))...) }
+
+func TestIdentifyWithoutBirthTimes(t *testing.T) {
+	project.HideBirthTimes(t)
+	tell(t, "renamed, and another takes its path", "deleted, and another takes its path", "copies of a template", "the first commit", "git init in a folder")
+}
+
+func tell(t *testing.T, names ...string) {
 	path := os.Getenv("PATH")
-	for name, story := range stories {
+	for _, name := range names {
 		t.Run(name, func(t *testing.T) {
+			story := stories[name]
+			require.NotEmpty(t, story)
 			w, a, keys := projecttest.New(t), archivetest.Open(t, t.TempDir()), map[string]string{}
 			for step := range strings.SplitSeq(story, "; ") {
 				switch dir, label, asks := strings.Cut(step, " is "); {
@@ -184,12 +196,14 @@ func TestShortNames(t *testing.T) {
 
 func BenchmarkIdentifyAMillionCommits(b *testing.B) {
 	w, a := longHistory(b, 1_000_000), archivetest.Open(b, b.TempDir())
-	for _, mode := range []project.Mode{project.Peek, project.Register} {
-		b.Run(map[project.Mode]string{project.Peek: "first", project.Register: "again"}[mode], func(b *testing.B) {
-			for b.Loop() {
-				_, err := project.Identify(b.Context(), a, w.At("a"), mode)
-				require.NoError(b, err)
-			}
-		})
+	identify := func(b *testing.B) {
+		for b.Loop() {
+			_, err := project.Identify(b.Context(), a, w.At("a"), project.Peek)
+			require.NoError(b, err)
+		}
 	}
+	b.Run("first", identify)
+	_, err := project.Identify(b.Context(), a, w.At("a"), project.Register)
+	require.NoError(b, err)
+	b.Run("again", identify)
 }

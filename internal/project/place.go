@@ -33,12 +33,10 @@ func Place(ctx context.Context, s Store, dir string, ended int64, mode Mode) (st
 	}
 	key, err := Identify(ctx, s, f.Tree, mode)
 	movedIn := slices.ContainsFunc(visits, func(v Visit) bool { return v.Project == key && v.Path != f.Tree && !exists(v.Path) })
-	for _, v := range visits {
-		if v.Path == f.Tree && v.Project != key && (f.NewerThan(ended) || movedIn && ended <= v.Seen) {
-			return v.Project, err
-		}
-	}
-	return key, err
+	earlier := slices.DeleteFunc(visits, func(v Visit) bool {
+		return v.Path != f.Tree || v.Project == key || !f.NewerThan(ended) && !(movedIn && ended <= v.Seen)
+	})
+	return cmp.Or(nearest(nil, earlier, f.Tree, ended).Project, key), err
 }
 
 // NewerThan reports whether the folder was made after a time in Unix milliseconds.

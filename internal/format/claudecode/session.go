@@ -27,8 +27,8 @@ type thread struct {
 }
 
 type session struct {
-	id, directory string
-	lines         int
+	id, directory, branch string
+	lines                 int
 }
 
 type reader struct {
@@ -126,7 +126,7 @@ func (r *reader) threadOf(id string, entry gjson.Result) *thread {
 	if name != "" {
 		s := t.session(name)
 		if s.lines++; s.directory == "" {
-			s.directory = strings.Clone(entry.Get("cwd").Str)
+			s.directory, s.branch = strings.Clone(entry.Get("cwd").Str), strings.Clone(entry.Get("gitBranch").Str)
 		}
 		if t.agent == "" && r.bySession[name] == nil {
 			r.bySession[s.id] = t
@@ -154,7 +154,7 @@ func (t *thread) name(file string) {
 			own = s
 		}
 	}
-	t.Session, t.Directory = own.id, own.directory
+	t.Session, t.Directory, t.Branch = own.id, own.directory, own.branch
 	t.Partial = t.Partial || own.id != file && len(t.sessions) > 1 // the choice may be wrong
 	if t.agent != "" && own.id != "" {
 		t.Session, t.Parent = own.id+":"+t.agent, own.id

@@ -25,7 +25,7 @@ var ErrNotFound = errors.New("not in the host's storage")
 type Info struct {
 	Session, Parent                      string
 	Host, Directory, Title, Agent, Model string
-	ProjectID                            string // the host's own, if it has one
+	ProjectID, Branch                    string // the host's own id for the project, and git's branch, if it records them
 	Created, Used                        int64  // in Unix milliseconds
 	Stamp                                string // differs once the stored conversation has changed
 }
