@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"time"
@@ -90,7 +91,7 @@ func Discard(ctx context.Context, dir string, sessions []string) error {
 	if err != nil {
 		return err
 	}
-	return Opener(func() (*Archive, error) { return Open(dir) }).With(func(a *Archive) error {
+	err = Opener(func() (*Archive, error) { return Open(dir) }).With(func(a *Archive) error {
 		err := a.Update(ctx, func(tx *Tx) error {
 			return tx.exec("INSERT OR IGNORE INTO forgotten SELECT value FROM json_each(?) WHERE value IS NOT NULL", string(textutil.JSON(sessions)))
 		})
@@ -99,6 +100,10 @@ func Discard(ctx context.Context, dir string, sessions []string) error {
 		}
 		return err
 	})
+	if err != nil {
+		return fmt.Errorf("the archive is deleted, but a new one could not note what import must leave out: %w", err)
+	}
+	return nil
 }
 
 // remove deletes a conversation, and leaves its traces for purge. Its records and summaries with the ids in spare, a JSON
