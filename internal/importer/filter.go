@@ -61,8 +61,10 @@ func isTemporary(dir string) bool {
 
 // place gives a conversation its project. One that the archive has stays where it is.
 func (r *run) place(c *archive.Conversation, taken bool) {
-	key, err := r.places.project(*c, taken)
-	c.Project, r.err = cmp.Or(r.places.settled[c.Session], r.stored[c.Session].Project, key, r.key), cmp.Or(r.err, err)
+	if c.Project = cmp.Or(r.places.settled[c.Session], r.stored[c.Session].Project); c.Project == "" {
+		key, err := r.places.project(*c, taken)
+		c.Project, r.err = cmp.Or(key, r.key), cmp.Or(r.err, err)
+	}
 }
 
 // exclude gives a conversation its project, and says why its description rules it out, if it does.

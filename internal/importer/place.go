@@ -5,6 +5,7 @@ import (
 	"context"
 	"math"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -21,6 +22,7 @@ type placer struct {
 	archive *archive.Archive
 	mode    project.Mode // for a conversation that is taken
 
+	visits       []project.Visit
 	dirs         map[string]*directory
 	homes        map[string]string // by key, a path of each project that is more than a path
 	repositories string            // differs once the known repositories do; "" for none
@@ -30,7 +32,8 @@ type placer struct {
 
 type directory struct {
 	project.Folder
-	key        string // "" if it depends on the time
+	key        string // of the project that is there now, or was last
+	contested  bool   // another was there too, so the answer depends on the time
 	registered bool
 }
 
@@ -54,8 +57,9 @@ func (p *placer) survey() error {
 			return err
 		}
 	}
+	visits, visitsErr := p.archive.Visits()
 	all, err := p.archive.Checkouts()
-	p.dirs, p.homes = map[string]*directory{}, map[string]string{}
+	p.visits, p.dirs, p.homes = visits, map[string]*directory{}, map[string]string{}
 	for _, c := range all {
 		if c.Kind != project.Unknown && (p.homes[c.Project] == "" || isTemporary(p.homes[c.Project])) {
 			p.homes[c.Project] = c.Path
@@ -64,34 +68,32 @@ func (p *placer) survey() error {
 			p.repositories = conversation.NewRef(p.repositories, c.FileID, c.Remote, c.Roots).String()
 		}
 	}
-	return err
+	return cmp.Or(visitsErr, err)
 }
 
-// directory describes a conversation's directory, and registers its project if the conversation is taken.
-func (p *placer) directory(path string, taken bool) (*directory, error) {
-	d := p.dirs[path]
-	if d != nil && (d.registered || !taken) {
-		return d, nil
+func (p *placer) directory(path string) *directory {
+	if p.dirs[path] == nil {
+		p.dirs[path] = &directory{Folder: project.Locate(path)}
 	}
-	d, mode := &directory{Folder: project.Locate(path), registered: taken}, project.Peek
-	if p.dirs[path] = d; taken {
-		mode = p.mode
-	}
-	last, lastErr := project.Place(p.ctx, p.archive, path, math.MaxInt64, mode)
-	first, err := project.Place(p.ctx, p.archive, path, 1, mode)
-	if first == last {
-		d.key = last
-	}
-	return d, cmp.Or(lastErr, err)
+	return p.dirs[path]
 }
 
-// project gives the key of a conversation's project, or "" if it names no directory.
-func (p *placer) project(c archive.Conversation, taken bool) (string, error) {
-	if key := p.settled[c.Session]; key != "" || c.Directory == "" {
-		return key, nil
+// project gives the key of a conversation's project, or "" if it names no directory. It registers that of one that is taken.
+func (p *placer) project(c archive.Conversation, taken bool) (_ string, err error) {
+	if c.Directory == "" {
+		return "", nil
 	}
-	d, err := p.directory(c.Directory, taken)
-	if err != nil || d.key != "" {
+	d, mode := p.directory(c.Directory), project.Peek
+	if d.key == "" || taken && !d.registered {
+		if d.registered = taken; taken {
+			mode = p.mode
+		}
+		d.key, err = project.Place(p.ctx, p.archive, c.Directory, math.MaxInt64, mode)
+		d.contested = slices.ContainsFunc(p.visits, func(v project.Visit) bool {
+			return v.Project != d.key && (v.Path == d.Tree || d.Kind == project.Unknown && strings.HasPrefix(d.Tree, v.Path+string(filepath.Separator)))
+		})
+	}
+	if err != nil || !d.contested {
 		return d.key, err
 	}
 	return project.Place(p.ctx, p.archive, c.Directory, cmp.Or(c.Used, math.MaxInt64), project.Peek)
@@ -99,13 +101,12 @@ func (p *placer) project(c archive.Conversation, taken bool) (string, error) {
 
 // adrift reports whether a conversation's directory is gone, and its project is no more than a path.
 func (p *placer) adrift(c archive.Conversation) bool {
-	d, _ := p.directory(c.Directory, false) // project has given any error
-	return c.Directory != "" && d.Kind == project.Unknown && p.homes[c.Project] == "" && p.settled[c.Session] == ""
+	return c.Directory != "" && p.directory(c.Directory).Kind == project.Unknown && p.homes[c.Project] == "" && p.settled[c.Session] == ""
 }
 
 // consider keeps the clues of a conversation that is adrift, or whose folder is gone or has been replaced.
 func (p *placer) consider(c archive.Conversation, clues *project.Clues, taken bool) {
-	d, _ := p.directory(c.Directory, false)
+	d := p.directory(c.Directory)
 	if p.adrift(c) || taken && !clues.Empty() && c.Directory != "" && (d.Kind == project.Unknown || d.NewerThan(c.Used)) {
 		clues.Directory = c.Directory
 		p.doubts = append(p.doubts, doubt{c, clues})

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 )
 
 // Place is Identify for work that ended at a time in the past, in Unix milliseconds. Since then its directory may have gone,
@@ -46,7 +47,7 @@ func (f Folder) NewerThan(time int64) bool { return time > 0 && birth(f.anchor()
 // at one path, it gives the first that was still there when the work ended.
 func nearest(all []Checkout, visits []Visit, path string, ended int64) (best Visit) {
 	for _, v := range visits {
-		if !Within(v.Path, path) || len(v.Path) < len(best.Path) || v.Path == best.Path && best.Seen >= ended {
+		if !strings.HasPrefix(path, v.Path) || !Within(v.Path, path) || len(v.Path) < len(best.Path) || v.Path == best.Path && best.Seen >= ended {
 			continue
 		}
 		repository := func(c Checkout) bool { return c.Project == v.Project && (c.Kind == Repository || c.Commits != "") }
