@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -21,7 +20,6 @@ import (
 	"fast-opencode-compaction/internal/engine"
 	"fast-opencode-compaction/internal/format/opencode"
 	"fast-opencode-compaction/internal/keeper"
-	"fast-opencode-compaction/internal/prune"
 	"fast-opencode-compaction/internal/serve/sidecar"
 )
 
@@ -127,46 +125,4 @@ func readRequest(in io.Reader) (opencode.Request, error) {
 		return opencode.Request{}, err
 	}
 	return opencode.ParseRequest(data, sidecar.MaxDepth)
-}
-
-// settings are the flags of a command that runs the planner outside a host.
-type settings struct {
-	assignments []string
-	window      uint
-}
-
-func (s *settings) addFlags(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVar(&s.assignments, "set", nil, "set one of the plugin's options, as `option=value`; may be repeated")
-	cmd.Flags().UintVar(&s.window, "window", 0, "the model's window in `tokens`, near which pruning gets harder")
-	_ = cmd.RegisterFlagCompletionFunc("set", func(*cobra.Command, []string, string) (names []string, _ cobra.ShellCompDirective) {
-		for _, name := range config.Names() {
-			names = append(names, name+"=")
-		}
-		return names, cobra.ShellCompDirectiveNoSpace | cobra.ShellCompDirectiveNoFileComp
-	})
-}
-
-func (s *settings) model() prune.Model { return prune.Model{Window: int(s.window)} }
-
-// options gives the defaults with the assignments. A key in the environment alone never brings in an endpoint.
-func (s *settings) options() (config.Options, error) {
-	values := map[string]any{}
-	for _, assignment := range s.assignments {
-		option, value, ok := strings.Cut(assignment, "=")
-		if !ok {
-			return config.Options{}, errors.New("--set takes option=value")
-		}
-		if values[option] = value; json.Valid([]byte(value)) {
-			values[option] = json.RawMessage(value)
-		}
-	}
-	if values["provider"] == nil && values["baseUrl"] == nil {
-		values["provider"] = config.Local
-	}
-	raw, _ := json.Marshal(values) // strings and valid JSON
-	options, problems := config.Parse(raw, os.Getenv)
-	if len(problems) > 0 {
-		return options, fmt.Errorf("--set: %s", problems[0].Cause)
-	}
-	return options, nil
 }
