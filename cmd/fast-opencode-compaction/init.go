@@ -13,7 +13,7 @@ import (
 
 func newInitCommand() *cobra.Command {
 	var options installOptions
-	var yes bool
+	var yes, index bool
 	cmd := &cobra.Command{
 		Use:   "init",
 		Short: "Set this project up, and import its past conversations and commits",
@@ -46,6 +46,12 @@ A second run changes no file; uninstall takes it all out again.`,
 			}
 			return outcome, err
 		}},
+		setup.Step{Name: "index", Title: "download a model of 91 MB, to search by meaning", Run: func() (string, error) {
+			if !index { // nothing is downloaded unasked
+				return "skipped: to search by meaning too, run `" + name + " index`, which downloads a model of 91 MB", nil
+			}
+			return indexOptions{}.run(cmd)
+		}},
 	)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if err := options.open(cmd); err != nil {
@@ -57,10 +63,12 @@ A second run changes no file; uninstall takes it all out again.`,
 			if err := setup.Choose(cmd.InOrStdin(), out, steps); err != nil {
 				return err
 			}
+			index = true
 		}
 		return setup.Run(out, steps)
 	}
 	options.addFlags(cmd, "project", steps)
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "show no checklist")
+	cmd.Flags().BoolVar(&index, "index", false, "run index too, where no checklist offers it")
 	return cmd
 }

@@ -41,6 +41,9 @@ folder. Nothing of another project is served, and secrets are removed.`,
 				}
 				return openArchive()
 			}
+			if !notesOnly {
+				go keepEmbedding(cmd.Context())
+			}
 			server := mcp.NewServer(mcp.Config{Name: name, Version: version, Directory: dir, NotesOnly: notesOnly, Read: read, Write: write})
 			return server.Run(cmd.Context(), &sdk.StdioTransport{})
 		},

@@ -38,8 +38,9 @@ func newSearchCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "search QUERY...",
 		Short: "Search this project's conversations, notes and commits",
-		Long: `Search the archive, the best match first. Any text is a query: there are no
-operators. Put -- before a query that starts with a dash.
+		Long: `Search the archive, the best match first: by words and, once index has run, by
+meaning. Any text is a query: there are no operators. Put -- before a query that
+starts with a dash.
 
 Pass a hit's id to show for the whole of it. Secrets are not removed here.`,
 		Example: "  " + name + " search why did we drop redis\n  " + name + " search --literal --kind tool --since 7d 'TypeError: x'\n  " +
@@ -75,6 +76,7 @@ func (o *searchOptions) run(cmd *cobra.Command, a *archive.Archive, args []strin
 		}
 		q.Project = in.Key
 	}
+	q.Notice = func(message string) { cmd.PrintErrln(textutil.Printable(message)) }
 	hits, err := search.Run(cmd.Context(), q, a)
 	switch {
 	case err != nil:
@@ -96,7 +98,7 @@ func (o *searchOptions) query(text string) (q search.Query, err error) {
 	switch {
 	case text == "":
 		return q, errors.New("the query is empty")
-	case len(text) > search.MaxQueryBytes:
+	case search.TooLong(text):
 		return q, fmt.Errorf("the query has %d bytes, and the limit is %d", len(text), search.MaxQueryBytes)
 	case o.limit < 1:
 		return q, errors.New("--limit must be at least 1")

@@ -12,6 +12,7 @@ import (
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/archive/archivetest"
 	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/embedding/embeddingtest"
 	"fast-opencode-compaction/internal/memory"
 )
 
@@ -23,6 +24,7 @@ func TestArchiveScripts(t *testing.T) {
 		env.Cd = shop
 		env.Setenv("FAST_OPENCODE_COMPACTION_STATE_DIR", state)
 		env.Setenv("TZ", "UTC")
+		env.Setenv("MODEL", embeddingtest.Dir(t))
 
 		decision := conversation.Record{Kind: conversation.UserRecord, Text: "Move the invoices to Postgres.", Time: time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC).UnixMilli()}
 		call := archivetest.Call("shell", `{"command":"migrate --force"}`, "invoices \x1b[2J\u009b31m\x00 数据库\r\nno newline")

@@ -147,6 +147,7 @@ func (tx *Tx) moveSpared(id ID, spare string) error {
 		return err
 	}
 	_, err = tx.sql.Exec(`UPDATE records SET conversation = ?2, seq = NULL WHERE conversation = ?1;
+		UPDATE vectors SET conversation = ?2 WHERE conversation = ?1;
 		UPDATE origins SET conversation = ?2 WHERE conversation = ?1;
 		UPDATE nodes SET conversation = ?2, seq = NULL WHERE conversation = ?1 AND ref IN (SELECT value FROM json_each(?3))`, id, remnant, spare)
 	return err

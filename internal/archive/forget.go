@@ -44,7 +44,7 @@ func (a *Archive) markForgotten(ctx context.Context, scope Scope) (ids []ID, _ e
 			return err
 		}
 		_, err = tx.sql.Exec(`INSERT INTO words (words) VALUES ('delete-all'); INSERT INTO trigrams (trigrams) VALUES ('delete-all');
-			DELETE FROM records; ` + countRemoval)
+			INSERT INTO speech (speech) VALUES ('delete-all'); DELETE FROM vectors; DELETE FROM records; ` + countRemoval)
 		return err
 	})
 	return ids, err

@@ -134,6 +134,7 @@ func (tx *Tx) joinConversations(from, into string) error {
 		return err
 	}
 	_, err = tx.sql.Exec(`DELETE FROM records WHERE conversation = ?1; DELETE FROM conversations WHERE id = ?1;
+		UPDATE vectors SET conversation = ?2 WHERE conversation = ?1;
 		UPDATE conversations SET stamp = '' WHERE id = ?2`, ids[0], ids[1])
 	return err
 }

@@ -1,9 +1,12 @@
 package archive
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 
 	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/textutil"
 )
 
 const (
@@ -63,4 +66,20 @@ func (a *Archive) Holds(session string, record conversation.Record) bool {
 	_, err := only(column[int64](a.reader, "SELECT seq FROM records"+withConversation+" WHERE ref = ? AND session = ? AND source = ? AND seq IS NOT NULL",
 		int64(record.Ref), session, record.Source))
 	return err == nil
+}
+
+// Around gives a record between up to count messages on each side of it, in order. Calls and reasoning are passed over.
+func (a *Archive) Around(hit Hit, count int) (hits []Hit, _ error) {
+	if hit.Seq == 0 {
+		return []Hit{hit}, nil
+	}
+	side := func(order string) error {
+		return eachHit(a.reader, byConversation+" WHERE session = ? AND kind IN (SELECT value FROM json_each(?)) AND "+order+" LIMIT ?",
+			[]any{hit.Session, string(textutil.JSON(SpeechKinds)), hit.Seq, count}, func(other Hit) bool { hits = append(hits, other); return true })
+	}
+	err := side("seq < ? ORDER BY seq DESC")
+	slices.Reverse(hits)
+	hits = append(hits, hit)
+	err = cmp.Or(err, side("seq > ? ORDER BY seq"))
+	return hits, err
 }

@@ -8,6 +8,7 @@ import (
 
 	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/textutil"
+	"fast-opencode-compaction/internal/words"
 )
 
 // Filter picks among the records that are in a history.
@@ -61,7 +62,7 @@ func (s Snapshot) Substring(text string, visit func(Hit) bool) error {
 		trigrams = append(trigrams, string(runes[end-3:end]))
 	}
 	if slices.Sort(trigrams); len(trigrams) > 0 {
-		return s.candidates("trigrams", "("+allOf(slices.Compact(trigrams)...)+") OR "+allOf(overlong), visit)
+		return s.candidates(visit, "("+allOf(slices.Compact(trigrams)...)+") OR "+allOf(overlong), "trigrams")
 	}
 	where, args := s.filter.where()
 	if s.filter.Session != "" {
@@ -70,46 +71,25 @@ func (s Snapshot) Substring(text string, visit func(Hit) bool) error {
 	return eachHit(s.db, "records NOT INDEXED"+withConversation+" WHERE "+where+" ORDER BY records.id DESC", args, visit)
 }
 
-// Phrase is Substring on the word index, which is several times faster. It passes over a match that starts or ends inside
-// a word, or lies beyond what is indexed of a long record.
+// Phrase is Substring on the word indexes, which is several times faster. It passes over a match that starts or ends inside
+// a word, or lies beyond what is indexed of a long record. What was said comes before the rest.
 func (s Snapshot) Phrase(text string, visit func(Hit) bool) error {
-	return s.candidates("words", allOf(text), visit)
+	return s.candidates(visit, allOf(strings.Join(words.Plain(text), " ")), string(Speech), string(Output))
 }
 
-// candidates visits the records that are not indexed yet, and then those that an index matches.
-func (s Snapshot) candidates(index, match string, visit func(Hit) bool) error {
+// candidates visits the records that are not indexed yet, and then those that each index matches.
+func (s Snapshot) candidates(visit func(Hit) bool, match string, indexes ...string) error {
 	where, args := s.filter.where()
 	more := true
-	err := eachHit(s.db, "records NOT INDEXED"+withConversation+" WHERE records.id > (SELECT upto FROM indexed) AND "+where+" ORDER BY records.id DESC",
-		args, func(hit Hit) bool { more = visit(hit); return more })
-	if err != nil || !more {
-		return err
+	noting := func(hit Hit) bool { more = visit(hit); return more }
+	err := eachHit(s.db, "records NOT INDEXED"+withConversation+" WHERE records.id > (SELECT upto FROM indexed) AND "+where+" ORDER BY records.id DESC", args, noting)
+	for _, index := range indexes {
+		if err == nil && more {
+			from, args := s.matching(index, match)
+			err = eachHit(s.db, from, args, noting)
+		}
 	}
-	from, args := s.matching(index, match)
-	return eachHit(s.db, from, args, visit)
-}
-
-// Rows gives the last stored records, up to limit, that have all the terms. A term is a word or a phrase.
-func (s Snapshot) Rows(terms []string, limit int) ([]Row, error) {
-	from, args := s.matching("words", allOf(terms...))
-	return column[Row](s.db, "SELECT found FROM "+from+" LIMIT ?", append(args, limit)...)
-}
-
-// Frequency gives the number of records with a term, whatever the filter. A large one is estimated from the newest matches.
-func (s Snapshot) Frequency(term string) (records int, err error) {
-	const sample = 500
-	err = s.db.QueryRow(`SELECT iif(count(*) < ?2, count(*), ?2 * (upto - (SELECT min(id) FROM records) + 1) / (upto - min(found) + 1))
-		FROM (SELECT rowid AS found FROM words(?1) ORDER BY rowid DESC LIMIT ?2), indexed`, allOf(term), sample).Scan(&records)
-	return records, err
-}
-
-// BM25 visits those of rows that have a term, each with its score for that term. Higher is better.
-func (s Snapshot) BM25(term string, rows []Row, visit func(Row, float64)) error {
-	var row Row
-	var score float64
-	// The plus keeps the list from FTS5, which would count the term's records anew for each row.
-	return scan(s.db, "SELECT rowid, -bm25(words) FROM words(?) WHERE rowid >= ? AND +rowid IN (SELECT value FROM json_each(?))",
-		[]any{allOf(term), slices.Min(rows), string(textutil.JSON(rows))}, []any{&row, &score}, func() bool { visit(row, score); return true })
+	return err
 }
 
 // Record reads the record in a row.
@@ -132,10 +112,12 @@ func (s Snapshot) matching(index, match string) (string, []any) {
 var ftsEscaper = strings.NewReplacer(`"`, `""`, "\x00", " ")
 
 // allOf gives the FTS5 query for records that have every term.
-func allOf(terms ...string) string {
+func allOf(terms ...string) string { return joinTerms(terms, " AND ") }
+
+func joinTerms(terms []string, operator string) string {
 	quoted := make([]string, len(terms))
 	for i, term := range terms {
 		quoted[i] = `"` + ftsEscaper.Replace(term) + `"`
 	}
-	return strings.Join(quoted, " AND ")
+	return strings.Join(quoted, operator)
 }

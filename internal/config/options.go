@@ -95,6 +95,7 @@ func (o Options) KeySource() string {
 
 const (
 	stateDirVariable = "FAST_OPENCODE_COMPACTION_STATE_DIR"
+	cacheDirVariable = "FAST_OPENCODE_COMPACTION_CACHE_DIR"
 	debugVariable    = "FAST_OPENCODE_COMPACTION_DEBUG"
 )
 
@@ -108,6 +109,18 @@ func StateDir() (string, error) {
 		return "", fmt.Errorf("no state folder: %w; set %s", err, stateDirVariable)
 	}
 	return filepath.Join(home, ".local", "share", "opencode", "fast-opencode-compaction"), nil
+}
+
+// CacheDir gives the path of the folder for what can be downloaded again. It does not create it.
+func CacheDir() (string, error) {
+	if dir := os.Getenv(cacheDirVariable); dir != "" {
+		return dir, nil
+	}
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return "", fmt.Errorf("no cache folder: %w; set %s", err, cacheDirVariable)
+	}
+	return filepath.Join(cache, "fast-opencode-compaction"), nil
 }
 
 // Debug reports whether the user asked for debug.log.

@@ -67,7 +67,7 @@ func (o *Options) chooseEndpoint(getenv func(string) string) (problem string) {
 	case o.Provider == "" && !ownKey && !ownURL:
 		o.useLocal()
 		return ""
-	case o.Provider == "", o.detected && (ownKey || ownURL) && !isLoopback(address):
+	case o.Provider == "", o.detected && (ownKey || ownURL) && !IsLoopback(address):
 		// A detected provider is a guess: it could send one service's key to another.
 		return `baseUrl and the key options need "provider" too`
 	case o.BaseURL == "" || o.Model == "":
@@ -81,7 +81,7 @@ func (o *Options) chooseEndpoint(getenv func(string) string) (problem string) {
 		o.APIKey = strings.TrimSpace(getenv(o.APIKeyEnv))
 		o.keyFromEnv = o.APIKey != ""
 	}
-	if o.keyFromEnv && o.APIKeyEnv == preset.keyVariable && address.Scheme != "https" && !isLoopback(address) {
+	if o.keyFromEnv && o.APIKeyEnv == preset.keyVariable && address.Scheme != "https" && !IsLoopback(address) {
 		return "baseUrl must use https to receive " + preset.keyVariable
 	}
 	return ""
@@ -96,7 +96,8 @@ func detect(getenv func(string) string) string {
 	return ""
 }
 
-func isLoopback(address *url.URL) bool {
+// IsLoopback reports an address on this machine.
+func IsLoopback(address *url.URL) bool {
 	ip, err := netip.ParseAddr(address.Hostname())
 	return err == nil && ip.IsLoopback() || strings.EqualFold(address.Hostname(), "localhost")
 }

@@ -42,11 +42,12 @@ type Notice struct {
 // Keeper serves the conversations of one host in one directory. It is safe for concurrent use.
 type Keeper struct {
 	*shared
-	recorder  *telemetry.Recorder
-	endpoint  *endpoint.Client // nil with provider local
-	announced sync.Once
-	live      *registry
-	stop      context.CancelFunc
+	recorder      *telemetry.Recorder
+	endpoint      *endpoint.Client // nil with provider local
+	announced     sync.Once
+	searchNoticed sync.Once
+	live          *registry
+	stop          context.CancelFunc
 }
 
 // shared is what the keeper's parts have in common.

@@ -38,7 +38,7 @@ func (k *Keeper) read(id string, request recall.Request) (recall.Reply, error) {
 			s.holdInMemory(new(mirror), s.describe(snapshot))
 		})
 	}
-	reader := recall.Reader{Session: id, Project: k.project(project.Peek)}
+	reader := recall.Reader{Session: id, Project: k.project(project.Peek), Notice: k.searchNotice}
 	if request.ID != "" || request.Scope == recall.ProjectScope { // these can reach other conversations
 		if err := k.reconcile(); err != nil && request.ID == "" {
 			return recall.Reply{}, err
@@ -74,4 +74,9 @@ func (k *Keeper) withSnapshot(id string, use func(*store, engine.Snapshot)) bool
 		use(l.store, l.engine.Snapshot(state.Time))
 	}
 	return started
+}
+
+// searchNotice passes on the first thing that a search has to tell the user.
+func (k *Keeper) searchNotice(message string) {
+	k.searchNoticed.Do(func() { k.Notify(Notice{Message: message, Quiet: true}) })
 }

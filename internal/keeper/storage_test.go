@@ -13,6 +13,8 @@ import (
 
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/embedding"
+	"fast-opencode-compaction/internal/embedding/embeddingtest"
 	"fast-opencode-compaction/internal/format/opencode"
 	. "fast-opencode-compaction/internal/format/opencode/opencodetest"
 	"fast-opencode-compaction/internal/keeper"
@@ -165,4 +167,20 @@ func TestImagesCountByTheirBytes(t *testing.T) {
 	assert.True(t, inMemory(chats[13].conversation().Calls[0].Ref))
 	chats[0].send()
 	assert.False(t, chats[0].recall(recall.Request{ID: first.String()}).Missed)
+}
+
+func TestUpkeepEmbedsWhatIsNew(t *testing.T) {
+	embeddingtest.Use(t)
+	p := start(t, Object{})
+	a := p.otherProcess()
+	require.NoError(t, a.SetEmbedder(t.Context(), archive.Embedder{Model: embedding.LocalModel}))
+	p.chat("earlier").send(User("We'll go with gitleaks for secret scanning in CI."))
+	p.Status("earlier")
+	require.Eventually(t, func() bool {
+		left, _, err := a.Unembedded(1)
+		return left == 0 && err == nil
+	}, 20*time.Second, 20*time.Millisecond)
+	reply, err := p.Recall("later", recall.Request{Query: "which tool detects leaked credentials?", Scope: recall.ProjectScope})
+	require.NoError(t, err)
+	assert.Contains(t, reply.Text, "gitleaks")
 }

@@ -1,12 +1,14 @@
 package keeper
 
 import (
+	"errors"
 	"fmt"
 	"runtime/debug"
 	"sync"
 	"time"
 
 	"fast-opencode-compaction/internal/archive"
+	"fast-opencode-compaction/internal/search"
 )
 
 const (
@@ -61,6 +63,22 @@ func (u *upkeep) tidy() {
 	u.onDisk(u.evict)
 	u.onDisk(func(disk *archive.Archive) error { return disk.Index(u.ctx, archive.IdleBatch) })
 	u.onDisk(u.checkpoint)
+	u.spawn(&u.chores, func() { u.onDisk(u.embed) }) // it can take minutes, which the next tidy must not wait for
+}
+
+func (u *upkeep) embed(disk *archive.Archive) error {
+	worked := false
+	err := search.Embed(u.ctx, disk, func(int) { worked = true })
+	if worked {
+		debug.FreeOSMemory()
+	}
+	if errors.Is(err, search.ErrModel) && u.ctx.Err() == nil {
+		u.warn("embedding", "New records can be found only by their words, since "+err.Error()+".")
+	}
+	if errors.Is(err, search.ErrModel) || errors.Is(err, archive.ErrEmbedding) {
+		return nil
+	}
+	return err
 }
 
 func (u *upkeep) checkpoint(disk *archive.Archive) error { return disk.Checkpoint(u.ctx) }

@@ -28,6 +28,7 @@ var ToolInput = json.RawMessage(`{"type":"object","properties":{` +
 	`"id":{"type":"string"},` +
 	`"query":{"type":"string"},` +
 	`"scope":{"type":"string","enum":["conversation","project"],"description":"project: ranked search of past conversations, notes and commits too"},` +
+	`"around":{"type":"integer","description":"With id: this many messages on each side"},` +
 	`"offset":{"type":"integer","description":"As the previous page said"}}}`)
 
 // The scopes of a search.
@@ -41,6 +42,7 @@ type Request struct {
 	ID     string `json:"id"`
 	Query  string `json:"query"`
 	Scope  string `json:"scope"`
+	Around int    `json:"around"`
 	Offset int    `json:"offset"`
 }
 
@@ -57,30 +59,29 @@ type Reader struct {
 	Archives []*archive.Archive // searched in order
 	Session  string             // "" for a model whose conversation is not known
 	Project  string
+	Notice   func(string) // as in search.Query
 }
 
 // Recall answers a request. A mistake in it gets a reply that says what to do, not an error.
 func (r Reader) Recall(ctx context.Context, request Request) (Reply, error) {
 	const advice = "Copy an id exactly from a `recall id=` marker or a search, or search with {query}."
-	// Models copy the marker's own words along with the id.
-	id := strings.Trim(request.ID[strings.LastIndexByte(request.ID, '=')+1:], " \n\"'`[];,.")
-	ref, err := conversation.ParseRef(id)
-	switch {
-	case err == nil:
-		reply, err := r.byID(ref, request.Offset)
+	switch refs := search.IDs(request.ID); {
+	case len(refs) > 0:
+		reply, err := r.byID(refs[0], request)
 		if reply.Missed {
-			reply.Text = fmt.Sprintf("Nothing here has the id %s. %s", ref, advice)
+			reply.Text = fmt.Sprintf("Nothing here has the id %s. %s", refs[0], advice)
 		}
 		return reply, err
 	case request.Query != "": // some models fill every field, with "none" if they must
 		return r.search(ctx, request)
-	case id != "":
-		return Reply{Text: err.Error() + ". " + advice}, nil
+	case strings.TrimSpace(request.ID) != "":
+		_, err := conversation.ParseRef(request.ID)
+		return Reply{Text: fmt.Sprintf("%v. %s", err, advice)}, nil
 	}
 	return Reply{Text: "Give an id or a query. " + advice}, nil
 }
 
-func (r Reader) byID(ref conversation.Ref, offset int) (Reply, error) {
+func (r Reader) byID(ref conversation.Ref, request Request) (Reply, error) {
 	for _, scope := range []archive.Scope{{Session: r.Session}, {Project: r.Project}} {
 		if scope == (archive.Scope{}) { // that would be every project
 			continue
@@ -89,8 +90,10 @@ func (r Reader) byID(ref conversation.Ref, offset int) (Reply, error) {
 			switch hit, ok, err := a.Get(scope, ref); {
 			case err != nil:
 				return Reply{}, err
+			case ok && request.Around > 0 && request.Offset == 0:
+				return r.around(a, hit, request.Around)
 			case ok:
-				return r.page(a, hit, offset)
+				return r.page(a, hit, request.Offset)
 			}
 			if summary, err := memory.Zoom(a, scope, ref); !errors.Is(err, archive.ErrAbsent) {
 				return Reply{Text: Halves(r.mask().Summary(summary))}, err

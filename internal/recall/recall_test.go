@@ -228,3 +228,14 @@ func BenchmarkRecall(b *testing.B) {
 		}
 	}
 }
+
+func TestAroundGivesTheMessagesOnEachSide(t *testing.T) {
+	m := newModel(t)
+	records := archivetest.Said("first", "DB_PASSWORD=Giraffe-Violin-42x9", "", "centre", strings.Repeat("long ", 5000), "last")
+	records[2] = archivetest.Call("shell", "{}", "output")
+	m.add(earlier, records...)
+	reply := m.ask(recall.Request{ID: "recall id=" + records[3].Ref.String() + "]", Around: 1}).Text
+	assert.Regexp(t, `(?s)\Aid=\w+ user\nDB_PASSWORD=.*\ncentre\n\nid=\w+ user\nlong .*offset=12000\]\z`, reply)
+	assert.NotRegexp(t, "first|Giraffe|output|last", reply)
+	assert.Regexp(t, "(?s)first.*centre.*last", m.ask(recall.Request{ID: records[3].Ref.String(), Around: 1 << 40}).Text)
+}

@@ -16,7 +16,7 @@ const (
 )
 
 func (r Reader) search(ctx context.Context, request Request) (Reply, error) {
-	q := search.Query{Text: request.Query, Mask: r.mask().Record}
+	q := search.Query{Text: request.Query, Mask: r.mask().Record, Notice: r.Notice}
 	advice := `The search is literal, so try one shorter word or name, or scope "project" for past conversations.`
 	switch request.Scope {
 	case "", ConversationScope:
@@ -30,7 +30,7 @@ func (r Reader) search(ctx context.Context, request Request) (Reply, error) {
 	switch {
 	case q.Scope == archive.Scope{}: // that would be every project
 		return Reply{Text: "No match: this scope is not known here."}, nil
-	case len(q.Text) > search.MaxQueryBytes:
+	case search.TooLong(q.Text):
 		return Reply{Text: fmt.Sprintf("A query has at most %d bytes. Search for one distinctive line.", search.MaxQueryBytes)}, nil
 	case offset > maxOffset:
 		return Reply{Text: fmt.Sprintf("A search goes no further than offset=%d. Try a narrower query.", maxOffset)}, nil

@@ -53,14 +53,15 @@ func Subject(record conversation.Record) string {
 // Excerpt gives up to limit lines that show why a record matched, and its terms as it spells them.
 func Excerpt(hit Hit, limit int) (lines, terms []string) {
 	text := hit.Searchable()
-	terms = []string{}
-	for _, term := range hit.Terms {
-		if stem := stemIn(text, term); stem != "" {
-			terms = append(terms, stem)
-		}
+	if places := locate(text, hit.spellings); len(places) > 0 {
+		return wordLines(text, places, limit)
 	}
+	terms = append([]string{}, hit.Terms...)
 	switch len(terms) {
 	case 0:
+		if start := len(textutil.Head(text, hit.nearest)); start > 0 && start < len(text) {
+			text = "…" + text[start:]
+		}
 		return []string{textutil.Line(text, 2*contextBytes)}, terms
 	case 1:
 		return matchingLines(text, terms[0], limit), terms
@@ -78,22 +79,42 @@ func Excerpt(hit Hit, limit int) (lines, terms []string) {
 	return lines, terms
 }
 
-// stemIn gives as much of a term as text holds, since a ranked search finds "migrate" for "migrations".
-func stemIn(text, term string) string {
-	const shortest, longestEnding = 3, 6
-	for cut, runes := 0, []rune(term); cut <= longestEnding; cut++ {
-		if strcase.Contains(text, term) {
-			return term
+// wordLines takes, for the rarest term that no line shows yet, the line that shows most others with it.
+func wordLines(text string, places []place, limit int) (lines, terms []string) {
+	for len(places) > 0 && len(lines) < min(limit, 3) {
+		var line string
+		var shown []place
+		rarest := slices.MinFunc(places, func(a, b place) int { return a.term - b.term }).term
+		for _, p := range places {
+			if p.term != rarest {
+				continue
+			}
+			candidate, start, end := lineAround(text, p.start, p.end-p.start)
+			var inside []place
+			for _, other := range places {
+				if other.start >= start && other.end <= end && !hasTerm(inside, other.term) {
+					inside = append(inside, other)
+				}
+			}
+			if len(inside) > len(shown) {
+				line, shown = candidate, inside
+			}
 		}
-		if runes = runes[:len(runes)-1]; len(runes) < shortest {
-			break
+		for _, p := range shown {
+			if !slices.Contains(terms, text[p.start:p.end]) {
+				terms = append(terms, text[p.start:p.end])
+			}
 		}
-		term = string(runes)
+		lines, places = append(lines, line), slices.DeleteFunc(places, func(p place) bool { return p.term == rarest || hasTerm(shown, p.term) })
 	}
-	return ""
+	return lines, terms
 }
 
-// matchingLines gives up to limit lines that hold the query, ignoring case; of a long line, the match and what surrounds it.
+func hasTerm(places []place, term int) bool {
+	return slices.ContainsFunc(places, func(p place) bool { return p.term == term })
+}
+
+// matchingLines gives up to limit lines that hold the query, ignoring case.
 func matchingLines(text, query string, limit int) []string {
 	var lines []string
 	for from := 0; len(lines) < limit && query != ""; {
@@ -101,23 +122,27 @@ func matchingLines(text, query string, limit int) []string {
 		if at < 0 {
 			break
 		}
-		at += from
-		before := textutil.Tail(text[:at], contextBytes)
-		if cut := strings.LastIndexByte(before, '\n'); cut >= 0 {
-			before = before[cut+1:]
-		} else if len(before) < at {
-			before = "…" + before
-		}
-		match := textutil.Head(text[at:], len(query)+contextBytes)
-		from = at + len(match)
-		inside := min(len(query), len(match))
-		if cut := strings.IndexByte(match[inside:], '\n'); cut >= 0 {
-			match = match[:inside+cut]
-			from = at + len(match)
-		} else if from < len(text) {
-			match += "…"
-		}
-		lines = append(lines, before+match)
+		var line string
+		line, _, from = lineAround(text, from+at, len(query))
+		lines = append(lines, line)
 	}
 	return lines
+}
+
+// lineAround gives the line of a match or, of a long line, the match and what surrounds it, and where in text that is.
+func lineAround(text string, at, size int) (line string, start, end int) {
+	before, lead := textutil.Tail(text[:at], contextBytes), ""
+	if cut := strings.LastIndexByte(before, '\n'); cut >= 0 {
+		before = before[cut+1:]
+	} else if len(before) < at {
+		lead = "…"
+	}
+	match, trail := textutil.Head(text[at:], size+contextBytes), ""
+	inside := min(size, len(match))
+	if cut := strings.IndexByte(match[inside:], '\n'); cut >= 0 {
+		match = match[:inside+cut]
+	} else if at+len(match) < len(text) {
+		trail = "…"
+	}
+	return lead + before + match + trail, at - len(before), at + len(match)
 }

@@ -3,6 +3,7 @@ package search
 import (
 	"cmp"
 	"context"
+	"strings"
 
 	"github.com/charlievieth/strcase"
 
@@ -38,8 +39,10 @@ func rareExact(a *archive.Archive) retriever {
 	const few = 5
 	return func(ctx context.Context, q Query) ([]Hit, error) {
 		candidates := archive.Snapshot.Substring
-		if q.Limit = few + 1; isPhrase(q.Text) {
-			candidates = archive.Snapshot.Phrase
+		if q.Limit = few + 1; isProse(q.Text) {
+			if candidates = archive.Snapshot.Phrase; len(strings.Fields(q.Text)) == 1 { // one word names nothing
+				return nil, nil
+			}
 		}
 		hits, err := literal(a, candidates)(ctx, q)
 		if len(hits) > few {

@@ -3,11 +3,9 @@ package search
 import (
 	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/charlievieth/strcase"
 
@@ -15,135 +13,124 @@ import (
 	"fast-opencode-compaction/internal/conversation"
 )
 
-// Scoring every match of a common word would take hundreds of milliseconds in a large archive, so the work is bounded.
-const (
-	candidateBudget = 600    // records that are scored, unless the limit asks for more
-	postingBudget   = 20_000 // index entries that are read for the words after the rarest
-	substringHits   = 100    // records that are read for each substring
-)
+const substringHits = 100 // records that are read for each substring
 
-// ranked retrieves the records that best match the query's words, by BM25. A record need not have them all.
-// Text that the word index cannot split, such as Chinese, is ranked by substrings. So is a query with no whole word in any record.
+// wordWeight sets a score by words against one by meaning, which is at most 1. At this weight a record that has all of a
+// query's words comes first, and one that has a few of them needs its meaning too.
+const wordWeight = 2
+
+// ranked retrieves the records that best match the query, by the sum of their scores for words and for meaning.
+// A query with no whole word in any record is ranked by substrings too.
 func ranked(a *archive.Archive) retriever {
 	return func(ctx context.Context, q Query) (hits []Hit, err error) {
+		meaning := queryVector(ctx, a, q)
 		// On a full disk the indexes stay behind. Substrings are found without them, and any other fault shows again there.
-		if a.Index(ctx, 4*archive.IdleBatch) == nil && !strings.ContainsFunc(q.Text, unspaced) {
-			err = a.Snapshot(ctx, q.filter(), func(s archive.Snapshot) error { hits, err = rankWords(s, q); return err })
+		if a.IndexNew(ctx, 4*archive.IdleBatch) == nil {
+			err = a.Snapshot(ctx, q.filter(), func(s archive.Snapshot) error { hits, err = rank(s, q, meaning); return err })
 		}
-		if err != nil || len(hits) > 0 {
+		if meaning(); err != nil || slices.ContainsFunc(hits, func(hit Hit) bool { return len(hit.spellings) > 0 }) {
 			return hits, err
 		}
-		return rankSubstrings(ctx, literal(a, archive.Snapshot.Substring), q)
+		pieces, err := rankSubstrings(ctx, literal(a, archive.Snapshot.Substring), q)
+		if isProse(q.Text) {
+			return q.first(fuse([][]Hit{hits, pieces})), err
+		}
+		return q.first(fuse([][]Hit{pieces, hits})), err
 	}
 }
 
-// candidate is a record with each term's score apart, so that a masked term's can be taken back. BM25 is their sum.
+// candidate is a record with each term's score apart, so that a masked term's can be taken back.
 type candidate struct {
 	Hit
-	row    archive.Row
-	scores []float64 // of Terms
-	read   bool
+	row     archive.Row
+	matches []match
+	meaning float64
+	read    bool
 }
 
-func (c *candidate) add(term string, score float64) {
-	c.Terms, c.scores, c.Score = append(c.Terms, term), append(c.scores, score), c.Score+score
+type match struct {
+	*term
+	score float64
+}
+
+func newCandidate(row archive.Row, kind conversation.RecordKind) *candidate {
+	c := &candidate{row: row}
+	c.Kind = kind
+	return c
+}
+
+func (c *candidate) total() {
+	c.Score, c.spellings = c.meaning, nil
+	for _, m := range c.matches {
+		c.Score, c.spellings = c.Score+wordWeight*m.score, append(c.spellings, m.spellings)
+	}
+	c.Score *= kindWeight(c.Kind)
 }
 
 func byScore(a, b *candidate) int {
 	return cmp.Or(cmp.Compare(b.Score, a.Score), cmp.Compare(b.row, a.row))
 }
 
-func rankWords(s archive.Snapshot, q Query) ([]Hit, error) {
-	terms, rows, err := gather(s, q)
+func rank(s archive.Snapshot, q Query, meaning func() []float32) ([]Hit, error) {
+	byWords, err := newWordRanker(s, q)
 	if err != nil {
 		return nil, err
 	}
 	candidates := map[archive.Row]*candidate{}
-	for _, term := range terms {
-		err := s.BM25(term, rows, func(row archive.Row, score float64) {
-			if candidates[row] == nil {
-				candidates[row] = &candidate{row: row}
-			}
-			candidates[row].add(term, score)
-		})
-		if err != nil {
+	err = cmp.Or(byWords.score(archive.Output, candidates), nearest(s, meaning(), candidates), byWords.score(archive.Speech, candidates))
+	if err != nil {
+		return nil, err
+	}
+	for _, c := range candidates {
+		c.total()
+	}
+	maps.DeleteFunc(candidates, func(_ archive.Row, c *candidate) bool { return c.Score == 0 })
+	var hits []Hit
+	// Each page of a long list is a search of its own, so what is reordered must not depend on the limit.
+	for queue, seen := slices.SortedFunc(maps.Values(candidates), byScore), map[conversation.Ref]bool{}; len(queue) > 0 && len(hits) < q.Limit; {
+		var block []*candidate
+		if block, queue, err = best(s, q, queue, seen); err != nil {
 			return nil, err
 		}
+		if err := rerank(s, block); err != nil {
+			return nil, err
+		}
+		for _, c := range block {
+			hits = append(hits, c.Hit)
+		}
 	}
-	return best(s, q, slices.SortedFunc(maps.Values(candidates), byScore))
+	return q.first(hits), nil
 }
 
-// gather chooses the records to score, and the terms to score them by. It takes the records of the rarest terms,
-// the newest first, and where that leaves some out, those that have several terms at once.
-func gather(s archive.Snapshot, q Query) (used []string, rows []archive.Row, err error) {
-	terms, frequency := wordTerms(q.Text), map[string]int{}
-	for _, term := range terms {
-		if frequency[term], err = s.Frequency(term); err != nil {
-			return nil, nil, err
-		}
-	}
-	terms = slices.DeleteFunc(terms, func(term string) bool { return frequency[term] == 0 })
-	slices.SortStableFunc(terms, func(a, b string) int { return frequency[a] - frequency[b] })
-
-	take := func(limit int, terms ...string) (found int) {
-		more, failure := s.Rows(terms, limit)
-		rows, err = append(rows, more...), errors.Join(err, failure)
-		return len(more)
-	}
-	budget, postings := max(candidateBudget, 4*min(q.Limit, math.MaxInt32/4)), 0
-	var partial []string // terms with records that were not taken
-	for _, term := range terms {
-		room := budget - len(rows)
-		if len(used) > 0 && postings+frequency[term] > postingBudget && len(rows) >= q.Limit {
-			break
-		}
-		found := 0
-		if room > 0 {
-			if found = take(room, term); found == 0 {
-				continue
-			}
-		}
-		if used, postings = append(used, term), postings+frequency[term]; found >= room {
-			partial = append(partial, term)
-		}
-	}
-	// A term too common to score can still pick out the best records of one that is scored.
-	if len(partial) == 1 && used[len(used)-1] != terms[len(terms)-1] {
-		partial = append(partial, terms[slices.Index(terms, partial[0])+1])
-	}
-	for n := min(len(partial), 3); n >= 2; n-- {
-		take(budget/4, partial[:n]...)
-	}
-	return used, rows, err
-}
-
-// best reads candidates in order. One with masked text keeps only the scores of terms that still show, and queues again.
-func best(s archive.Snapshot, q Query, queue []*candidate) (hits []Hit, _ error) {
-	seen := map[conversation.Ref]bool{}
-	for len(queue) > 0 && len(hits) < q.Limit {
+// best reads the next candidates, as many as are reranked together. One with masked text keeps only the scores of terms
+// that still show, and queues again.
+func best(s archive.Snapshot, q Query, queue []*candidate, seen map[conversation.Ref]bool) (block, rest []*candidate, _ error) {
+	for len(queue) > 0 && len(block) < reranked {
 		c, masked := queue[0], false
 		if queue = queue[1:]; !c.read {
 			stored, err := s.Record(c.row)
 			if err != nil {
-				return nil, err
+				return nil, nil, err
 			}
 			c.Hit.Hit, masked = q.visible(stored)
+			c.read = true
 		}
 		if masked {
-			rest, text := &candidate{Hit: Hit{Hit: c.Hit.Hit}, row: c.row, read: true}, c.Searchable()
-			for i, term := range c.Terms {
-				if strcase.Contains(text, term) {
-					rest.add(term, c.scores[i])
-				}
+			shown := map[int]bool{}
+			for _, place := range locate(c.Searchable(), c.spellings) {
+				shown[place.term] = true
 			}
-			if at, _ := slices.BinarySearchFunc(queue, rest, byScore); len(rest.Terms) > 0 {
-				queue = slices.Insert(queue, at, rest)
+			i := -1
+			c.matches = slices.DeleteFunc(c.matches, func(match) bool { i++; return !shown[i] })
+			c.total()
+			if at, _ := slices.BinarySearchFunc(queue, c, byScore); c.Score > 0 {
+				queue = slices.Insert(queue, at, c)
 			}
 		} else if !seen[c.Ref] {
-			seen[c.Ref], hits = true, append(hits, c.Hit)
+			seen[c.Ref], block = true, append(block, c)
 		}
 	}
-	return hits, nil
+	return block, queue, nil
 }
 
 // rankSubstrings scores a record by the substrings that it holds, a rare one counting for more.

@@ -16,6 +16,9 @@ import (
 // MaxQueryBytes is the length of the longest query.
 const MaxQueryBytes = 2000
 
+// TooLong reports a text that is no query. A marker may be longer than other text, and is then searched for by its ids alone.
+func TooLong(text string) bool { return len(text) > MaxQueryBytes && len(IDs(text)) == 0 }
+
 // Query is a search. Its text is only ever text: no character in it has a meaning of its own.
 type Query struct {
 	archive.Scope
@@ -27,37 +30,66 @@ type Query struct {
 
 	// Mask, if set, gives a record as the searcher may see it. What it hides neither matches nor counts towards a rank.
 	Mask func(archive.Hit) archive.Hit
+	// Notice, if set, gets a message for the user when the search is not all that it could be.
+	Notice func(string)
 }
 
 // Hit is a record that a search found.
 type Hit struct {
 	archive.Hit
 	Score float64  // higher is better; 0 if it was not ranked
-	Terms []string // the parts of the query that it matched, the rarest first
+	Terms []string // the parts of the query that it has as they stand, the rarest first
+
+	spellings [][]string // of each of the query's terms that it has as words, the rarest first
+	nearest   int        // where the part that is nearest in meaning starts
 }
 
 // A retriever gives up to q.Limit different records, the best first. It applies the query's filter and mask.
 type retriever func(ctx context.Context, q Query) ([]Hit, error)
 
-// Run gives the best hits of each archive in turn: a rare exact match, then the ranked ones. Equal records count once.
+// Run gives the records whose ids the query names, and then the best hits of each archive in turn: a rare exact match, then
+// the ranked ones. Equal records count once.
 func Run(ctx context.Context, q Query, archives ...*archive.Archive) ([]Hit, error) {
 	var retrievers []retriever
 	for _, a := range archives {
-		if q.Literal {
+		retrievers = append(retrievers, named(a))
+	}
+	for _, a := range archives {
+		switch {
+		case len(q.Text) > MaxQueryBytes: // a long marker
+		case q.Literal:
 			retrievers = append(retrievers, literal(a, archive.Snapshot.Substring))
-		} else {
-			retrievers = append(retrievers, rareExact(a), ranked(a))
+		default:
+			retrievers = append(retrievers, exactThenRanked(a))
 		}
 	}
+	lists, err := retrieve(ctx, q, retrievers...)
+	return q.first(fuse(lists)), err
+}
+
+func retrieve(ctx context.Context, q Query, retrievers ...retriever) ([][]Hit, error) {
 	lists := make([][]Hit, len(retrievers))
 	var group errgroup.Group
-	for i, retrieve := range retrievers {
-		group.Go(func() (err error) { lists[i], err = retrieve(ctx, q); return err })
+	for i, run := range retrievers {
+		group.Go(func() (err error) { lists[i], err = run(ctx, q); return err })
 	}
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	return q.first(fuse(lists)), nil
+	return lists, nil
+}
+
+func exactThenRanked(a *archive.Archive) retriever {
+	return func(ctx context.Context, q Query) ([]Hit, error) {
+		q.Limit = max(q.Limit, reranked) // which are read anyway, and give the exact matches their scores
+		lists, err := retrieve(ctx, q, rareExact(a), ranked(a))
+		if err != nil {
+			return nil, err
+		}
+		hits := fuse(lists)
+		slices.SortStableFunc(hits[:len(lists[0])], func(a, b Hit) int { return cmp.Compare(b.Score, a.Score) })
+		return hits, nil
+	}
 }
 
 // fuse joins lists in order. A record that is in several stays where it first is, with the first score that it was given.
@@ -87,4 +119,10 @@ func (q Query) visible(stored archive.Hit) (_ archive.Hit, masked bool) {
 	}
 	seen := q.Mask(stored)
 	return seen, seen.Text != stored.Text || seen.Input != stored.Input
+}
+
+func (q Query) notice(message string) {
+	if q.Notice != nil {
+		q.Notice(message)
+	}
 }

@@ -83,13 +83,14 @@ func TestSearchFilters(t *testing.T) {
 
 	for _, search := range []retriever{find(a), ranked(a), find(a)} { // ranked indexes, so find runs both ways
 		for want, q := range map[string]Query{
-			"4321": {}, "321": {Scope: archive.Scope{Project: "/a"}}, "21": {Scope: archive.Scope{Session: "s1"}},
-			"": {Scope: archive.Scope{Session: "s3", Project: "/a"}}, "431": {Kinds: []conversation.RecordKind{"user", "note"}},
-			"32": {Since: 20, Until: 30}, "43": {Limit: 2},
+			"1234": {}, "123": {Scope: archive.Scope{Project: "/a"}}, "12": {Scope: archive.Scope{Session: "s1"}},
+			"": {Scope: archive.Scope{Session: "s3", Project: "/a"}}, "134": {Kinds: []conversation.RecordKind{"user", "note"}},
+			"23": {Since: 20, Until: 30},
 		} {
 			q.Text = "needle"
-			assert.Equal(t, want, strings.ReplaceAll(strings.Join(foundTexts(t, search, q), ""), "needle ", ""))
+			assert.Equal(t, want, strings.ReplaceAll(strings.Join(slices.Sorted(slices.Values(foundTexts(t, search, q))), ""), "needle ", ""))
 		}
+		assert.Len(t, foundTexts(t, search, Query{Text: "needle", Limit: 2}), 2)
 	}
 }
 

@@ -27,6 +27,7 @@ type searchInput struct {
 
 type getInput struct {
 	ID     string `json:"id"`
+	Around int    `json:"around,omitempty" jsonschema:"This many messages on each side too"`
 	Offset int    `json:"offset,omitempty" jsonschema:"As the previous page said"`
 }
 
@@ -56,12 +57,14 @@ func NewServer(c Config) *sdk.Server {
 	if c.NotesOnly {
 		return server
 	}
-	addReader(server, c, "search", "Search this project's past conversations, notes and commits. Gives ids and matching lines, the best first.",
+	addReader(server, c, "search", "Search this project's past conversations, notes and commits, by words or by meaning. Gives ids and matching lines, the best first.",
 		func(in searchInput) recall.Request {
 			return recall.Request{Query: in.Query, Scope: recall.ProjectScope, Offset: in.Offset}
 		})
 	addReader(server, c, "get", "Get the message, tool call, note or commit that has an id, with secrets removed.",
-		func(in getInput) recall.Request { return recall.Request{ID: in.ID, Offset: in.Offset} })
+		func(in getInput) recall.Request {
+			return recall.Request{ID: in.ID, Around: in.Around, Offset: in.Offset}
+		})
 	addReader(server, c, "zoom", "Open the summary that has an id into its two halves, each with an id of its own.",
 		func(in zoomInput) recall.Request { return recall.Request{ID: in.ID} })
 	return server

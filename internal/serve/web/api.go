@@ -5,10 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
-	"strings"
 
 	"fast-opencode-compaction/internal/archive"
-	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/search"
 	"fast-opencode-compaction/internal/textutil"
 )
@@ -69,11 +67,9 @@ func conversations(a *archive.Archive, _ *http.Request) ([]overview, error) {
 }
 
 func find(a *archive.Archive, r *http.Request) ([]search.Found, error) {
-	scope, text := archive.Scope{Session: r.FormValue("session")}, textutil.Head(r.FormValue("q"), search.MaxQueryBytes)
-	if ref, err := conversation.ParseRef(strings.TrimPrefix(strings.TrimSpace(text), "id=")); err == nil { // pasted from a marker
-		if hit, ok, err := a.Get(scope, ref); ok {
-			return search.Describe([]search.Hit{{Hit: hit}}), err
-		}
+	scope, text := archive.Scope{Session: r.FormValue("session")}, r.FormValue("q")
+	if search.TooLong(text) {
+		text = textutil.Head(text, search.MaxQueryBytes)
 	}
 	hits, err := search.Run(r.Context(), search.Query{Scope: scope, Text: text, Literal: r.FormValue("literal") != "", Limit: searchHits}, a)
 	return search.Describe(hits), err

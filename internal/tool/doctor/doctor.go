@@ -65,6 +65,7 @@ func Examine(ctx context.Context, directory string, probe bool) (*Report, error)
 		r.examinePi(ctx, directory, pi, probe)
 	}
 	checkArchive(ctx, r.check(hostLabels{}, "archive"), stateDir)
+	checkSearch(r.check(hostLabels{}, "search"), stateDir)
 	checkLastError(r.check(hostLabels{}, "last-error"), stateDir)
 	return r, nil
 }

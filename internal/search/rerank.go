@@ -1,0 +1,84 @@
+package search
+
+import (
+	"math"
+	"regexp"
+	"slices"
+
+	"github.com/charlievieth/strcase"
+
+	"fast-opencode-compaction/internal/archive"
+	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/textutil"
+)
+
+// reranked is how many of the best candidates are weighed again once their text is read.
+const reranked = 50
+
+// kindWeight puts what was noted first, then what was said, and what tools gave or the model only thought last.
+func kindWeight(kind conversation.RecordKind) float64 {
+	switch {
+	case kind == conversation.NoteRecord:
+		return 1.25
+	case slices.Contains(archive.SpeechKinds, kind):
+		return 1
+	}
+	return 0.5
+}
+
+var (
+	announcement = regexp.MustCompile(`(?i)^\W*((ok(ay)?|now|next|first|good|great|sure)\W+)*(let me|let['’]s|i['’]ll|i will) `)
+	decisions    = []string{"decided", "decision", "agreed", "chose", "settled on", "went with", "go with", "going with"}
+)
+
+// rerank orders candidates again, by what only their text and their place in a conversation show.
+func rerank(s archive.Snapshot, block []*candidate) error {
+	for _, c := range block {
+		weight, err := textWeight(s, c)
+		if err != nil {
+			return err
+		}
+		c.Score *= weight
+	}
+	// A question and its answer each hold a part of what is sought, so a message gains from the best one near it.
+	const nearby, share = 8, 0.2
+	gains := make([]float64, len(block))
+	for i, c := range block {
+		for _, other := range block {
+			if other != c && other.Session == c.Session && isMessage(c) && isMessage(other) && max(other.Seq-c.Seq, c.Seq-other.Seq) <= nearby {
+				gains[i] = max(gains[i], share*min(other.Score, 2*c.Score))
+			}
+		}
+	}
+	for i, c := range block {
+		c.Score += gains[i]
+	}
+	slices.SortFunc(block, byScore)
+	return nil
+}
+
+// textWeight raises a decision, and lowers filler and a long text, which has words and a passage for any query.
+func textWeight(s archive.Snapshot, c *candidate) (float64, error) {
+	const (
+		decided   = 1.15
+		filler    = 0.6 // for the shortest remark between two calls
+		substance = 400 // bytes from which such a remark counts in full
+		long      = 1500
+	)
+	weight := min(1, math.Pow(long/float64(len(c.Input)+len(c.Text)+1), 0.15))
+	if isMessage(c) && slices.ContainsFunc(decisions, func(cue string) bool { return strcase.Contains(textutil.Head(c.Text, long/2), cue) }) {
+		return weight * decided, nil
+	}
+	if c.Kind != conversation.AssistantRecord || len(c.Text) >= substance {
+		return weight, nil
+	}
+	next, err := s.NextKind(c.row)
+	if next == conversation.ToolRecord || announcement.MatchString(c.Text) {
+		weight = filler + (1-filler)*float64(len(c.Text))/substance
+	}
+	return weight, err
+}
+
+func isMessage(c *candidate) bool {
+	return c.Kind == conversation.UserRecord || c.Kind == conversation.AssistantRecord
+}
