@@ -91,7 +91,7 @@ func (o *forgetOptions) open(cmd *cobra.Command, args []string) (err error) {
 
 // discard forgets everything without writing to the archive, which is nil if it could not be opened.
 func (o *forgetOptions) discard(cmd *cobra.Command, a *archive.Archive) error {
-	if err := o.confirm(cmd, "all that the damaged archive holds"); err != nil {
+	if err := o.confirm(cmd, "all that the damaged archive holds", true); err != nil {
 		return err
 	}
 	var sessions []string
@@ -111,14 +111,14 @@ func (o *forgetOptions) discard(cmd *cobra.Command, a *archive.Archive) error {
 	return err
 }
 
-func (o *forgetOptions) confirm(cmd *cobra.Command, what string) error {
+func (o *forgetOptions) confirm(cmd *cobra.Command, what string, wide bool) error {
 	switch {
 	case o.yes:
 	case isTerminalStream(cmd.InOrStdin()):
 		if o.yes = confirm(cmd, "Forget "+what); !o.yes {
 			return errors.New("nothing was forgotten")
 		}
-	case o.all || o.project != "":
+	case wide:
 		return fmt.Errorf("this would forget %s; pass --yes to go ahead", what)
 	}
 	return nil
@@ -142,9 +142,8 @@ func (o *forgetOptions) removeCopies() error {
 	return err
 }
 
-// checkSetAside cannot tell what a damaged file holds: the part that names a conversation may be the part that is lost.
-func (o *forgetOptions) checkSetAside() error {
-	if paths := archive.SetAsideFiles(o.dir); len(paths) > 0 {
+func (o *forgetOptions) checkSetAside(traces archive.Traces) error {
+	if paths := archive.SetAsideHolding(o.dir, traces); len(paths) > 0 {
 		return fmt.Errorf("the text may still be in a damaged archive that was set aside, which may also be the last copy of other "+
 			"conversations; if you can do without those, delete %s", strings.Join(paths, " and "))
 	}
@@ -157,6 +156,10 @@ func (o *forgetOptions) run(cmd *cobra.Command, a *archive.Archive, args []strin
 		return err
 	}
 	chosen, err := a.Overviews(scope)
+	if err != nil {
+		return err
+	}
+	traces, err := a.Traces(scope)
 	if err != nil {
 		return err
 	}
@@ -174,10 +177,10 @@ func (o *forgetOptions) run(cmd *cobra.Command, a *archive.Archive, args []strin
 			err = errors.Join(err, o.removeCopies())
 		}
 		fmt.Fprintf(cmd.OutOrStdout(), "Nothing to forget: the archive has nothing of %s.\n", textutil.Printable(cmp.Or(scope.Session, path, "any project")))
-		return errors.Join(err, o.checkSetAside())
+		return errors.Join(err, o.checkSetAside(traces))
 	}
 
-	if err := o.confirm(cmd, what); err != nil {
+	if err := o.confirm(cmd, what, scope.Session == ""); err != nil {
 		return err
 	}
 	if err := errors.Join(o.removeCopies(), forget(cmd, a, scope)); err != nil {
@@ -191,11 +194,11 @@ func (o *forgetOptions) run(cmd *cobra.Command, a *archive.Archive, args []strin
 			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Its fork or subagent %s stays until you forget that too.\n", textutil.Printable(c.Session))
 		}
 	}
-	return errors.Join(err, o.checkSetAside())
+	return errors.Join(err, o.checkSetAside(traces))
 }
 
-func forget(cmd *cobra.Command, a *archive.Archive, scope archive.Scope) error {
-	_, err := a.Forget(cmd.Context(), scope)
+func forget(cmd *cobra.Command, a *archive.Archive, scopes ...archive.Scope) error {
+	_, err := a.Forget(cmd.Context(), scopes...)
 	if errors.Is(err, archive.ErrStillRead) {
 		return fmt.Errorf("it is out of the archive, but its text is still on disk, because %w, as an export does; "+
 			"the text is overwritten when that ends, and running this again says whether it has been", err)
@@ -212,10 +215,12 @@ func describeForgotten(scope archive.Scope, path string, chosen []archive.Overvi
 	}
 	size := english.Plural(records, "record", "")
 	if scope.Session != "" && len(chosen) > 0 {
-		return fmt.Sprintf("%s, %q (%s)", scope.Session, textutil.Line(cmp.Or(chosen[0].Title, chosen[0].Opening), 60), size)
+		return fmt.Sprintf("%s, %q (%s)", scope.Session, titleOf(chosen[0]), size)
 	}
 	if kept > 0 {
 		size += "; " + english.Plural(kept, "conversation", "") + " may exist nowhere else"
 	}
 	return fmt.Sprintf("%s of %s (%s)", english.Plural(len(chosen), "conversation", ""), cmp.Or(path, "every project"), size)
 }
+
+func titleOf(c archive.Overview) string { return textutil.Line(cmp.Or(c.Title, c.Opening), 60) }

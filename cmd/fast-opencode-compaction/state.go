@@ -55,26 +55,21 @@ func optionsOf(host, directory string) (config.Options, bool, error) {
 	return options, false, err
 }
 
-// followDeletions erases the conversations that their hosts have deleted.
+// followDeletions hides the conversations that have left their hosts.
 func followDeletions(ctx context.Context, a *archive.Archive) error {
-	if _, err := importer.Reconcile(ctx, a, optionsOf); err != nil {
-		return err
-	}
-	return a.EraseWithdrawn(ctx)
+	_, err := importer.Reconcile(ctx, a, "", optionsOf)
+	return err
 }
 
-// servedArchive is readArchive for a model, which waits only until what has been deleted is out of its reach.
+// servedArchive is readArchive for a model, which must not be served what has been deleted.
 func servedArchive(ctx context.Context) (*archive.Archive, error) {
 	a, err := readArchive()
 	if err != nil {
 		return nil, err
 	}
-	switch withdrawn, err := importer.Reconcile(ctx, a, optionsOf); {
-	case withdrawn > 0 && err != nil:
+	if hidden, err := importer.Reconcile(ctx, a, "", optionsOf); hidden > 0 && err != nil {
 		a.Close()
 		return nil, err
-	case withdrawn > 0:
-		go archive.Opener(openArchive).With(func(a *archive.Archive) error { return a.EraseWithdrawn(ctx) }) // or else the next process
 	}
 	return a, nil
 }

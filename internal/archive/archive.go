@@ -204,7 +204,7 @@ func SetAside(dir string, damaged os.FileInfo) (aside string, err error) {
 		if now, err := os.Stat(path); err != nil || !os.SameFile(now, damaged) {
 			return nil
 		}
-		aside = path + asideMark + time.Now().UTC().Format("20060102T150405.000")
+		aside = path + asideMark + time.Now().UTC().Format(asideTime)
 		for _, suffix := range []string{"-wal", "-shm", ""} {
 			if err := os.Rename(path+suffix, aside+suffix); err != nil && !errors.Is(err, os.ErrNotExist) {
 				return err

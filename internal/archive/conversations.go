@@ -81,13 +81,15 @@ type Overview struct {
 	ProjectPath string
 	Opening     string // the start of the user's first message
 	Records     int
+	Hidden      bool // from models, since its host no longer has it
 }
 
-// Overviews describes the conversations in scope, the most recently used first.
+// Overviews describes the conversations in scope, hidden ones too, the most recently used first.
 func (a *Archive) Overviews(scope Scope) ([]Overview, error) {
-	return collect(a.reader, func(o *Overview) []any { return append(o.fields(), &o.ProjectPath, &o.Opening, &o.Records) },
+	return collect(a.reader, func(o *Overview) []any { return append(o.fields(), &o.ProjectPath, &o.Opening, &o.Records, &o.Hidden) },
 		"SELECT "+conversationColumns+", "+projectPath+`,
 			coalesce((SELECT substr(text, 1, 200) FROM records WHERE conversation = conversations.id AND seq > 0 AND kind = 'user' ORDER BY seq LIMIT 1), ''),
-			(SELECT count(*) FROM records WHERE conversation = conversations.id)
-		FROM conversations WHERE ?1 IN ('', session) AND ?2 IN ('', project) ORDER BY used DESC, id DESC`, scope.Session, scope.Project)
+			(SELECT count(*) FROM records WHERE conversation = conversations.id),
+			(SELECT hidden_from FROM origins WHERE conversation = conversations.id) IS NOT NULL
+		FROM conversations WHERE ?1 IN ('', session) AND ?2 IN ('', `+ownProject+`) ORDER BY used DESC, id DESC`, scope.Session, scope.Project)
 }

@@ -106,7 +106,7 @@ func TestEvictionSparesWhatANoteNames(t *testing.T) {
 	remnant, _, err := a.Conversation("old")
 	require.NoError(t, err)
 	assert.Empty(t, remnant.Stamp, "an import reads it again")
-	tracked, err := a.Tracked()
+	tracked, err := a.Tracked(archive.Scope{})
 	require.NoError(t, err)
 	assert.Equal(t, []archive.Tracked{{Session: "old", Host: "pi", Origin: "there"}}, tracked, "its deletion in the host is still followed")
 	requireIntact(t, a)

@@ -12,27 +12,29 @@ import (
 	"fast-opencode-compaction/internal/textutil"
 )
 
-// Forget removes the conversations in scope with all that they hold, overwrites it on disk, and notes them so that no import
-// brings them back. It gives how many there were. With ErrStillRead they are gone, but not yet overwritten.
-func (a *Archive) Forget(ctx context.Context, scope Scope) (count int, err error) {
+// Forget removes the conversations in the scopes with all that they hold, overwrites it on disk, and notes them so that no
+// import brings them back. It gives how many there were. With ErrStillRead they are gone, but not yet overwritten.
+func (a *Archive) Forget(ctx context.Context, scopes ...Scope) (count int, err error) {
+	seen := map[ID]bool{} // the work may be done twice
 	err = a.evenIfFull(func() error {
-		ids, err := a.markForgotten(ctx, scope)
-		count = max(count, len(ids))
-		for _, id := range ids {
-			if err == nil {
-				err = a.remove(ctx, id, "[]")
+		for _, scope := range scopes {
+			ids, err := a.markForgotten(ctx, scope)
+			for _, id := range ids {
+				if seen[id] = true; err == nil {
+					err = a.remove(ctx, id, "[]")
+				}
 			}
-		}
-		if err != nil {
-			return err
+			if err != nil {
+				return err
+			}
 		}
 		return a.purge(ctx, readerWait)
 	})
-	return count, err
+	return len(seen), err
 }
 
 func (a *Archive) markForgotten(ctx context.Context, scope Scope) (ids []ID, _ error) {
-	const inScope = "FROM conversations WHERE ?1 IN ('', session) AND ?2 IN ('', project)"
+	const inScope = "FROM conversations WHERE ?1 IN ('', session) AND ?2 IN ('', " + ownProject + ")"
 	err := a.Update(ctx, func(tx *Tx) (err error) {
 		if ids, err = column[ID](tx.sql, "SELECT id "+inScope, scope.Session, scope.Project); err != nil {
 			return err

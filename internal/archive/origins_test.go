@@ -1,6 +1,7 @@
 package archive_test
 
 import (
+	"errors"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -10,7 +11,7 @@ import (
 	"fast-opencode-compaction/internal/archive/archivetest"
 )
 
-func TestAWithdrawnConversationReachesNoOtherBeforeItIsErased(t *testing.T) {
+func TestAHiddenConversationReachesNoOther(t *testing.T) {
 	a := archivetest.Open(t, t.TempDir())
 	said := archivetest.Add(t, a, archive.Conversation{Session: "parent", Project: "p"}, archivetest.Said("The zebrafish plan.", "In short.")...)
 	inherits := func(fork string) bool {
@@ -24,9 +25,32 @@ func TestAWithdrawnConversationReachesNoOtherBeforeItIsErased(t *testing.T) {
 		return found
 	}
 	assert.True(t, inherits("earlier"))
-	require.NoError(t, a.Update(t.Context(), func(tx *archive.Tx) error { return tx.Withdraw("parent", true) }))
+	require.NoError(t, a.Update(t.Context(), func(tx *archive.Tx) error { return errors.Join(tx.SetOrigin("parent", "there"), tx.Hide("parent")) }))
 	assert.False(t, inherits("later"))
 	_, found, err := a.Get(archive.Scope{Project: "p"}, said[1].Ref)
 	require.NoError(t, err)
 	assert.False(t, found)
+}
+
+func TestAHiddenConversationStillBelongsToItsProject(t *testing.T) {
+	a := archivetest.Open(t, t.TempDir())
+	projectOf := func(session string) string {
+		c, _, err := a.Conversation(session)
+		require.NoError(t, err)
+		return c.Project
+	}
+	for _, session := range []string{"restored", "forgotten"} {
+		c := archive.Conversation{Session: session, Project: "p"}
+		archivetest.Add(t, a, c, archivetest.Said("The zebrafish plan.")...)
+		require.NoError(t, a.Update(t.Context(), func(tx *archive.Tx) error {
+			return errors.Join(tx.SetOrigin(session, "there"), tx.Hide(session), tx.Hide(session))
+		}))
+		archivetest.Add(t, a, c, archivetest.Said("From another copy.")...)
+		assert.Empty(t, projectOf(session))
+	}
+	require.NoError(t, errors.Join(a.MergeProject(t.Context(), "p", "q"), a.Keep(t.Context(), "restored")))
+	assert.Equal(t, "q", projectOf("restored"))
+	count, err := a.Forget(t.Context(), archive.Scope{Project: "q"})
+	require.NoError(t, err)
+	assert.Equal(t, 2, count)
 }

@@ -72,12 +72,21 @@ func (a *Archive) ChangeProjects(ctx context.Context, change project.Change) err
 		}
 		for _, v := range change.Visits {
 			if err = cmp.Or(err, tx.visit(key, v.Path, v.Seen)); change.Left != "" {
-				err = cmp.Or(err, tx.exec("DELETE FROM paths WHERE project = ? AND path = ?", change.Left, v.Path),
-					tx.exec("UPDATE conversations SET project = ?1 WHERE project = ?2 AND instr(directory || ?4, ?3 || ?4) = 1", key, change.Left, v.Path, string(filepath.Separator)))
+				err = cmp.Or(err, tx.takeAlong(change.Left, key, v.Path))
 			}
 		}
 		return err
 	})
+}
+
+// takeAlong moves what was done at a path, when the checkout there leaves its project.
+func (tx *Tx) takeAlong(from, into, path string) error {
+	const there = "instr(directory || ?4, ?3 || ?4) = 1"
+	_, err := tx.sql.Exec(`DELETE FROM paths WHERE project = ?1 AND path = ?3;
+		UPDATE conversations SET project = ?2 WHERE project = ?1 AND `+there+`;
+		UPDATE origins SET hidden_from = ?2 FROM conversations WHERE conversation = id AND hidden_from = ?1 AND `+there,
+		from, into, path, string(filepath.Separator))
+	return err
 }
 
 func (tx *Tx) putCheckout(c project.Checkout) error {
@@ -108,6 +117,7 @@ func (tx *Tx) mergeProject(from, into string) error {
 		DELETE FROM forgotten WHERE session = ?3 || ?1
 			OR session = ?3 || ?2 AND EXISTS (SELECT 1 FROM conversations WHERE session IN (?3 || ?1, ?3 || ?2));
 		UPDATE conversations SET project = ?2 WHERE project = ?1;
+		UPDATE origins SET hidden_from = ?2 WHERE hidden_from = ?1;
 		UPDATE checkouts SET project = ?2 WHERE project = ?1;
 		DELETE FROM checkouts WHERE project = ?2 AND kind = '' AND commits = '' AND EXISTS (SELECT 1 FROM checkouts WHERE project = ?2 AND kind != '');
 		INSERT INTO paths SELECT ?2, path, seen FROM paths WHERE project = ?1 ON CONFLICT DO UPDATE SET seen = max(seen, excluded.seen);

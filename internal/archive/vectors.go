@@ -87,7 +87,7 @@ type Passage struct {
 }
 
 var unembedded = " FROM records WHERE id > (SELECT upto FROM embedder) AND kind IN (SELECT value FROM json_each('" + string(textutil.JSON(SpeechKinds)) + `'))
-	AND conversation NOT IN (SELECT conversation FROM origins WHERE origin = '` + Withdrawn + "')"
+	AND conversation NOT IN (SELECT conversation FROM origins WHERE hidden_from IS NOT NULL)`
 
 // Unembedded counts the records that wait for a vector, and their bytes, up to limit records.
 func (a *Archive) Unembedded(limit int) (records, bytes int, err error) {

@@ -16,7 +16,8 @@ import (
 )
 
 // Pi tells no extension of a deletion, and OpenCode only a plugin that is loaded. So the archive notes where each
-// conversation was seen, and looks there again. It may hold the last copy, so one that was never seen anywhere stays.
+// conversation was seen, and looks there again. A backup put in the store's place, or a file that was moved, looks just like
+// a deletion, and the archive may hold the last copy. So what has gone is hidden from models, and never erased.
 
 // origin is what the archive notes.
 type origin struct {
@@ -30,11 +31,11 @@ type tracked struct {
 }
 
 // listTracked leaves out Claude Code's conversations, since that program deletes old ones by itself.
-func listTracked(a *archive.Archive) (all []tracked, stores *source.Stores, _ error) {
-	rows, err := a.Tracked()
+func listTracked(a *archive.Archive, scope archive.Scope) (all []tracked, stores *source.Stores, _ error) {
+	rows, err := a.Tracked(scope)
 	var folders, directories []string
 	for _, row := range rows {
-		if row.Origin == archive.Withdrawn || row.Host != transcript.OpenCode && row.Host != transcript.Pi {
+		if row.Host != transcript.OpenCode && row.Host != transcript.Pi {
 			continue
 		}
 		c := tracked{Tracked: row}
@@ -61,13 +62,20 @@ func Track(ctx context.Context, a *archive.Archive, host string, at source.Locat
 }
 
 // Locate looks in the hosts' own stores for the conversations that have no origin, as after an import or an upgrade, or
-// whose store has moved.
+// whose store has moved. It brings back the hidden ones that have returned.
 func Locate(ctx context.Context, a *archive.Archive) error {
-	all, stores, err := listTracked(a)
+	all, stores, err := listTracked(a, archive.Scope{})
 	origins := map[string]origin{}
 	for _, c := range all {
-		if c.at.Path == "" || stores.Check(c.Host, c.Session, c.at.Origin) == source.Unavailable {
-			if found, ok := stores.Find(c.Host, c.Session, ""); ok {
+		presence := source.Unavailable
+		if c.at.Path != "" {
+			presence = stores.Check(c.Host, c.Session, c.at.Origin)
+		}
+		if presence == source.Present && c.Hidden {
+			origins[c.Session] = c.at
+		} else if presence == source.Unavailable {
+			// A copy in another of OpenCode's databases does not undo a deletion.
+			if found, ok := stores.Find(c.Host, c.Session, ""); ok && (!c.Hidden || c.Host == transcript.Pi || found.Path == c.at.Path) {
 				origins[c.Session] = origin{found, c.at.KeepDeleted}
 			}
 		}
@@ -88,17 +96,17 @@ func Locate(ctx context.Context, a *archive.Archive) error {
 // OptionsOf gives a host's options in a directory. Running says that they are those of the plugin that runs there now.
 type OptionsOf func(host, directory string) (_ config.Options, running bool, _ error)
 
-// Reconcile withdraws the conversations that their hosts have deleted, or keeps them if their own options say so, and gives
-// how many are now left for [archive.Archive.EraseWithdrawn]. It writes nothing unless there are any.
-func Reconcile(ctx context.Context, a *archive.Archive, optionsOf OptionsOf) (withdrawn int, _ error) {
-	all, stores, err := listTracked(a)
+// Reconcile hides the conversations of a project, or of all for "", that have left their hosts, or keeps them if their own
+// options say so. It gives how many it had to hide, and writes nothing unless something has changed.
+func Reconcile(ctx context.Context, a *archive.Archive, project string, optionsOf OptionsOf) (hidden int, _ error) {
+	all, stores, err := listTracked(a, archive.Scope{Project: project})
 	type place struct{ host, directory string }
-	type policy struct{ keep, running, unknown bool }
+	type policy struct{ keep, running bool }
 	policies := map[place]policy{}
 	var changes []func(*archive.Tx) error
 	for _, c := range all {
 		presence := source.Unavailable
-		if c.at.Path != "" {
+		if c.at.Path != "" && !c.Hidden {
 			presence = stores.Check(c.Host, c.Session, c.at.Origin)
 		}
 		if presence == source.RolledBack { // it will grow again, and then look as if it had deleted this
@@ -110,16 +118,13 @@ func Reconcile(ctx context.Context, a *archive.Archive, optionsOf OptionsOf) (wi
 		p, known := policies[place{c.Host, c.Directory}]
 		if !known {
 			options, running, err := optionsOf(c.Host, c.Directory)
-			p = policy{options.KeepDeleted, running, err != nil}
+			p = policy{options.KeepDeleted && err == nil, running}
 			policies[place{c.Host, c.Directory}] = p
 		}
-		switch {
-		case p.unknown: // nothing is destroyed until the options can be read
-		case p.keep || c.at.KeepDeleted && !p.running:
+		if p.keep || c.at.KeepDeleted && !p.running {
 			changes = append(changes, func(tx *archive.Tx) error { return tx.Keep(c.Session) })
-		default:
-			// Pi's file may only have gone to the trash or out of sight, so it can be imported again.
-			changes, withdrawn = append(changes, func(tx *archive.Tx) error { return tx.Withdraw(c.Session, c.Host != transcript.Pi) }), withdrawn+1
+		} else {
+			changes, hidden = append(changes, func(tx *archive.Tx) error { return tx.Hide(c.Session) }), hidden+1
 		}
 	}
 	if err != nil || len(changes) == 0 {
@@ -134,17 +139,17 @@ func Reconcile(ctx context.Context, a *archive.Archive, optionsOf OptionsOf) (wi
 		return nil
 	})
 	if err != nil {
-		err = fmt.Errorf("a conversation that was deleted cannot be taken out of the archive: %w", err)
+		err = fmt.Errorf("a conversation that was deleted cannot be hidden: %w", err)
 	}
-	return withdrawn, err
+	return hidden, err
 }
 
 // LocationOf says where to read the host's copy of a conversation, as far as the archive knows.
 func LocationOf(a *archive.Archive, session string) source.Location {
 	var origin source.Origin
-	tracked, _ := a.Tracked() // with no origin, OpenCode's own data is tried
+	tracked, _ := a.Tracked(archive.Scope{Session: session}) // with no origin, OpenCode's own data is tried
 	for _, t := range tracked {
-		if t.Session == session && t.Host == transcript.Pi {
+		if t.Host == transcript.Pi {
 			_ = json.Unmarshal([]byte(t.Origin), &origin)
 		}
 	}

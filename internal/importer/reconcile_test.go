@@ -39,7 +39,7 @@ func newMachine(t *testing.T) *machine {
 	m.sql("INSERT INTO filler VALUES (zeroblob(1000000))")
 	writeSession(t, m.home, "s")
 	m.importAll()
-	all, err := m.Tracked()
+	all, err := m.Tracked(archive.Scope{})
 	require.NoError(t, err)
 	m.session = all[0].Session
 	return m
@@ -90,15 +90,17 @@ func (m *machine) deleteBoth() {
 	m.sh("rm $PI/*/$F")
 }
 
-// left reconciles, and reports whether the archive still has OpenCode's conversation and Pi's.
-func (m *machine) left() (has [2]bool) {
-	_, err := importer.Reconcile(m.Context(), m.Archive, func(string, string) (config.Options, bool, error) { return m.options, false, m.unreadable })
-	require.NoError(m, errors.Join(err, m.EraseWithdrawn(m.Context()), importer.Locate(m.Context(), m.Archive)))
+// left reconciles, and reports whether models are still served OpenCode's conversation and Pi's. Neither is ever erased.
+func (m *machine) left() (served [2]bool) {
+	_, err := importer.Reconcile(m.Context(), m.Archive, "", func(string, string) (config.Options, bool, error) { return m.options, false, m.unreadable })
+	require.NoError(m, errors.Join(err, importer.Locate(m.Context(), m.Archive)))
 	for i, session := range []string{m.session, "s"} {
-		_, has[i], err = m.Conversation(session)
+		found, err := m.Overviews(archive.Scope{Session: session})
 		require.NoError(m, err)
+		require.Positive(m, found[0].Records)
+		served[i] = found[0].Project != ""
 	}
-	return has
+	return served
 }
 
 var both, neither = [2]bool{true, true}, [2]bool{}
@@ -113,6 +115,15 @@ func TestWhatAHostDeletesLeaves(t *testing.T) {
 	m.sh("cp older.db .local/share/opencode/opencode-beta.db; mv trash $PI/shop/$F")
 	m.importAll()
 	assert.Equal(t, [2]bool{false, true}, m.left(), "another copy does not undo a deletion, but Pi's trash does")
+}
+
+func TestWhatOnlyLooksDeletedComesBack(t *testing.T) {
+	m := newMachine(t)
+	m.sh("cp $DB newest.db; mv $PI/shop/$F .")
+	m.sql("DELETE FROM session_v2") // as a backup of the same size has it
+	assert.Equal(t, neither, m.left())
+	m.sh("cat newest.db >$DB; mkdir $PI/other; mv $F $PI/other")
+	assert.Equal(t, both, m.left())
 }
 
 func TestOnlyTheVeryStoreCanSayThatAConversationIsDeleted(t *testing.T) {
@@ -166,9 +177,9 @@ func TestACopyThatWasImportedIsNoStore(t *testing.T) {
 		require.Positive(t, report.New)
 		require.NoError(t, errors.Join(err, importer.Locate(t.Context(), a), os.Remove(path)))
 	}
-	withdrawn, err := importer.Reconcile(t.Context(), a, func(string, string) (config.Options, bool, error) { return config.Default(), false, nil })
+	hidden, err := importer.Reconcile(t.Context(), a, "", func(string, string) (config.Options, bool, error) { return config.Default(), false, nil })
 	require.NoError(t, err)
-	assert.Zero(t, withdrawn)
+	assert.Zero(t, hidden)
 }
 
 func TestKeepDeletedIsHonoured(t *testing.T) {
@@ -176,8 +187,6 @@ func TestKeepDeletedIsHonoured(t *testing.T) {
 	require.NoError(t, importer.Track(t.Context(), m.Archive, "opencode", source.Location{Session: m.session}, true))
 	m.deleteBoth()
 	m.unreadable = errors.New("line 1")
-	assert.Equal(t, both, m.left())
-	m.unreadable = nil
 	assert.Equal(t, [2]bool{true, false}, m.left(), "the plugin had options that this process cannot see")
 
 	m = newMachine(t)
@@ -197,7 +206,7 @@ func BenchmarkReconcile(b *testing.B) {
 			}
 			m.importAll()
 			for b.Loop() {
-				_, err := importer.Reconcile(b.Context(), m.Archive, nil)
+				_, err := importer.Reconcile(b.Context(), m.Archive, "", nil)
 				require.NoError(b, err)
 			}
 		})

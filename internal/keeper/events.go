@@ -1,8 +1,11 @@
 package keeper
 
 import (
+	"cmp"
+
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/telemetry"
 )
 
 // Event follows what happens to a conversation between requests. It reports whether a request that the provider
@@ -38,6 +41,7 @@ func (k *Keeper) deleted(id string) {
 			err = a.Keep(k.ctx, id)
 		} else if found {
 			_, err = a.Forget(k.ctx, archive.Scope{Session: id})
+			err = cmp.Or(err, telemetry.ForgetErrors(k.StateDir))
 		}
 		k.archives.failed(a, err)
 	}

@@ -31,7 +31,7 @@ func (s *store) copyEarlier(c *conversation.Conversation) {
 		s.queue.add(func() {
 			if a := s.contentArchive(); a != nil && !a.Holds(s.id, *first) {
 				if first.Kind == conversation.CheckpointRecord {
-					_ = s.reconcile() // a fork must not inherit from a deleted parent; what fails here fails the copy too
+					_ = s.reconcile("") // a fork must not inherit from a deleted parent; what fails here fails the copy too
 				}
 				s.copied(a, s.copyWhole(a, at, first))
 			}

@@ -38,9 +38,15 @@ func (k *Keeper) read(id string, request recall.Request) (recall.Reply, error) {
 			s.holdInMemory(new(mirror), s.describe(snapshot))
 		})
 	}
-	reader := recall.Reader{Session: id, Project: k.project(project.Peek), Notice: k.searchNotice}
-	if request.ID != "" || request.Scope == recall.ProjectScope { // these can reach other conversations
-		if err := k.reconcile(); err != nil && request.ID == "" {
+	reader := recall.Reader{Session: id, Notice: k.searchNotice}
+	if request.Query == "" { // most ids are the conversation's own, and need no look at the hosts' stores
+		reader.Archives = k.archives.all()
+		if reply, err := reader.Recall(k.ctx, request); err != nil || !reply.Missed {
+			return reply, err
+		}
+	}
+	if reader.Project = k.project(project.Peek); request.ID != "" || request.Scope == recall.ProjectScope { // these can reach other conversations
+		if err := k.reconcile(reader.Project); err != nil && request.ID == "" {
 			return recall.Reply{}, err
 		} else if err != nil {
 			reader.Project = ""

@@ -1,7 +1,6 @@
 package keeper
 
 import (
-	"cmp"
 	"context"
 
 	"fast-opencode-compaction/internal/archive"
@@ -24,29 +23,19 @@ func (s *shared) locate(disk *archive.Archive) error {
 	return importer.Locate(s.ctx, disk)
 }
 
-// reconcile takes what the hosts have deleted out of every model's reach, and leaves the erasing to the upkeep. After an
-// error, a deleted conversation is still in its project.
-func (s *shared) reconcile() error {
+// reconcile takes what has left its host out of every model's reach, in one project or in all for "". After an error, a
+// deleted conversation is still in its project.
+func (s *shared) reconcile(project string) error {
 	disk, err := s.archives.disk()
 	if err != nil || s.OptionsOf == nil {
 		return nil // then nothing is served from it
 	}
 	ctx, cancel := context.WithTimeout(s.ctx, storeWait)
 	defer cancel()
-	withdrawn, err := importer.Reconcile(ctx, disk, s.optionsOf)
-	if withdrawn == 0 {
-		return nil
+	if hidden, err := importer.Reconcile(ctx, disk, project, s.optionsOf); hidden > 0 {
+		return err
 	}
-	s.wakeUpkeep()
-	return err
-}
-
-func (s *shared) eraseDeleted(disk *archive.Archive) error {
-	if s.OptionsOf == nil {
-		return nil
-	}
-	_, err := importer.Reconcile(s.ctx, disk, s.optionsOf)
-	return cmp.Or(err, disk.EraseWithdrawn(s.ctx))
+	return nil
 }
 
 // optionsOf implements importer.OptionsOf.

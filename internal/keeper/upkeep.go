@@ -57,7 +57,7 @@ func (u *upkeep) tidy() {
 	defer debug.FreeOSMemory()
 
 	live, _ := u.live.list()
-	u.onDisk(u.eraseDeleted)
+	u.onDisk(func(*archive.Archive) error { return u.reconcile("") })
 	u.guard(func() { u.growTrees(live) })
 	u.guard(u.trimMemory)
 	u.onDisk(u.evict)

@@ -1,6 +1,6 @@
 // Conversations that the real hosts delete without telling the plugin.
 import assert from "node:assert/strict"
-import { globSync, readFileSync, rmSync } from "node:fs"
+import { existsSync, globSync, readFileSync, rmSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { test } from "node:test"
 import { McpClient, StdioTransport } from "@earendil-works/pi-mcp"
@@ -39,7 +39,11 @@ for (const keepDeleted of [false, true]) {
     await pi.prompt("What was the plan?")
     assert.equal(lastResult(host.model.last()).includes(PLAN), keepDeleted)
     assert.equal(await servedByMCP(host), keepDeleted)
-    if (!keepDeleted) await until("the text to be erased", () => !onDisk(host))
+    if (keepDeleted) return
+    assert.match(JSON.stringify(await command(host, "hidden")), /zebrafish/)
+    await assert.rejects(command(host, "hidden", "--forget"), /pass --yes/)
+    await command(host, "hidden", "--forget", "--yes")
+    assert.ok(!onDisk(host))
   })
 
   test(`MCP follows session delete --standalone (keepDeleted: ${keepDeleted})`, async (t) => {
@@ -47,6 +51,8 @@ for (const keepDeleted of [false, true]) {
     await host.prompt(PLAN)
     await deleteStandalone(host)
     assert.equal(await servedByMCP(host), keepDeleted)
+    await command(host, "hidden", "--restore")
+    assert.ok(await servedByMCP(host))
   })
 }
 
@@ -68,4 +74,14 @@ test("a database that OpenCode has made anew deletes nothing", async (t) => {
   for (const file of globSync(".local/share/opencode/opencode.db*", { cwd: host.home })) rmSync(join(host.home, file))
   await host.cli("run", "--standalone", "Something else.")
   assert.ok(await servedByMCP(host))
+})
+
+test("a deletion in the host clears the logs that may quote the conversation", async (t) => {
+  const host = await createOpenCode(t)
+  const session = await (await host.serve()).createSession()
+  await session.prompt(PLAN)
+  const log = join(host.state, "last-error.json")
+  writeFileSync(log, PLAN)
+  await session.delete()
+  await until("the text to be erased", () => !onDisk(host) && !existsSync(log))
 })

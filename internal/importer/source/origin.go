@@ -125,14 +125,17 @@ func (s *Stores) database(path string) database {
 	})
 }
 
-// birth gives the time at which a file was created, or "" if that is unknown. A move keeps it and a copy does not, and
+// birth gives the time at which a file was created, or "" if there is none. A move keeps it and a copy does not, and
 // unlike an inode's number it is not used again.
 func (s *Stores) birth(path string) string {
 	return cached(&s.births, path, func() string {
-		if t, err := times.Stat(path); err == nil && t.HasBirthTime() {
+		switch t, err := times.Stat(path); {
+		case err != nil:
+			return ""
+		case t.HasBirthTime():
 			return fmt.Sprint(t.BirthTime().UnixNano())
 		}
-		return ""
+		return "unknown"
 	})
 }
 
