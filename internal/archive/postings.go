@@ -29,15 +29,23 @@ func (s Snapshot) Postings(index WordIndex, term []string, first, last Row, limi
 	return s.rows("SELECT rowid AS id FROM "+string(index)+"(?) WHERE rowid BETWEEN ? AND ? ORDER BY rowid DESC LIMIT ?", joinTerms(term, " OR "), first, last, limit)
 }
 
-// InScope gives up to limit rows of the filter's conversations, in order.
-func (s Snapshot) InScope(limit int) ([]Row, error) { return s.inScope("", limit) }
+// InScope gives the rows of the filter's conversations in order, unless their histories are longer than most in all.
+func (s Snapshot) InScope(most int) (rows []Row, listed bool, _ error) {
+	size, err := only(column[int](s.db, `SELECT coalesce(sum((SELECT max(seq) FROM records WHERE conversation = conversations.id)), 0)
+		FROM conversations WHERE ?1 IN ('', session) AND ?2 IN ('', project)`, s.filter.Session, s.filter.Project))
+	if err != nil || size > most {
+		return nil, false, err
+	}
+	rows, err = s.inScope("")
+	return rows, true, err
+}
 
 // Notes gives the rows of the notes in scope, in order.
-func (s Snapshot) Notes() ([]Row, error) { return s.inScope(NotesPrefix, -1) }
+func (s Snapshot) Notes() ([]Row, error) { return s.inScope(NotesPrefix) }
 
-func (s Snapshot) inScope(prefix string, limit int) ([]Row, error) {
-	rows, err := s.rows("SELECT records.id FROM "+byConversation+" WHERE ?1 IN ('', session) AND ?2 IN ('', project) AND session GLOB ?3 LIMIT ?4",
-		s.filter.Session, s.filter.Project, prefix+"*", limit)
+func (s Snapshot) inScope(prefix string) ([]Row, error) {
+	rows, err := s.rows("SELECT records.id FROM "+byConversation+" WHERE ?1 IN ('', session) AND ?2 IN ('', project) AND session GLOB ?3",
+		s.filter.Session, s.filter.Project, prefix+"*")
 	slices.Sort(rows)
 	return rows, err
 }

@@ -92,9 +92,10 @@ func (s Snapshot) candidates(visit func(Hit) bool, match string, indexes ...stri
 	return err
 }
 
-// Record reads the record in a row.
+// Record reads the record in a row, or gives ErrAbsent if none there passes the filter.
 func (s Snapshot) Record(row Row) (Hit, error) {
-	return only(collect(s.db, (*Hit).fields, selectHits+"records"+withConversation+" WHERE records.id = ?", row))
+	where, args := s.filter.where()
+	return only(collect(s.db, (*Hit).fields, selectHits+"records NOT INDEXED"+withConversation+" WHERE "+where+" AND records.id = ?", append(args, row)...))
 }
 
 // matching gives the FROM clause, and all that follows it, for the records that an index matches, the last stored first.

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"fast-opencode-compaction/internal/archive"
+	"fast-opencode-compaction/internal/conversation"
 )
 
 // Scoring every match of a common word would take hundreds of milliseconds in a large archive, so the work is bounded.
@@ -29,12 +30,46 @@ type term struct {
 
 // wordRanker ranks the records of a snapshot by BM25+. A record need not have all the terms.
 type wordRanker struct {
-	archive.Snapshot
 	terms []*term // those that a record has, the rarest first
 	scale float64
 	limit int
 
 	scope, notes []archive.Row // scope is nil if it is large
+	shortlists   []shortlist
+}
+
+// shortlist is what has been found in one index.
+type shortlist struct {
+	index    archive.WordIndex
+	terms    []*term                 // those that were worth their cost
+	coverage map[archive.Row]float64 // the sum of the weights of the terms that a record has
+	best     []archive.Outline
+	partial  bool // some index entries were not read
+}
+
+// gather finds the records that are worth scoring.
+func gather(s archive.Snapshot, q Query) (*wordRanker, error) {
+	r, err := newWordRanker(s, q)
+	if err != nil {
+		return nil, err
+	}
+	for _, index := range wordIndexes {
+		var list shortlist
+		// What the budget reaches may all fail the filter. Then a slow answer is better than none.
+		for _, budget := range []int{postingBudget, math.MaxInt} {
+			if list, err = r.cover(s, index, budget); err != nil {
+				return nil, err
+			}
+			if list.best, err = r.narrow(s, list.coverage); err != nil {
+				return nil, err
+			}
+			if !list.partial || len(list.best) >= r.limit {
+				break
+			}
+		}
+		r.shortlists = append(r.shortlists, list)
+	}
+	return r, nil
 }
 
 func newWordRanker(s archive.Snapshot, q Query) (_ *wordRanker, err error) {
@@ -45,14 +80,14 @@ func newWordRanker(s archive.Snapshot, q Query) (_ *wordRanker, err error) {
 	idf := func(records int) float64 {
 		return math.Log1p((float64(max(size-records, 0)) + 0.5) / (float64(records) + 0.5))
 	}
-	r, all := &wordRanker{Snapshot: s, limit: min(q.Limit, math.MaxInt32/4)}, wordTerms(q.Text)
+	r, all := &wordRanker{limit: min(q.Limit, math.MaxInt32/4)}, wordTerms(q.Text)
 	// Scores are set against those of a record that has every term, each as rare as can be. The terms' real counts would
 	// make a better yardstick, but would let a masked word move other records.
 	r.scale = 1 / (float64(len(all)) * idf(0))
 	for _, spellings := range all {
-		t, records, err := r.count(spellings)
+		t, records, err := countTerm(s, spellings)
 		if parts := splits(spellings[0]); err == nil && records == 0 && len(parts) > 0 {
-			t, records, err = r.count(parts)
+			t, records, err = countTerm(s, parts)
 		}
 		if err != nil {
 			return nil, err
@@ -62,23 +97,23 @@ func newWordRanker(s archive.Snapshot, q Query) (_ *wordRanker, err error) {
 		}
 	}
 	slices.SortStableFunc(r.terms, func(a, b *term) int { return cmp.Compare(b.idf, a.idf) })
-	if q.Scope != (archive.Scope{}) {
-		if r.scope, err = s.InScope(smallScope + 1); len(r.scope) > smallScope {
-			r.scope = nil
-		} else if len(r.scope) == 0 {
+	switch r.notes, err = s.Notes(); {
+	case err != nil:
+	case slices.Equal(q.Kinds, []conversation.RecordKind{conversation.NoteRecord}):
+		r.scope = r.notes
+	case q.Scope != (archive.Scope{}):
+		var small bool
+		if r.scope, small, err = s.InScope(smallScope); small && r.scope == nil {
 			r.terms = nil
 		}
-	}
-	if err == nil {
-		r.notes, err = s.Notes()
 	}
 	return r, err
 }
 
-func (r *wordRanker) count(spellings []string) (t *term, records int, err error) {
+func countTerm(s archive.Snapshot, spellings []string) (t *term, records int, err error) {
 	t = &term{spellings: spellings, records: map[archive.WordIndex]int{}}
 	for _, index := range wordIndexes {
-		if t.records[index], err = r.Frequency(index, spellings); err != nil {
+		if t.records[index], err = s.Frequency(index, spellings); err != nil {
 			break
 		}
 		records += t.records[index]
@@ -86,69 +121,63 @@ func (r *wordRanker) count(spellings []string) (t *term, records int, err error)
 	return t, records, err
 }
 
-// score adds the best matches in an index to candidates, and scores them and those that are there already.
-func (r *wordRanker) score(index archive.WordIndex, candidates map[archive.Row]*candidate) error {
-	terms, coverage, err := r.cover(index)
-	if err != nil {
-		return err
-	}
-	outlines, err := r.narrow(coverage)
-	if err != nil || len(outlines) == 0 {
-		return err
-	}
-	for _, o := range outlines {
-		if candidates[o.Row] == nil {
-			candidates[o.Row] = newCandidate(o.Row, o.Kind)
+// score adds the shortlisted records to candidates, and scores them and those that are there already.
+func (r *wordRanker) score(s archive.Snapshot, candidates map[archive.Row]*candidate) error {
+	for _, list := range r.shortlists {
+		for _, o := range list.best {
+			if candidates[o.Row] == nil {
+				candidates[o.Row] = newCandidate(o.Row, o.Kind)
+			}
 		}
-	}
-	rows := slices.DeleteFunc(slices.Collect(maps.Keys(candidates)), func(row archive.Row) bool { return coverage[row] == 0 })
-	for _, t := range terms {
-		scores, total := map[archive.Row]float64{}, 0.0
-		if err := r.BM25(index, t.spellings, rows, func(row archive.Row, score float64) { scores[row], total = score, total+score }); err != nil {
-			return err
+		rows := slices.DeleteFunc(slices.Collect(maps.Keys(candidates)), func(row archive.Row) bool { return list.coverage[row] == 0 })
+		if len(rows) == 0 {
+			continue
 		}
-		// FTS5 weighs a term by its rarity in this index alone. Dividing by the mean leaves the share of frequency and length.
-		const most = 2.2 // k1 + 1
-		for row, score := range scores {
-			c := candidates[row]
-			c.matches = append(c.matches, match{t, r.scale * t.idf * (1 + min(most, score*float64(len(scores))/total))})
+		for _, t := range list.terms {
+			scores, total := map[archive.Row]float64{}, 0.0
+			if err := s.BM25(list.index, t.spellings, rows, func(row archive.Row, score float64) { scores[row], total = score, total+score }); err != nil {
+				return err
+			}
+			// FTS5 weighs a term by its rarity in this index alone. Dividing by the mean leaves the share of frequency and length.
+			const most = 2.2 // k1 + 1
+			for row, score := range scores {
+				c := candidates[row]
+				c.matches = append(c.matches, match{t, r.scale * t.idf * (1 + min(most, score*float64(len(scores))/total))})
+			}
 		}
 	}
 	return nil
 }
 
-// cover gives the terms that are worth their cost in an index, and for each record the sum of the weights of those it has.
-func (r *wordRanker) cover(index archive.WordIndex) (used []*term, coverage map[archive.Row]float64, _ error) {
-	first, last := archive.Row(0), archive.Row(math.MaxInt64)
-	if r.scope != nil && len(r.terms) > 0 {
-		first, last = r.scope[0], r.scope[len(r.scope)-1]
+// cover reads the index entries of the rarest terms, about budget of them.
+func (r *wordRanker) cover(s archive.Snapshot, index archive.WordIndex, budget int) (shortlist, error) {
+	first, last, limit := archive.Row(0), archive.Row(math.MaxInt64), budget
+	if r.scope != nil {
+		first, last, limit = r.scope[0], r.scope[len(r.scope)-1], math.MaxInt
 	}
-	coverage, postings := map[archive.Row]float64{}, 0
+	list, postings := shortlist{index: index, coverage: map[archive.Row]float64{}}, 0
 	for _, t := range r.terms {
 		if t.records[index] == 0 {
 			continue
 		}
-		if postings += t.records[index]; postings > postingBudget && len(coverage) >= r.limit {
+		if postings += t.records[index]; postings > budget && len(list.coverage) >= r.limit {
+			list.partial = true
 			break
 		}
-		limit := postingBudget
-		if r.scope != nil {
-			limit = -1 // the newest may all be another project's
-		}
-		rows, err := r.Postings(index, t.spellings, first, last, limit)
+		rows, err := s.Postings(index, t.spellings, first, last, limit)
 		if err != nil {
-			return nil, nil, err
+			return list, err
 		}
-		if used = append(used, t); len(rows) == limit {
-			rows = append(rows, r.notesBefore(rows[limit-1])...)
+		if list.terms = append(list.terms, t); len(rows) == limit {
+			rows, list.partial = append(rows, r.notesBefore(rows[limit-1])...), true
 		}
 		for _, row := range rows {
 			if _, inScope := slices.BinarySearch(r.scope, row); inScope || r.scope == nil {
-				coverage[row] += t.idf
+				list.coverage[row] += t.idf
 			}
 		}
 	}
-	return used, coverage, nil
+	return list, nil
 }
 
 // notesBefore stands in for the postings that were not read. Scoring tells which of the notes have the term.
@@ -158,7 +187,7 @@ func (r *wordRanker) notesBefore(row archive.Row) []archive.Row {
 }
 
 // narrow gives the records that pass the filter and are likeliest to score well.
-func (r *wordRanker) narrow(coverage map[archive.Row]float64) (outlines []archive.Outline, _ error) {
+func (r *wordRanker) narrow(s archive.Snapshot, coverage map[archive.Row]float64) (outlines []archive.Outline, _ error) {
 	type covered struct {
 		row    archive.Row
 		weight float64
@@ -181,7 +210,7 @@ func (r *wordRanker) narrow(coverage map[archive.Row]float64) (outlines []archiv
 		for i, c := range batch {
 			rows[i] = c.row
 		}
-		more, err := r.Outlines(rows)
+		more, err := s.Outlines(rows)
 		if err != nil {
 			return nil, err
 		}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"sync"
 	"time"
 
 	"fast-opencode-compaction/internal/archive"
@@ -76,35 +75,29 @@ func Embed(ctx context.Context, a *archive.Archive, progress func(records int)) 
 	})
 }
 
-// queryVector starts to embed the query, and gives a function that waits for the vector. That is nil if there is no model
-// or it fails: words are still worth searching by.
-func queryVector(ctx context.Context, a *archive.Archive, q Query) func() []float32 {
+// queryVector gives nil if there is no model or it fails: words are still worth searching by.
+func queryVector(ctx context.Context, a *archive.Archive, q Query) (vector []float32) {
 	e, err := a.Embedder()
 	if err != nil || e.Model == "" { // an archive that cannot be read fails the search by words
 		if err == nil && q.Notice != nil && a.FirstOffer(ctx) {
 			q.Notice("This search goes by words alone. To search by meaning too, run " + indexCommand + " once; it downloads a model of 91 MB.")
 		}
-		return func() []float32 { return nil }
+		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, queryWait)
+	defer cancel()
 	const many = 50
 	if records, bytes, _ := a.Unembedded(many); records == many {
 		q.notice("Some records can be found only by their words so far. A running plugin catches up by itself; " + indexCommand + " does so now.")
 	} else if records > 0 && bytes <= smallWait {
 		_ = Embed(ctx, a, nil) // a fault of the model shows again below
 	}
-	wait := sync.OnceValue(func() []float32 {
-		defer cancel()
-		var vector []float32
-		embed, err := Open(e)
-		if err == nil {
-			vector, err = embed.Query(ctx, q.Text)
-		}
-		if err != nil {
-			q.notice(fmt.Sprintf("This search goes by words alone: %v.", err))
-		}
-		return vector
-	})
-	go wait()
-	return wait
+	embed, err := Open(e)
+	if err == nil {
+		vector, err = embed.Query(ctx, q.Text)
+	}
+	if err != nil {
+		q.notice(fmt.Sprintf("This search goes by words alone: %v.", err))
+	}
+	return vector
 }

@@ -3,11 +3,14 @@ package search
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/charlievieth/strcase"
+	"golang.org/x/sync/errgroup"
 
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/conversation"
@@ -17,18 +20,34 @@ const substringHits = 100 // records that are read for each substring
 
 // wordWeight sets a score by words against one by meaning, which is at most 1. At this weight a record that has all of a
 // query's words comes first, and one that has a few of them needs its meaning too.
-const wordWeight = 2
+const wordWeight = 2.5
 
 // ranked retrieves the records that best match the query, by the sum of their scores for words and for meaning.
 // A query with no whole word in any record is ranked by substrings too.
 func ranked(a *archive.Archive) retriever {
 	return func(ctx context.Context, q Query) (hits []Hit, err error) {
-		meaning := queryVector(ctx, a, q)
+		var near []*candidate
+		var byWords *wordRanker
+		var group errgroup.Group
+		group.Go(func() error {
+			vector := queryVector(ctx, a, q)
+			if vector == nil {
+				return nil
+			}
+			return a.Snapshot(ctx, q.filter(), func(s archive.Snapshot) (err error) { near, err = nearest(s, vector); return err })
+		})
 		// On a full disk the indexes stay behind. Substrings are found without them, and any other fault shows again there.
 		if a.IndexNew(ctx, 4*archive.IdleBatch) == nil {
-			err = a.Snapshot(ctx, q.filter(), func(s archive.Snapshot) error { hits, err = rank(s, q, meaning); return err })
+			// Entries of an older format match in fewer spellings. Where no plugin runs, searches renew them a little at a time.
+			brief, cancel := context.WithTimeout(ctx, 100*time.Millisecond)
+			_ = a.Index(brief, archive.IdleBatch)
+			cancel()
+			err = a.Snapshot(ctx, q.filter(), func(s archive.Snapshot) (err error) { byWords, err = gather(s, q); return err })
 		}
-		if meaning(); err != nil || slices.ContainsFunc(hits, func(hit Hit) bool { return len(hit.spellings) > 0 }) {
+		if err = cmp.Or(err, group.Wait()); err == nil {
+			err = a.Snapshot(ctx, q.filter(), func(s archive.Snapshot) (err error) { hits, err = rank(s, q, byWords, near); return err })
+		}
+		if err != nil || slices.ContainsFunc(hits, func(hit Hit) bool { return len(hit.spellings) > 0 }) {
 			return hits, err
 		}
 		pieces, err := rankSubstrings(ctx, literal(a, archive.Snapshot.Substring), q)
@@ -71,28 +90,28 @@ func byScore(a, b *candidate) int {
 	return cmp.Or(cmp.Compare(b.Score, a.Score), cmp.Compare(b.row, a.row))
 }
 
-func rank(s archive.Snapshot, q Query, meaning func() []float32) ([]Hit, error) {
-	byWords, err := newWordRanker(s, q)
-	if err != nil {
-		return nil, err
-	}
+// rank scores what either retriever found by both, so that one that the other just missed loses nothing.
+func rank(s archive.Snapshot, q Query, byWords *wordRanker, near []*candidate) (hits []Hit, err error) {
 	candidates := map[archive.Row]*candidate{}
-	err = cmp.Or(byWords.score(archive.Output, candidates), nearest(s, meaning(), candidates), byWords.score(archive.Speech, candidates))
-	if err != nil {
-		return nil, err
+	for _, c := range near {
+		candidates[c.row] = c
+	}
+	if byWords != nil {
+		if err := byWords.score(s, candidates); err != nil {
+			return nil, err
+		}
 	}
 	for _, c := range candidates {
 		c.total()
 	}
 	maps.DeleteFunc(candidates, func(_ archive.Row, c *candidate) bool { return c.Score == 0 })
-	var hits []Hit
 	// Each page of a long list is a search of its own, so what is reordered must not depend on the limit.
 	for queue, seen := slices.SortedFunc(maps.Values(candidates), byScore), map[conversation.Ref]bool{}; len(queue) > 0 && len(hits) < q.Limit; {
 		var block []*candidate
 		if block, queue, err = best(s, q, queue, seen); err != nil {
 			return nil, err
 		}
-		if err := rerank(s, block); err != nil {
+		if err := rerank(s, q, block); err != nil {
 			return nil, err
 		}
 		for _, c := range block {
@@ -109,7 +128,9 @@ func best(s archive.Snapshot, q Query, queue []*candidate, seen map[conversation
 		c, masked := queue[0], false
 		if queue = queue[1:]; !c.read {
 			stored, err := s.Record(c.row)
-			if err != nil {
+			if errors.Is(err, archive.ErrAbsent) { // removed since it was found
+				continue
+			} else if err != nil {
 				return nil, nil, err
 			}
 			c.Hit.Hit, masked = q.visible(stored)

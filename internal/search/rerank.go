@@ -28,17 +28,22 @@ func kindWeight(kind conversation.RecordKind) float64 {
 
 var (
 	announcement = regexp.MustCompile(`(?i)^\W*((ok(ay)?|now|next|first|good|great|sure)\W+)*(let me|let['’]s|i['’]ll|i will) `)
+	firstPerson  = regexp.MustCompile(`(?i)(^|\s)(i|my)[\s'’]`)
 	decisions    = []string{"decided", "decision", "agreed", "chose", "settled on", "went with", "go with", "going with"}
 )
 
 // rerank orders candidates again, by what only their text and their place in a conversation show.
-func rerank(s archive.Snapshot, block []*candidate) error {
+func rerank(s archive.Snapshot, q Query, block []*candidate) error {
+	const ownWords = 1.2 // "what did I ask for?" is about the user's messages
+	aboutUser := firstPerson.MatchString(q.Text)
 	for _, c := range block {
 		weight, err := textWeight(s, c)
 		if err != nil {
 			return err
 		}
-		c.Score *= weight
+		if c.Score *= weight; aboutUser && c.Kind == conversation.UserRecord {
+			c.Score *= ownWords
+		}
 	}
 	// A question and its answer each hold a part of what is sought, so a message gains from the best one near it.
 	const nearby, share = 8, 0.2

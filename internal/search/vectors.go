@@ -47,56 +47,53 @@ func appendChunk(to []byte, start int, vector []float32) []byte {
 	return to
 }
 
-func cosine(a, b []byte) float64 {
-	scale := func(chunk []byte) float64 {
-		return float64(math.Float32frombits(binary.LittleEndian.Uint32(chunk[4:])))
+// similarity is the mean of two cosines: with a record's nearest chunk, and with the record as a whole. By the first alone a
+// long text would be near to any query. It also gives where that chunk starts.
+func similarity(query []float32, chunks []byte, scratch [2][]float32) (_ float64, start int) {
+	vector, sum := scratch[0], scratch[1]
+	clear(sum)
+	best := float32(-1)
+	for size := headerBytes + len(query); len(chunks) >= size; chunks = chunks[size:] {
+		numbers := unsafe.Slice((*int8)(unsafe.Pointer(&chunks[headerBytes])), len(query))
+		i8.Dequantize(vector, numbers, math.Float32frombits(binary.LittleEndian.Uint32(chunks[4:])), 0)
+		f32.Add(sum, sum, vector)
+		if cosine := f32.DotProduct(query, vector); cosine > best {
+			best, start = cosine, int(binary.LittleEndian.Uint32(chunks))
+		}
 	}
-	numbers := func(chunk []byte) []int8 {
-		return unsafe.Slice((*int8)(unsafe.Pointer(&chunk[headerBytes])), len(chunk)-headerBytes)
-	}
-	return scale(a) * scale(b) * float64(i8.DotProduct(numbers(a), numbers(b)))
+	f32.Normalize(sum, sum)
+	return float64(best+f32.DotProduct(query, sum)) / 2, start
 }
 
-// nearest adds to candidates the records that are nearest in meaning to a query, each by its best chunk. Models differ in
-// the range of their cosines, so the nearest scores 1, and the last that is kept 0.
-func nearest(s archive.Snapshot, query []float32, candidates map[archive.Row]*candidate) error {
-	if query == nil {
-		return nil
-	}
+// nearest gives the records that are nearest in meaning to a query. Models differ in the range of their cosines, so the
+// nearest scores 1, and the first that is not kept 0.
+func nearest(s archive.Snapshot, query []float32) (found []*candidate, _ error) {
 	rows, err := nearestSketches(s, query)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	var found []*candidate
-	wanted := appendChunk(nil, 0, query)
+	scratch := [2][]float32{make([]float32, len(query)), make([]float32, len(query))}
 	err = s.Chunks(rows, func(row archive.Row, kind conversation.RecordKind, chunks []byte) {
-		c := newCandidate(row, kind)
-		for chunk := range slices.Chunk(chunks, len(wanted)) {
-			if len(chunk) == len(wanted) && cosine(wanted, chunk) > c.meaning {
-				c.meaning, c.nearest = cosine(wanted, chunk), int(binary.LittleEndian.Uint32(chunk))
-			}
+		if len(chunks)%(headerBytes+len(query)) != 0 { // an endpoint now serves another model under the same name
+			return
 		}
-		found = append(found, c)
+		c := newCandidate(row, kind)
+		if c.meaning, c.nearest = similarity(query, chunks, scratch); c.meaning > unrelated {
+			found = append(found, c)
+		}
 	})
 	if err != nil || len(found) == 0 {
-		return err
+		return nil, err
 	}
-	slices.SortFunc(found, func(a, b *candidate) int { return cmp.Compare(b.meaning, a.meaning) })
-	floor := unrelated
+	slices.SortFunc(found, func(a, b *candidate) int { return cmp.Or(cmp.Compare(b.meaning, a.meaning), cmp.Compare(b.row, a.row)) })
+	top, floor := found[0].meaning, unrelated
 	if len(found) > nearestKept {
-		floor = max(floor, found[nearestKept].meaning-0.01) // so that equal ones are not all lost
+		found, floor = found[:nearestKept], found[nearestKept].meaning-0.01 // so that equal ones still count
 	}
-	top := found[0].meaning
-	for _, c := range found[:min(len(found), nearestKept)] {
-		if c.meaning <= floor {
-			break
-		}
-		if candidates[c.row] == nil {
-			candidates[c.row] = c
-		}
-		candidates[c.row].meaning, candidates[c.row].nearest = (c.meaning-floor)/(top-floor), c.nearest
+	for _, c := range found {
+		c.meaning = (c.meaning - floor) / (top - floor)
 	}
-	return nil
+	return found, nil
 }
 
 // nearestSketches gives the rows of the sketches whose signs agree best with the query.

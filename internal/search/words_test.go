@@ -111,3 +111,16 @@ func TestPagesAgree(t *testing.T) {
 		assert.Equal(t, all[:limit], foundTexts(t, whole(a), Query{Text: archivetest.Words(30, 300, 100), Limit: limit}))
 	}
 }
+
+func TestAFilterReachesPastTheBudget(t *testing.T) {
+	a := archivetest.Open(t, t.TempDir())
+	records := []conversation.Record{said(conversation.AssistantRecord, "common")}
+	for i := range postingBudget + 100 {
+		records = append(records, said(conversation.UserRecord, fmt.Sprint("common ", i, " rare"[:5*min(1, i%100/99)])))
+	}
+	archivetest.Add(t, a, archive.Conversation{Session: "s", Project: "/p"}, records...)
+	hits, err := Run(t.Context(), Query{Text: "rare common", Kinds: []conversation.RecordKind{"assistant"}, Limit: 5}, a)
+	require.NoError(t, err)
+	require.Len(t, hits, 1)
+	assert.NotEmpty(t, hits[0].spellings, "by its words, not as a substring")
+}
