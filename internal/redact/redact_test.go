@@ -160,3 +160,9 @@ func TestText_MasksPlainWordsInINIAndNetrc(t *testing.T) {
 		assert.NotContains(t, redact.Text(text), "swordfish")
 	}
 }
+
+func TestText_GivesUpSafelyOnATextOfNames(t *testing.T) {
+	masked := redact.Text("A list: " + strings.Repeat("key\n", 200_000) + "password=trdywvygx")
+	assert.True(t, strings.HasPrefix(masked, "A list: key\n") && strings.HasSuffix(masked, "key\n"+redact.Mask))
+	assert.Less(t, len(masked), 500_000)
+}

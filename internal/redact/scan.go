@@ -19,10 +19,14 @@ func (s *scanner) add(secret span) bool {
 	return secret.end > secret.start
 }
 
+// A name takes as long as a kilobyte of other text. So that no text can stall a search, all is masked from where it has had
+// more names than these allow, which is about a second's work.
+const freeNames, bytesPerName = 100_000, 256
+
 // scan lists the secrets in original. They may overlap.
 func scan(original string) []span {
 	text, position := plain(original)
-	s := scanner{text: text}
+	s, named := scanner{text: text}, 0
 	for i := wordChars.find(text, 0); i < len(text); i = wordChars.find(text, max(i, s.masked)) {
 		start, recent, telling := i, uint(0), false
 		for ; i < len(text) && wordChars[text[i]]; i++ {
@@ -33,6 +37,9 @@ func scan(original string) []span {
 		short := i-start < minToken && !shapeChars[at(text, i)] && text[start] != '-' // as most words are
 		if word := (span{start, i}); (short || !s.add(s.shaped(word))) && telling {
 			s.named(word)
+			if named++; named > freeNames+i/bytesPerName {
+				s.add(span{start, len(text)})
+			}
 		}
 	}
 	for i, secret := range s.secrets {

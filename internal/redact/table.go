@@ -35,13 +35,15 @@ func (s *scanner) table(name span) (wide bool) {
 	}
 	s.tabled = header.end
 	for _, separator := range [...]string{"|", ",", ";", "\t", "  "} {
-		kinds, framed, ruled := columns(text, cells(text, header, separator)), strings.Contains(header.of(text), " | "), false
+		kinds, ruled := columns(text, cells(text, header, separator)), false
+		// Bars with no rule under them may be code, unless they close the line too.
+		doubtful := strings.Contains(header.of(text), " | ") && !(strings.HasSuffix(header.of(text), "|") && strings.HasPrefix(strings.TrimLeft(header.of(text), " \t+-0123456789:"), "|"))
 		for line := header; kinds != nil && line.end < len(text); s.tabled = line.end {
 			start := lineEnds.skip(text[:min(len(text), line.end+2)], line.end)
 			line = span{start, lineEnds.find(text, start)}
 			if row := cells(text, line, separator); rule.MatchString(within(line.of(text), 0)) {
 				ruled, wide = true, len(kinds) > 2
-			} else if (ruled || !framed) && (len(row) == len(kinds) || len(row) > 1 && (ruled || line.end == len(text))) {
+			} else if (ruled || !doubtful) && (len(row) == len(kinds) || len(row) > 1 && (ruled || line.end == len(text))) {
 				s.row(row, kinds)
 			} else {
 				break
