@@ -111,3 +111,14 @@ func TestSummariesOfOtherConversationsHoldNoSecret(t *testing.T) {
 		a.Close()
 	}
 }
+
+func TestASummaryHidesASecretWhoseNameItHasLost(t *testing.T) {
+	a := archivetest.Open(t, t.TempDir())
+	m := model{recall.Reader{Archives: []*archive.Archive{a}, Session: own.Session, Project: own.Project}, t, a}
+	table := archivetest.Call("shell", `{"command":"list-users"}`, "| user | password | state |\n| ann | trdywvygx | Error: locked |")
+	m.add(earlier, archivetest.Said("Who is locked?", "| name | password |\n| bob | qzhwkvmbd |")...)
+	seen := m.ask(recall.Request{ID: m.summary(earlier, archivetest.Said("Look again.")[0], table)}).Text
+	assert.Contains(t, seen, "ann")
+	assert.Contains(t, seen, "bob")
+	assert.NotRegexp(t, "trdywvygx|qzhwkvmbd", seen)
+}

@@ -95,8 +95,12 @@ func (r Reader) byID(ref conversation.Ref, request Request) (Reply, error) {
 			case ok:
 				return r.page(a, hit, request.Offset)
 			}
-			if summary, err := memory.Zoom(a, scope, ref); !errors.Is(err, archive.ErrAbsent) {
-				return Reply{Text: Halves(r.mask().Summary(summary))}, err
+			zoom := memory.ZoomRedacted
+			if scope.Session != "" {
+				zoom = memory.Zoom
+			}
+			if summary, err := zoom(a, scope, ref); !errors.Is(err, archive.ErrAbsent) {
+				return Reply{Text: Halves(summary)}, err
 			}
 		}
 	}
