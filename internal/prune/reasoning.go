@@ -22,8 +22,8 @@ const (
 )
 
 var (
-	// Either order of family and version, with any separator. A date is no minor version.
-	claudeVersion = regexp.MustCompile(`(?:claude|opus|sonnet|haiku|fable|mythos)[-_. ]?(\d{1,2})(?:[-_.](\d{1,2}))?(?:\D|$)`)
+	// Either order of family and version, with any separator. A date is no minor version, and a window such as 1m is none at all.
+	claudeVersion = regexp.MustCompile(`(?:claude|opus|sonnet|haiku|fable|mythos)[-_. ]?(\d{1,2})(?:[-_.](\d{1,2}))?(?:[^\dkm]|$)`)
 	otherFamily   = regexp.MustCompile(`gpt|codex|gemini|deepseek|kimi|glm|minimax|qwen|grok|mimo|nova|stral|llama`)
 
 	staleRefusal   = regexp.MustCompile(`(?i)invalid\W+signature\W+in\W+(redacted_)?thinking|bound to a different conversation`)

@@ -10,10 +10,10 @@ func TestBindingGoesByTheModelsName(t *testing.T) {
 	for want, ids := range map[Binding][]string{
 		AllBound: {"claude-opus-5-5", "anthropic/claude-fable-5.1", "us.anthropic.claude-haiku-5-5-20270101-v1:0", "claude-sonnet-6", "Claude-5.6-Opus", "opus5.5"},
 		Unbound: {
-			"claude-haiku-4-5-20251001", "claude-opus-5", "claude-sonnet-5-20260601", "claude-3-7-sonnet-latest", "claude-opus-4@20250514",
+			"claude-haiku-4-5-20251001", "claude-opus-5", "claude-opus-5-1m", "claude-sonnet-5-20260601", "claude-3-7-sonnet-latest", "claude-opus-4@20250514",
 			"gpt-6.2", "gemini-4-pro", "kimi-k3", "deepseek-v4",
 		},
-		SignedBound: {"~anthropic/claude-opus-latest", "smart", ""},
+		SignedBound: {"~anthropic/claude-opus-latest", "smart", "opus-1m", "claude-sonnet-64k", ""},
 	} {
 		for _, id := range ids {
 			assert.Equal(t, want, Model{ID: id}.Binding(), id)

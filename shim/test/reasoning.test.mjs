@@ -24,19 +24,44 @@ const isStale = ({ body }) => body.messages.some((message, i) => signatureOf(mes
 /** Takes the steps in order, and then replies. A refused request takes none. */
 const binding = (steps) => (request) => {
   if (isStale(request) || (steps[0] === REFUSAL && steps.shift())) return REFUSAL
+  if (request.kind === "compaction") return { text: "## Objective\n- Scripted summary." }
   return { ...(request.kind === "primary" && steps.shift() || { text: "Done." }), reasoning: "Which next?", signature: sign(request.body, Infinity) }
 }
 
 const hosts = {
   async OpenCode(t, settings) {
     const { model, serve } = await createOpenCode(t, settings)
-    const session = await (await serve()).createSession()
-    return { model, prompt: session.prompt, pruneNow: () => session.command("prune-now") }
+    let server = await serve()
+    let session = await server.createSession()
+    return {
+      model,
+      prompt: (text) => session.prompt(text),
+      pruneNow: () => session.command("prune-now"),
+      compact: () => session.compact(),
+      undo: (prompt) => session.undo(prompt),
+      fork: async (prompt) => (session = await session.fork(prompt)),
+      async restart() {
+        await server.stop()
+        server = await serve()
+        session = server.session(session.id)
+      },
+    }
   },
   async Pi(t, settings) {
-    const { model, start } = await createPi(t, settings)
-    const { prompt } = await start()
-    return { model, prompt, pruneNow: () => prompt("/prune-now") }
+    const { model, start } = await createPi(t, { ...settings, settings: { compaction: { keepRecentTokens: 6000 } } })
+    let pi = await start()
+    return {
+      model,
+      prompt: async (text) => (await pi.prompt(text), text),
+      pruneNow: () => pi.prompt("/prune-now"),
+      compact: () => pi.send("compact"),
+      undo: (prompt) => pi.tree(prompt),
+      fork: (prompt) => pi.fork(prompt),
+      async restart() {
+        await pi.stop()
+        pi = await start("--continue")
+      },
+    }
   },
 }
 
@@ -57,6 +82,29 @@ for (const [name, start] of Object.entries(hosts)) {
       assert.equal(model.requests().filter(isStale).length, 0)
       assert.equal(thoughts(model.requests()[5]), 5)
       assert.ok(model.requests().filter(isPruned).some((request) => thoughts(request) > 1), "what is thought after an edit stays")
+    })
+
+  for (const [memory, protocol] of [["auto", name === "Pi" ? "openai" : "openrouter"], ["always", "anthropic"]])
+    test(`${name} sends none after an undo, a restart, a fork or a compaction (${protocol}, memory: ${memory})`, async (t) => {
+      const [work, steps] = [reads(30), []]
+      const host = await start(t, { protocol, files: work.files, otherwise: binding(steps), options: { memory } })
+      async function turn(text, length = 2) {
+        steps.push(...work.steps.splice(0, length))
+        const prompt = await host.prompt(text)
+        assert.equal(host.model.requests().filter(isStale).length, 0, text)
+        assert.ok(thoughts(host.model.last()) >= length, text)
+        return prompt
+      }
+      await turn("Read the files.", 12)
+      await host.pruneNow()
+      await host.undo(await turn("After a prune."))
+      await turn("After an undo.")
+      await host.pruneNow()
+      await host.restart()
+      await host.fork(await turn("After a restart."))
+      await turn("After a fork.", 4)
+      await host.compact()
+      await turn("After a compaction.")
     })
 
   test(`after a refusal in ${name}, the next request succeeds`, async (t) => {

@@ -8,6 +8,7 @@ import { createSandbox, ROOT, run, tool, until, writeFiles } from "./sandbox.mjs
 
 const PROVIDERS = { openai: "@opencode/ai/providers/openai-compatible", anthropic: "@opencode/ai/providers/anthropic" }
 export const PROTOCOLS = Object.keys(PROVIDERS)
+PROVIDERS.openrouter = "@opencode/ai/providers/openrouter" // which differs from openai only in how it carries reasoning
 
 /**
  * Resolves to the sandbox with { model, cli, prompt, serve }. The plugin is this checkout, which runs
