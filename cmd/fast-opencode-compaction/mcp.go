@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,11 +11,12 @@ import (
 
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/importer"
+	"fast-opencode-compaction/internal/project"
 	"fast-opencode-compaction/internal/serve/mcp"
 )
 
 func newMCPCommand() *cobra.Command {
-	var project string
+	var folder string
 	var notesOnly bool
 	cmd := &cobra.Command{
 		Use:   "mcp",
@@ -24,7 +26,7 @@ folder. Nothing of another project is served, and secrets are removed.`,
 		Example: "  " + name + " mcp\n  " + name + " mcp --project ~/code/shop --notes-only",
 		Args:    takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			dir, err := filepath.Abs(project)
+			dir, err := filepath.Abs(folder)
 			if err != nil {
 				return err
 			}
@@ -32,11 +34,13 @@ folder. Nothing of another project is served, and secrets are removed.`,
 				return fmt.Errorf("--project: %w", err)
 			}
 			if !notesOnly { // a fault of the archive is for the first call to report
-				_ = archive.Opener(readArchive).With(func(a *archive.Archive) error { return importer.Locate(cmd.Context(), a) })
+				_ = archive.Opener(readArchive).With(func(a *archive.Archive) error {
+					return cmp.Or(importer.Locate(cmd.Context(), a), project.Pin(cmd.Context(), a))
+				})
 			}
 			read := func() (*archive.Archive, error) { return servedArchive(cmd.Context()) }
 			write := func() (*archive.Archive, error) {
-				if err := mayArchive(project); err != nil {
+				if err := mayArchive(folder); err != nil {
 					return nil, fmt.Errorf("nothing is saved: %w", err)
 				}
 				return openArchive()
@@ -48,7 +52,7 @@ folder. Nothing of another project is served, and secrets are removed.`,
 			return server.Run(cmd.Context(), &sdk.StdioTransport{})
 		},
 	}
-	cmd.Flags().StringVar(&project, "project", "", "serve the project in this `folder`, not the current one")
+	cmd.Flags().StringVar(&folder, "project", "", "serve the project in this `folder`, not the current one")
 	cmd.Flags().BoolVar(&notesOnly, "notes-only", false, "offer save_note alone, beside the plugin's recall tool")
 	cobra.CheckErr(cmd.MarkFlagDirname("project"))
 	return cmd

@@ -388,6 +388,17 @@ func TestFormat1OpensWhole(t *testing.T) {
 			m.note("store", "another zebrafish")
 			assert.Len(t, m.finds("store", "zebrafish"), 2)
 		})
+		for name, scripts := range map[string][2]string{"was there": {"repo blog", "mv blog old; repo blog"}, "was gone": {"", "sleep 1.1; repo blog"}} {
+			t.Run(way+" with no commits is not served to a later repository, if it "+name, func(t *testing.T) {
+				m := newMember(t, projecttest.New(t))
+				m.Run(scripts[0])
+				open(m, m.At("."))
+				m.do("search", "anything")
+				m.Run(scripts[1])
+				assert.Empty(t, m.finds("blog", "heron"))
+				assert.Equal(t, name == "was there", len(m.finds("old", "heron")) == 1)
+			})
+		}
 		t.Run(way+" is not served to another at its path", func(t *testing.T) {
 			m := newMember(t, projecttest.New(t))
 			m.Run("repo shop")
@@ -398,5 +409,22 @@ func TestFormat1OpensWhole(t *testing.T) {
 			open(m, m.At("."))
 			assert.Empty(t, m.finds("shop", "zebrafish"))
 		})
+	}
+}
+
+func TestForgetLeavesNoPathOrRemoteAndYetKeepsCommitsOut(t *testing.T) {
+	for _, scope := range []string{"--all", "--project=takeover"} {
+		m := newMember(t, projecttest.New(t))
+		m.Run("hosted zebrafish")
+		m.note("zebrafish", "a note")
+		m.do("import", "git", "--project", "zebrafish")
+		m.Run("mv zebrafish takeover")
+		m.do("forget", scope, "--yes")
+		assert.Empty(t, m.Run("grep -rlE 'zebrafish|takeover' '"+m.state+"' || true"), scope)
+
+		m.Run("mv takeover renamed; repo takeover")
+		assert.Contains(t, m.do("import", "git", "--project", "takeover"), "Imported 1 commit")
+		assert.Contains(t, m.do("import", "git", "--project", "renamed"), "were forgotten")
+		assert.Contains(t, m.do("import", "git", "--project", "renamed", "--include-forgotten"), "Imported 2 commits")
 	}
 }

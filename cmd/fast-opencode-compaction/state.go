@@ -13,6 +13,7 @@ import (
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/config"
 	"fast-opencode-compaction/internal/importer"
+	"fast-opencode-compaction/internal/project"
 	"fast-opencode-compaction/internal/tool/setup"
 )
 
@@ -41,7 +42,7 @@ func readArchive() (*archive.Archive, error) {
 func reading(run func(*cobra.Command, *archive.Archive, []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		return archive.Opener(readArchive).With(func(a *archive.Archive) error {
-			if err := followDeletions(cmd.Context(), a); err != nil {
+			if err := cmp.Or(project.Pin(cmd.Context(), a), followDeletions(cmd.Context(), a)); err != nil {
 				cmd.PrintErrf("%s: %v\n", name, err)
 			}
 			return run(cmd, a, args)

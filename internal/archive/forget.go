@@ -1,7 +1,6 @@
 package archive
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,6 +23,9 @@ func (a *Archive) Forget(ctx context.Context, scopes ...Scope) (count int, err e
 					err = a.remove(ctx, id, "[]")
 				}
 			}
+			if err == nil && scope.Session == "" {
+				err = a.Update(ctx, func(tx *Tx) error { return tx.dropProjects(scope.Project) })
+			}
 			if err != nil {
 				return err
 			}
@@ -39,7 +41,7 @@ func (a *Archive) markForgotten(ctx context.Context, scope Scope) (ids []ID, _ e
 		if ids, err = column[ID](tx.sql, "SELECT id "+inScope, scope.Session, scope.Project); err != nil {
 			return err
 		}
-		if err := tx.exec("INSERT INTO erasures VALUES (?, ?, ?)", time.Now().UnixNano(), scope.Session, scope.Project); err != nil {
+		if err := tx.exec("INSERT INTO erasures VALUES (?, ?, iif(? = '', '', ?))", time.Now().UnixNano(), scope.Session, scope.Project, digest(scope.Project)); err != nil {
 			return err
 		}
 		if err := tx.exec("INSERT OR IGNORE INTO forgotten SELECT session "+inScope, scope.Session, scope.Project); err != nil || scope != (Scope{}) {
@@ -65,18 +67,18 @@ CREATE INDEX erasures_in_order ON erasures (time);
 
 // Erasure is one call of Forget, in any process. It covers conversations that the archive never had, too.
 type Erasure struct {
-	Scope
-	Time int64 // Unix nanoseconds
+	session, project string // the latter as a digest; "" for any
+	Time             int64  // Unix nanoseconds
 }
 
 // Covers reports whether c is among what was to be forgotten.
 func (e Erasure) Covers(c Conversation) bool {
-	return cmp.Or(e.Session, c.Session) == c.Session && cmp.Or(e.Project, c.Project) == c.Project
+	return (e.session == "" || e.session == c.Session) && (e.project == "" || e.project == digest(c.Project))
 }
 
 // Erasures gives those after a time, oldest first.
 func (a *Archive) Erasures(after int64) ([]Erasure, error) {
-	return collect(a.reader, func(e *Erasure) []any { return []any{&e.Time, &e.Session, &e.Project} },
+	return collect(a.reader, func(e *Erasure) []any { return []any{&e.Time, &e.session, &e.project} },
 		"SELECT time, session, project FROM erasures WHERE time > ? ORDER BY time", after)
 }
 

@@ -70,6 +70,7 @@ func (a *Archive) ChangeProjects(ctx context.Context, change project.Change) err
 		for _, other := range change.Merged {
 			err = cmp.Or(err, tx.mergeProject(other, key))
 		}
+		err = cmp.Or(err, tx.inheritForgotten(change.Checkout))
 		for _, v := range change.Visits {
 			if err = cmp.Or(err, tx.visit(key, v.Path, v.Seen)); change.Left != "" {
 				err = cmp.Or(err, tx.takeAlong(change.Left, key, v.Path))

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -146,14 +147,21 @@ func (s *archives) usedMemory() *archive.Archive {
 		s.erasing.Lock()
 		defer s.erasing.Unlock()
 		erasures, _ := disk.Erasures(s.erased) // after a failure, the next call tries again
-		for _, erasure := range erasures {
-			if _, err := memory.Forget(context.Background(), erasure.Scope); err != nil {
-				break
-			}
-			s.erased = erasure.Time
+		if len(erasures) > 0 && erase(memory, erasures) == nil {
+			s.erased = erasures[len(erasures)-1].Time
 		}
 	}
 	return memory
+}
+
+func erase(memory *archive.Archive, erasures []archive.Erasure) error {
+	held, err := memory.Conversations()
+	for _, c := range held {
+		if err == nil && slices.ContainsFunc(erasures, func(e archive.Erasure) bool { return e.Covers(c) }) {
+			_, err = memory.Forget(context.Background(), archive.Scope{Session: c.Session})
+		}
+	}
+	return err
 }
 
 func (s *archives) holdsInMemory(session string) (found bool) {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"fast-opencode-compaction/internal/archive"
+	"fast-opencode-compaction/internal/project"
 	"fast-opencode-compaction/internal/search"
 )
 
@@ -28,6 +29,7 @@ type upkeep struct {
 func (u *upkeep) run() {
 	u.onDisk(u.locate)     // which also opens it before the first request needs it
 	u.onDisk(u.checkpoint) // for the reserve
+	u.onDisk(func(disk *archive.Archive) error { return project.Pin(u.ctx, disk) })
 	for rest := IdleAfter / 4; ; {
 		select {
 		case <-u.ctx.Done():

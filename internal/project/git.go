@@ -100,3 +100,10 @@ func (f Folder) commits(ctx context.Context, hashes []string) (found []commit) {
 func (f Folder) hasAny(ctx context.Context, hashes ...string) bool {
 	return len(f.commits(ctx, hashes)) > 0
 }
+
+// hasOlder reports whether any of the repository's commits was made by a time in Unix milliseconds.
+func (f Folder) hasOlder(ctx context.Context, hashes []string, time int64) bool {
+	hashes = slices.DeleteFunc(hashes, func(hash string) bool { return !hashPattern.MatchString(hash) })
+	output, _ := f.git(ctx, hashes, "rev-list", "--no-walk", "--ignore-missing", "--min-age="+strconv.FormatInt(time/1000, 10), "--stdin") // then it has none
+	return output != ""
+}

@@ -69,6 +69,21 @@ func Survey(ctx context.Context, s Store) error {
 	return cmp.Or(err, gather(ctx, s))
 }
 
+// Pin looks, once, at each path that is all that format 1 or a restore has said of a project. What is there now is that
+// project wherever it goes, and what comes later is not.
+func Pin(ctx context.Context, s Store) error {
+	all, err := s.Checkouts()
+	for _, c := range all {
+		if err == nil && c.Kind == Unknown && c.Commits == "" && c.Fingerprint == "" {
+			_, err = identify(ctx, s, Locate(c.Path), refresh, quickWalk)
+		}
+	}
+	if errors.Is(err, errUnwritten) {
+		return nil
+	}
+	return err
+}
+
 func identify(ctx context.Context, s Store, f Folder, mode Mode, walk int) (string, error) {
 	for {
 		all, err := s.Checkouts()
@@ -79,7 +94,7 @@ func identify(ctx context.Context, s Store, f Folder, mode Mode, walk int) (stri
 		if walk != quickWalk {
 			quick = ctx
 		}
-		change, news := look(quick, f, all, walk)
+		change, news := look(quick, s, f, all, walk)
 		cancel()
 		c := &change.Checkout
 		known := c.Project != "" || change.Left != ""
@@ -125,7 +140,7 @@ func own(ctx context.Context, all []Checkout, f Folder) int {
 
 // look compares a folder with the known checkouts. The change has no project if that is a new one. News is whether it says
 // more than that there are new commits.
-func look(ctx context.Context, f Folder, all []Checkout, walk int) (change Change, news bool) {
+func look(ctx context.Context, s Store, f Folder, all []Checkout, walk int) (change Change, news bool) {
 	var was Checkout
 	others := slices.Clone(all)
 	if i := own(ctx, all, f); i >= 0 {
@@ -140,6 +155,9 @@ func look(ctx context.Context, f Folder, all []Checkout, walk int) (change Chang
 	for _, other := range others {
 		switch relate(ctx, f, now, other, has) {
 		case sameCheckout:
+			if beganSince(ctx, s, f, now, other) {
+				continue
+			}
 			change.Replaced = append(change.Replaced, other.ID)
 			fallthrough
 		case sameProject:

@@ -66,6 +66,20 @@ func takesOver(f Folder, other Checkout, has func(...string) bool) bool {
 	return other.Commits == "" || has(other.hashes()...)
 }
 
+// beganSince reports whether a repository, which c describes, is all newer than the time at which a bare path was found empty.
+// One whose history is older may be that project, cloned again.
+func beganSince(ctx context.Context, s Store, f Folder, c, bare Checkout) bool {
+	if bare.Kind != Unknown || bare.Commits != "" || bare.Fingerprint == "" || f.Kind != Repository {
+		return false
+	}
+	visits, err := s.Visits()
+	i := slices.IndexFunc(visits, func(v Visit) bool { return v.Project == bare.Project && v.Path == bare.Path })
+	if i < 0 {
+		return err != nil
+	}
+	return f.NewerThan(visits[i].Seen) && !f.hasOlder(ctx, c.hashes(), visits[i].Seen)
+}
+
 // areClones takes a shared remote and shared history. Copies of a template have only the history, and anyone can name a remote.
 func areClones(ctx context.Context, c, other Checkout, has func(...string) bool) bool {
 	if !c.linked(other) && !c.sharesCommit(other) {
