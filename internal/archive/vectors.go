@@ -27,6 +27,9 @@ CREATE TABLE vectors (
 	chunks       BLOB NOT NULL
 );
 CREATE INDEX sketches ON vectors (conversation, kind, time, sketch);
+CREATE TRIGGER embed_unhidden AFTER UPDATE OF project ON conversations WHEN old.project = '' AND new.project != '' BEGIN
+	UPDATE embedder SET upto = min(upto, coalesce((SELECT min(id) - 1 FROM records WHERE conversation = new.id), upto));
+END;
 `
 
 // Embedder says what makes an archive's vectors. It is kept here and not among a project's options, since all projects
@@ -87,7 +90,8 @@ type Passage struct {
 }
 
 var unembedded = " FROM records WHERE id > (SELECT upto FROM embedder) AND kind IN (SELECT value FROM json_each('" + string(textutil.JSON(SpeechKinds)) + `'))
-	AND conversation NOT IN (SELECT conversation FROM origins WHERE hidden_from IS NOT NULL)`
+	AND conversation NOT IN (SELECT conversation FROM origins WHERE hidden_from IS NOT NULL)
+	AND NOT EXISTS (SELECT 1 FROM vectors WHERE record = records.id)`
 
 // Unembedded counts the records that wait for a vector, and their bytes, up to limit records.
 func (a *Archive) Unembedded(limit int) (records, bytes int, err error) {
@@ -112,6 +116,10 @@ func (a *Archive) Embed(ctx context.Context, e Embedder, batch int, fill func([]
 		defer lock.Unlock()
 	}
 	for {
+		from, err := only(column[Row](a.reader, "SELECT upto FROM embedder"))
+		if err != nil {
+			return err
+		}
 		passages, err := a.nextPassages(batch)
 		if now, nowErr := a.Embedder(); err != nil || nowErr != nil || len(passages) == 0 || now != e {
 			return cmp.Or(err, nowErr)
@@ -119,7 +127,7 @@ func (a *Archive) Embed(ctx context.Context, e Embedder, batch int, fill func([]
 		if err := fill(passages); err != nil {
 			return err
 		}
-		if err := a.Update(ctx, func(tx *Tx) error { return tx.storeVectors(e, passages) }); err != nil {
+		if err := a.Update(ctx, func(tx *Tx) error { return tx.storeVectors(e, from, passages) }); err != nil {
 			return err
 		}
 	}
@@ -137,8 +145,8 @@ func (a *Archive) nextPassages(batch int) (passages []Passage, _ error) {
 }
 
 // storeVectors passes over a record that has been removed meanwhile.
-func (tx *Tx) storeVectors(e Embedder, passages []Passage) error {
-	current, err := tx.change("UPDATE embedder SET upto = ? WHERE model = ? AND url = ?", passages[len(passages)-1].Row, e.Model, e.URL)
+func (tx *Tx) storeVectors(e Embedder, from Row, passages []Passage) error {
+	current, err := tx.change("UPDATE embedder SET upto = ? WHERE model = ? AND url = ? AND upto = ?", passages[len(passages)-1].Row, e.Model, e.URL, from)
 	for _, p := range passages {
 		if err == nil && current > 0 && len(p.Chunks) > 0 {
 			err = tx.exec("INSERT OR REPLACE INTO vectors SELECT id, conversation, kind, time, ?, ? FROM records WHERE id = ?", p.Sketch, p.Chunks, p.Row)

@@ -3,6 +3,7 @@ package search
 import (
 	"database/sql"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -161,4 +162,20 @@ func TestAnEndpointGetsNoSecretAndMayFail(t *testing.T) {
 	assert.Equal(t, []string{"a cat"}, foundTexts(t, whole(a), Query{Text: "cat", Notice: func(message string) { notices = append(notices, message) }}))
 	require.Len(t, notices, 1)
 	assert.Contains(t, notices[0], "by words alone: the embeddings endpoint at")
+}
+
+func TestAHiddenConversationIsEmbeddedOnceItIsBack(t *testing.T) {
+	dir := t.TempDir()
+	a := archivetest.Open(t, dir)
+	for _, session := range []string{"hidden", "later"} {
+		archivetest.Add(t, a, archive.Conversation{Session: session, Project: "/p"}, archivetest.Said(session)...)
+	}
+	require.NoError(t, a.Update(t.Context(), func(tx *archive.Tx) error { return errors.Join(tx.SetOrigin("hidden", "here"), tx.Hide("hidden")) }))
+	embedWith(t, a, local)
+	assert.Len(t, storedVectors(t, dir), 1)
+	require.NoError(t, a.Update(t.Context(), func(tx *archive.Tx) error { return tx.SetOrigin("hidden", "here") }))
+	embedded := 0
+	require.NoError(t, Embed(t.Context(), a, func(records int) { embedded += records }))
+	assert.Equal(t, 1, embedded)
+	assert.Len(t, storedVectors(t, dir), 2)
 }

@@ -195,10 +195,13 @@ func (b *batch) attend(text sequence) {
 			for k := range panels {
 				multiply(scores[k*lanes:][:lanes], flat(b.key.panel(text.first + k)[head:]), 1, lanes, b.query.panel(q)[head:][:headWidth])
 			}
-			softmax(scores[:len(text.tokens)], float32(1/math.Sqrt(headWidth)))
+			sums, mixed := exponentiate(scores, len(text.tokens), float32(1/math.Sqrt(headWidth))), b.mixed.panel(q)[head:][:headWidth]
 			for k := range panels {
 				shares := scores[k*lanes : min((k+1)*lanes, len(text.tokens))]
-				multiply(b.mixed.panel(q)[head:][:headWidth], flat(b.value.panel(text.first + k)[head:]), lanes, 1, shares)
+				multiply(mixed, flat(b.value.panel(text.first + k)[head:]), lanes, 1, shares)
+			}
+			for i := range mixed {
+				f32.Div(mixed[i][:], mixed[i][:], sums[:])
 			}
 		}
 	}

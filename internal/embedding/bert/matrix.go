@@ -89,33 +89,18 @@ func (m matrix) normalize(norm weights) {
 	}
 }
 
-// softmax works down each lane, on the scores times scale.
-func softmax(scores []row, scale float32) {
-	for lane := range lanes {
-		highest := scores[0][lane]
-		for i := range scores {
-			if scores[i][lane] > highest {
-				highest = scores[i][lane]
-			}
-		}
-		for i := range scores {
-			scores[i][lane] -= highest
-		}
-	}
-	const negligible = -40 // anything smaller leads to subnormal numbers, which are slow
-	all := flat(scores)
+// exponentiate is the first half of a softmax down each lane, of the first count scores times scale. It gives each lane's sum.
+// Scores are taken relative to the first, since finding the highest costs as much as all the rest.
+func exponentiate(scores []row, count int, scale float32) row {
+	const negligible, safe = -40, 80 // past which numbers turn subnormal and slow, or overflow
+	first, sums := [1]row{scores[0]}, [8]row{}
+	multiply(scores, []float32{-1}, 0, 0, first[:])
+	all := flat(scores[:count])
 	f32.Scale(all, all, scale)
-	f32.Clamp(all, all, negligible, 0)
+	f32.Clamp(all, all, negligible, safe)
 	f32.ExpInPlace(all)
-	for lane := range lanes {
-		var sum float32
-		for i := range scores {
-			sum += scores[i][lane]
-		}
-		for i, share := 0, 1/sum; i < len(scores); i++ {
-			scores[i][lane] *= share
-		}
-	}
+	multiply(sums[:], []float32{1}, 0, 0, scores[:count])
+	return sums[0]
 }
 
 // gelu is the usual approximation by tanh, written as x * sigmoid(ax + bx³).
