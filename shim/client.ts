@@ -6,6 +6,7 @@ import { type Host, Supervisor } from "./supervisor.ts"
 
 const START_MS = 1000
 const TOOL_MS = 30_000
+const REMEMBERED = 1000
 
 /** A conversation as the sidecar last saw it. */
 interface Held {
@@ -18,6 +19,7 @@ interface Held {
 export class Client {
   readonly #supervisor: Supervisor
   readonly #held = new Map<string, Held>() // the least recently used first
+  readonly #systems = new Map<string, string>() // each conversation's own system text, as last sent
 
   constructor(host: Host) {
     this.#supervisor = new Supervisor(host)
@@ -33,18 +35,26 @@ export class Client {
     await within(ms, this.#supervisor.sidecar()?.catch(() => {}))
   }
 
-  /** Gives the messages to send, unless they should go as they are, and any summary that answers a compaction. */
-  async prune<Message>(request: Request, messages: Message[]): Promise<{ messages?: Message[]; summary?: string }> {
+  /** The system text for a conversation that starts now, in a host that stores it. Empty if the sidecar cannot answer. */
+  async openingSystem(): Promise<string> {
+    const answer = this.#retried((sidecar) => sidecar.call<{ text: string }>("system", {})).catch(() => undefined)
+    return (await within(this.#supervisor.patience, answer))?.text ?? ""
+  }
+
+  /** Gives the messages to send, unless they should go as they are, the conversation's own system text, and any summary that answers a compaction. */
+  async prune<Message>(request: Request, messages: Message[]): Promise<{ messages?: Message[]; system?: string; summary?: string }> {
     const held = this.#held.get(request.session)
     const answer = this.#exchange(request, messages).catch((error) => this.#report(error))
+    const reply = await within(this.#supervisor.patience, answer)
+    const system = reply?.system ?? this.#systems.get(request.session) ?? ""
+    remember(this.#systems, request.session, system)
     try {
-      const reply = await within(this.#supervisor.patience, answer)
       const patches = reply?.patches ?? (held && stillValid(held, messages))
       // The empty place at the end is where an insertion after the last message goes.
-      return { messages: patches?.length ? patched([...messages, undefined as Message], patches) : undefined, summary: reply?.summary }
+      return { messages: patches?.length ? patched([...messages, undefined as Message], patches) : undefined, system, summary: reply?.summary }
     } catch (error) {
       this.#report(error)
-      return {}
+      return { system }
     }
   }
 
@@ -93,6 +103,7 @@ export class Client {
   /** Sends the messages after those that the sidecar holds. */
   #exchange(request: Request, current: unknown[]): Promise<Held["reply"]> {
     const now = Date.now()
+    const sent = this.#systems.get(request.session)
     return this.#retried(async (sidecar) => {
       if (!this.#supervisor.setup) throw new Failure("The plugin is turned off.")
       const held = this.#held.get(request.session)
@@ -105,10 +116,11 @@ export class Client {
         sizes.push(count.size)
       }
 
-      let reply = await sidecar.call<Reply>("request", { ...request, now, keep, revision: held?.reply.revision }, current.slice(keep))
-      if (reply.resend) reply = await sidecar.call<Reply>("request", { ...request, now }, current)
+      const system = keep > 0 && sent === held?.reply.system ? undefined : sent
+      let reply = await sidecar.call<Reply>("request", { ...request, now, keep, system, revision: held?.reply.revision }, current.slice(keep))
+      if (reply.resend) reply = await sidecar.call<Reply>("request", { ...request, now, system: sent }, current)
       this.#supervisor.healthy()
-      return this.#hold(request.session, { messages, sizes, reply: { ...reply, patches: reply.patches ?? held?.reply.patches ?? [] } })
+      return this.#hold(request.session, { messages, sizes, reply: { system: held?.reply.system, ...reply, patches: reply.patches ?? held?.reply.patches ?? [] } })
     })
   }
 
@@ -142,6 +154,12 @@ function stillValid(held: Held, messages: unknown[]): Patch[] {
   const changesBefore = [0]
   for (const [index, message] of held.messages.entries()) changesBefore.push(changesBefore[index]! + (same(message, messages[index]) ? 0 : 1))
   return held.reply.patches.filter(({ needs: [first, last] }) => changesBefore[first] === changesBefore[last + 1])
+}
+
+/** Sets something small for a conversation, and lets go of the one unused for longest. */
+export function remember<Value>(map: Map<string, Value>, session: string, value: Value): void {
+  map.delete(session)
+  if (map.set(session, value).size > REMEMBERED) map.delete(map.keys().next().value!)
 }
 
 /** Gives undefined if the promise takes longer. */

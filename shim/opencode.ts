@@ -40,7 +40,10 @@ interface Editor<Item> {
 export interface ServerContext {
   options?: { enabled?: unknown }
   location: { directory: string }
-  session: { hook<Event>(name: string, callback: (event: Event) => Promise<void>): Promise<unknown> }
+  session: {
+    hook<Event>(name: string, callback: (event: Event) => Promise<void>): Promise<unknown>
+    get(input: { sessionID: string }): Promise<{ fork?: { sessionID: string } }>
+  }
   model: { list(): Promise<{ data: ModelInfo[] }> }
   generate: Generator
   experimental?: { generate?: Generator }

@@ -6,10 +6,12 @@ import { DEADLINE_MS } from "./sidecar.ts"
 
 type Message = ContextEvent["messages"][number]
 
+const NOTES_SECTION = "pinned-notes"
+
 export default function extension(pi: ExtensionAPI): void {
   // Pi also loads extensions to list or install them, so nothing starts before a session does.
   let client: Client | undefined
-  let watched: string[] = [] // our tools, until the user has been told that one is off
+  let watched: string[] = [] // our tools for reading, until the user has been told that one is off
   const ended = new AbortController()
 
   pi.on("session_start", async (_event, ctx) => {
@@ -17,7 +19,7 @@ export default function extension(pi: ExtensionAPI): void {
       configuration: { host: "pi", directory: ctx.cwd, trusted: ctx.isProjectTrusted() },
       handlers: { generate: (params: Generate) => generate(pi, ctx, params, ended.signal) },
       register(setup) {
-        watched = setup.tools.map(({ name }) => name)
+        watched = setup.tools.filter(({ writes }) => !writes).map(({ name }) => name)
         register(pi, client!, setup)
       },
       show: (notice) => ended.signal.aborted || show(ctx, notice), // a context throws once its session is over
@@ -26,8 +28,10 @@ export default function extension(pi: ExtensionAPI): void {
   })
   pi.on("session_shutdown", () => (ended.abort(), client?.close()))
 
-  pi.on("before_agent_start", ({ systemPromptOptions }) => {
-    if (client?.system) systemPromptOptions.sections[NAME] = client.system
+  pi.on("before_agent_start", async ({ systemPromptOptions: { sections } }, ctx) => {
+    const notes = storedSection(ctx, NOTES_SECTION) ?? (await client?.openingSystem())
+    if (client?.system) sections[NAME] = client.system
+    if (notes) sections[NOTES_SECTION] = notes
   })
   // After an edit in `context`, Pi would fold each later change of prompt or tools into the first message, and lose the cache.
   pi.on("context_with_system", async ({ messages }, ctx) => {
@@ -54,6 +58,17 @@ export default function extension(pi: ExtensionAPI): void {
   })
   pi.on("agent_settled", ({ type }, ctx) => client?.event(type, locate(ctx)))
   pi.on("cache_warming_decision", ({ type, action }, ctx) => void client?.event(type, { ...locate(ctx), action, now: Date.now() }))
+}
+
+/** Pi stores its system text in the session, through forks and compactions. Undefined until the conversation has begun. */
+function storedSection(ctx: ExtensionContext, name: string): string | undefined {
+  let text: string | undefined
+  for (const message of ctx.sessionManager.buildSessionProjection().messages) {
+    const section = message.role === "system" && message.sections?.[name]
+    if (section) return section.slice(`<${name}>\n`.length, -`\n</${name}>`.length)
+    if (message.role === "assistant" || message.role === "compactionSummary") text = ""
+  }
+  return text
 }
 
 function locate({ sessionManager: manager }: ExtensionContext) {

@@ -27,7 +27,7 @@ export interface Limits {
 export interface Setup {
   enabled: boolean
   system?: string
-  tools: { name: string; description: string; input: object }[]
+  tools: { name: string; description: string; input: object; writes?: boolean }[]
   commands: { name: string; description: string }[]
   events: string[]
   limits: Limits
@@ -61,6 +61,7 @@ export interface Request {
   ephemeral?: boolean
   file?: string
   leaf?: string
+  forkedFrom?: string[]
 }
 
 export interface Patch {
@@ -76,6 +77,7 @@ export interface Reply {
   revision?: string
   patches?: Patch[]
   summary?: string
+  system?: string
 }
 
 /** A call from the sidecar, whose result is `{ text }`. */

@@ -1,10 +1,11 @@
 // The OpenCode plugin. It forwards hooks, tools, commands and events to the sidecar, and applies the edits that come back.
-import { Client, within } from "./client.ts"
+import { Client, remember, within } from "./client.ts"
 import { type ModelRef, Notices, type RequestEvent, type RetryEvent, type ServerContext, type Toast } from "./opencode.ts"
 import { type Generate, type Model, NAME, type Notice, type Request, type Setup } from "./protocol.ts"
 
 const HOOKS: Record<string, Request["hook"]> = { context: "step", compaction: "compaction", generate: "generate" }
-const MODEL_LIST_MS = 300
+const LOOKUP_MS = 300
+const [TOAST_LINES, TOAST_LENGTH] = [16, 1200]
 const [GLANCE_MS, READ_MS] = [3000, 12_000]
 
 export default { id: NAME, setup }
@@ -13,6 +14,7 @@ async function setup(ctx: ServerContext): Promise<(() => Promise<void>) | undefi
   if (ctx.options?.enabled === false) return undefined // before a binary is looked for, let alone built
   const toasts = toaster(ctx)
   const describe = modelDescriber(ctx)
+  const ancestors = ancestry(ctx)
   const client: Client = new Client({
     configuration: { host: "opencode", directory: ctx.location.directory, options: ctx.options },
     handlers: {
@@ -28,13 +30,13 @@ async function setup(ctx: ServerContext): Promise<(() => Promise<void>) | undefi
   async function prune(hook: Request["hook"], event: RequestEvent): Promise<void> {
     toasts.open()
     const overhead = event.system.reduce((size, part) => size + part.text.length, JSON.stringify(event.tools ?? {}).length)
-    const request = { session: event.sessionID, hook, agent: event.agent, model: await describe(event.model), overhead }
+    const request = { session: event.sessionID, hook, agent: event.agent, model: await describe(event.model), overhead, forkedFrom: await ancestors(event.sessionID) }
     // A generate request, such as one that warms the cache, ends with a prompt that is no part of the conversation.
     const length = event.messages.length - (hook === "generate" ? 1 : 0)
-    const { messages, summary } = await client.prune(request, event.messages.slice(0, length))
+    const { messages, system, summary } = await client.prune(request, event.messages.slice(0, length))
     if (messages) event.messages = [...messages, ...event.messages.slice(length)]
     if (summary) event.result = { summary }
-    if (client.system) event.system = [...event.system, { type: "text", text: client.system }]
+    for (const text of [client.system, system]) if (text) event.system = [...event.system, { type: "text", text }]
   }
 
   // A hook that throws fails the turn.
@@ -51,10 +53,10 @@ async function setup(ctx: ServerContext): Promise<(() => Promise<void>) | undefi
 
 async function register(ctx: ServerContext, client: Client, { tools, commands }: Setup, toast: (toast: Toast, now: boolean) => void): Promise<void> {
   await ctx.tool.transform((editor) => {
-    for (const tool of tools)
+    for (const { writes, ...tool } of tools)
       editor.add({
         ...tool,
-        options: { codemode: false, permission: "read" }, // under its own name, the explore agent would be denied it
+        options: { codemode: false, permission: writes ? "edit" : "read" }, // agents are granted and denied these two by name
         async execute(input, { sessionID }) {
           const { text, files } = await client.tool(sessionID, tool.name, input)
           const content = files ? [{ type: "text", text }, ...files.map((file) => ({ type: "file", ...file }))] : text
@@ -67,9 +69,15 @@ async function register(ctx: ServerContext, client: Client, { tools, commands }:
       editor.add({
         ...command,
         execute: async ({ sessionID, prompt }) =>
-          toast({ message: await client.command(sessionID, command.name, prompt?.text ?? ""), variant: "info", duration: READ_MS }, true),
+          toast({ message: fitToast(await client.command(sessionID, command.name, prompt?.text ?? "")), variant: "info", duration: READ_MS }, true),
       })
   })
+}
+
+/** A toast does not scroll, and nothing else in this host is hidden from the model. */
+function fitToast(text: string): string {
+  const shown = [...text].slice(0, TOAST_LENGTH).join("").split("\n", TOAST_LINES).join("\n")
+  return shown === text ? text : `${shown}\n… For the rest, run ${NAME} search, show or note list.`
 }
 
 async function forwardEvents(ctx: ServerContext, client: Client, signal: AbortSignal): Promise<void> {
@@ -88,13 +96,26 @@ function toaster(ctx: ServerContext) {
   return { open, send }
 }
 
+/** Gives the conversation of which one is a fork, and so on up. It asks the host once. */
+function ancestry(ctx: ServerContext): (session: string) => Promise<string[] | undefined> {
+  const known = new Map<string, string[] | undefined>()
+  async function walk(sessionID: string): Promise<string[]> {
+    const parent = (await ctx.session.get({ sessionID })).fork?.sessionID
+    return parent ? [parent, ...(await walk(parent).catch(() => []))] : [] // the parent may have been deleted
+  }
+  return async (session) => {
+    if (!known.has(session)) remember(known, session, await within(LOOKUP_MS, walk(session).catch(() => undefined)))
+    return known.get(session)
+  }
+}
+
 /** Picks limits and prices out of the host's record of a model, which also holds its key. */
 function modelDescriber(ctx: ServerContext): (ref: ModelRef) => Promise<Model> {
   const known = new Map<string, Model>()
   return async ({ providerID: provider, id }) => {
     const name = `${provider}/${id}`
     if (!known.has(name)) {
-      const list = await within(MODEL_LIST_MS, (async () => ctx.model.list())().catch(() => undefined))
+      const list = await within(LOOKUP_MS, (async () => ctx.model.list())().catch(() => undefined))
       const info = list?.data?.find((model) => model.providerID === provider && model.id === id)
       const tiers = (info?.cost ?? []).map(({ tier, input, output, cache }) => ({ inputTokensAbove: tier?.size, input, output, cacheRead: cache?.read, cacheWrite: cache?.write }))
       const prices = { ...tiers.find((tier) => !tier.inputTokensAbove), tiers }

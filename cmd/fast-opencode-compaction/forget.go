@@ -16,6 +16,8 @@ import (
 
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/config"
+	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/notes"
 	"fast-opencode-compaction/internal/telemetry"
 	"fast-opencode-compaction/internal/textutil"
 )
@@ -26,11 +28,13 @@ type forgetOptions struct {
 	dir      string // the state folder
 }
 
+var errOneThing = errors.New("name one thing to forget: a session id, a note's id, --project FOLDER or --all")
+
 func newForgetCommand() *cobra.Command {
 	var options forgetOptions
 	cmd := &cobra.Command{
-		Use:   "forget {SESSION | --project FOLDER | --all}",
-		Short: "Remove a conversation, a project or everything from the archive",
+		Use:   "forget {SESSION | NOTE_ID | --project FOLDER | --all}",
+		Short: "Remove a conversation, a note, a project or everything from the archive",
 		Long: `Remove conversations from the archive for good; import does not bring them back.
 A project's notes and commits go with it. The host's own history is not touched,
 so a conversation that you continue there is stored again. The exit status is 1
@@ -39,7 +43,12 @@ if the text may still be in the state folder; the message then says where.
 On a terminal the command asks first. Elsewhere, --project and --all need --yes.`,
 		Example: "  " + name + " forget ses_4f2a9c\n  " + name + " forget --project .\n  " + name + " forget --all --yes",
 		Args:    takes(0, 1),
-		RunE:    options.open,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if options.all && len(args) == 1 {
+				return errOneThing
+			}
+			return options.open(cmd, func(a *archive.Archive) error { return options.run(cmd, a, args) })
+		},
 	}
 	cmd.Flags().StringVar(&options.project, "project", "", "forget the project whose top is this `folder`, or that has this id")
 	cmd.Flags().BoolVar(&options.all, "all", false, "forget every project")
@@ -54,7 +63,7 @@ func (o *forgetOptions) scope(ctx context.Context, a *archive.Archive, args []st
 	wide := o.all || o.project != ""
 	switch {
 	case wide == (len(args) == 1), !wide && args[0] == "":
-		err = errors.New("name one thing to forget: a session id, --project FOLDER or --all")
+		err = errOneThing
 	case !wide:
 		scope.Session = args[0]
 	case !o.all:
@@ -66,7 +75,7 @@ func (o *forgetOptions) scope(ctx context.Context, a *archive.Archive, args []st
 }
 
 // open gets at the archive in whatever state it is, since a full disk and a damaged file are reasons to forget.
-func (o *forgetOptions) open(cmd *cobra.Command, args []string) (err error) {
+func (o *forgetOptions) open(cmd *cobra.Command, run func(*archive.Archive) error) (err error) {
 	if o.dir, err = config.StateDir(); err != nil {
 		return err
 	}
@@ -78,10 +87,10 @@ func (o *forgetOptions) open(cmd *cobra.Command, args []string) (err error) {
 	}
 	if err == nil {
 		defer a.Close()
-		err = o.run(cmd, a, args)
+		err = run(a)
 	}
 	switch full := archive.IsFull(err); {
-	case o.all && len(args) == 0 && (full || archive.IsCorrupt(err)):
+	case o.all && (full || archive.IsCorrupt(err)):
 		return o.discard(cmd, a)
 	case full:
 		return fmt.Errorf("%w; forgetting needs a few MB to work in, so free that much and run it again", err)
@@ -159,6 +168,14 @@ func (o *forgetOptions) run(cmd *cobra.Command, a *archive.Archive, args []strin
 	if err != nil {
 		return err
 	}
+	if id, err := conversation.ParseRef(strings.TrimPrefix(scope.Session, "id=")); err == nil && len(chosen) == 0 {
+		if projects, err := a.NoteProjects(id); err != nil || len(projects) > 0 {
+			for _, key := range projects { // the same text has the same id in each
+				err = cmp.Or(err, o.note(cmd, notes.Book{Archive: a, Project: key}, id.String()))
+			}
+			return err
+		}
+	}
 	traces, err := a.Traces(scope)
 	if err != nil {
 		return err
@@ -197,8 +214,35 @@ func (o *forgetOptions) run(cmd *cobra.Command, a *archive.Archive, args []strin
 	return errors.Join(err, o.checkSetAside(traces))
 }
 
+// note forgets the note that has an id or a name.
+func (o *forgetOptions) note(cmd *cobra.Command, book notes.Book, key string) error {
+	note, err := book.Find(key)
+	if errors.Is(err, notes.ErrUnknown) && book.Archive.ReadOnly() == nil { // an earlier run may have left work
+		return cmp.Or(explainStillRead(book.Archive.Erase(cmd.Context(), func() error { return nil })), err)
+	} else if err != nil {
+		return err
+	}
+	if err := o.confirm(cmd, fmt.Sprintf("the note %q", textutil.Line(note.Text, 60)), false); err != nil {
+		return err
+	}
+	err = book.Archive.Erase(cmd.Context(), func() error {
+		_, err := book.Remove(cmd.Context(), note.ID.String())
+		return err
+	})
+	if err := errors.Join(o.removeCopies(), explainStillRead(err)); err != nil {
+		return err
+	}
+	report, err := book.Removed(note)
+	fmt.Fprintln(cmd.OutOrStdout(), textutil.Printable(report))
+	return errors.Join(err, o.checkSetAside(archive.Traces{Texts: []string{note.ID.String()}}))
+}
+
 func forget(cmd *cobra.Command, a *archive.Archive, scopes ...archive.Scope) error {
 	_, err := a.Forget(cmd.Context(), scopes...)
+	return explainStillRead(err)
+}
+
+func explainStillRead(err error) error {
 	if errors.Is(err, archive.ErrStillRead) {
 		return fmt.Errorf("it is out of the archive, but its text is still on disk, because %w, as an export does; "+
 			"the text is overwritten when that ends, and running this again says whether it has been", err)

@@ -31,7 +31,7 @@ func newRootCommand() *cobra.Command {
 	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
 	root.AddCommand(
 		newArchiveCommand(), newDemoCommand(), newDoctorCommand(), newForgetCommand(), newHiddenCommand(), newHookCommand(), newImportCommand(),
-		newIndexCommand(), newInitCommand(), newInstallCommand(), newMCPCommand(), newProjectsCommand(), newPruneCommand(), newReplayCommand(),
+		newIndexCommand(), newInitCommand(), newInstallCommand(), newMCPCommand(), newNoteCommand(), newProjectsCommand(), newPruneCommand(), newReplayCommand(),
 		newSearchCommand(), newServeCommand(), newShowCommand(), newStatsCommand(), newUICommand(), newUninstallCommand(),
 	)
 	return root

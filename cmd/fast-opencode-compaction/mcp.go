@@ -21,8 +21,8 @@ func newMCPCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "mcp",
 		Short: "Serve a project's archive to an MCP client, on standard input and output",
-		Long: `Offer the tools search, get, zoom and save_note for the project in the working
-folder. Nothing of another project is served, and secrets are removed.`,
+		Long: `Offer the tools search, get, zoom, save_note and delete_note for the project in
+the working folder. Nothing of another project is served, and secrets are removed.`,
 		Example: "  " + name + " mcp\n  " + name + " mcp --project ~/code/shop --notes-only",
 		Args:    takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -53,7 +53,7 @@ folder. Nothing of another project is served, and secrets are removed.`,
 		},
 	}
 	cmd.Flags().StringVar(&folder, "project", "", "serve the project in this `folder`, not the current one")
-	cmd.Flags().BoolVar(&notesOnly, "notes-only", false, "offer save_note alone, beside the plugin's recall tool")
+	cmd.Flags().BoolVar(&notesOnly, "notes-only", false, "offer only the tools for notes, beside the plugin's recall tool")
 	cobra.CheckErr(cmd.MarkFlagDirname("project"))
 	return cmd
 }

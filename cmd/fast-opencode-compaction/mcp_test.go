@@ -63,7 +63,7 @@ func TestMCPServesOneProject(t *testing.T) {
 	id, summary := said[0].Ref.String(), roots[0].Ref.String()
 
 	client := startMCP(t, state, shop)
-	assert.ElementsMatch(t, []string{"search", "get", "zoom", "save_note"}, client.tools())
+	assert.ElementsMatch(t, []string{"search", "get", "zoom", "save_note", "delete_note"}, client.tools())
 	for _, text := range []string{client.call("search", "query", "where are invoices?"), client.call("get", "id", id), client.call("zoom", "id", summary)} {
 		assert.Contains(t, text, "id="+id)
 		assert.Contains(t, text, "postgres://app:[REDACTED]@db/shop")
@@ -72,7 +72,7 @@ func TestMCPServesOneProject(t *testing.T) {
 	assert.Contains(t, client.call("search", "query", 7), "error: ")
 
 	notes := startMCP(t, state, other, "--notes-only", "--project", shop)
-	assert.Equal(t, []string{"save_note"}, notes.tools())
+	assert.ElementsMatch(t, []string{"save_note", "delete_note"}, notes.tools())
 	note := strings.TrimSuffix(strings.TrimPrefix(notes.call("save_note", "text", "Deploys need the VPN."), "Saved as id="), ".")
 	assert.Contains(t, client.call("search", "query", "vpn"), "id="+note+" note")
 

@@ -387,6 +387,10 @@ func TestFormat1OpensWhole(t *testing.T) {
 			assert.Empty(t, m.finds("shop", "zebrafish"))
 			m.note("store", "another zebrafish")
 			assert.Len(t, m.finds("store", "zebrafish"), 2)
+			old := gjson.Get(m.do("note", "list", "--json", "--project", "store"), `#(text!="another zebrafish").id`).Str
+			m.do("note", "pin", "--project", "store", old)
+			assert.Contains(t, m.do("note", "edit", "--project", "store", old, "a gannet"), "pinned")
+			assert.Len(t, m.finds("store", "zebrafish"), 1)
 		})
 		for name, scripts := range map[string][2]string{"was there": {"repo blog", "mv blog old; repo blog"}, "was gone": {"", "sleep 1.1; repo blog"}} {
 			t.Run(way+" with no commits is not served to a later repository, if it "+name, func(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/archive/archivetest"
 	"fast-opencode-compaction/internal/memory"
-	"fast-opencode-compaction/internal/recall"
+	"fast-opencode-compaction/internal/notes"
 	"fast-opencode-compaction/internal/search"
 )
 
@@ -84,7 +84,7 @@ func TestEvictionSparesWhatANoteNames(t *testing.T) {
 	require.NoError(t, err)
 	roots, err := tree.Roots(5)
 	require.NoError(t, err)
-	_, err = recall.SaveNote(t.Context(), a, "/p", "见"+strings.ToUpper(records[5].Ref.String())+", and _"+roots[0].Ref.String()+"_.")
+	_, err = notes.Book{Archive: a, Project: "/p"}.Add(t.Context(), notes.Note{Name: "see", Text: "见" + strings.ToUpper(records[5].Ref.String()) + ", and _" + roots[0].Ref.String() + "_."})
 	require.NoError(t, err)
 
 	require.NoError(t, a.Update(t.Context(), func(tx *archive.Tx) error { return tx.SetOrigin("old", "there") }))

@@ -19,7 +19,7 @@ const exportFormat = "fast-opencode-compaction-archive"
 var exported = []struct{ name, order string }{
 	{"checkouts", "rowid"}, {"projects", "project"}, {"paths", "project, path"},
 	{"conversations", "rowid"}, {"records", "rowid"}, {"prunes", "rowid"}, {"requests", "rowid"},
-	{"nodes", "rowid"}, {"views", "rowid"}, {"summary_usage", "day"}, {"forgotten", "session"},
+	{"pins", "conversation, ref"}, {"nodes", "rowid"}, {"views", "rowid"}, {"summary_usage", "day"}, {"forgotten", "session"},
 }
 
 // exportLine is the opening line, a row, or the closing line. docs/archive.md describes them.

@@ -163,12 +163,13 @@ func (r *restorer) restore(version int, text []byte) error {
 	}
 }
 
-// addNote adds a note to those that its project has already. They share one conversation, and exist nowhere else.
+// addNote adds a note to those that its project has already, unless one of them has its name. They share one conversation,
+// and exist nowhere else.
 func (r *restorer) addNote(session string, row map[string]any, insert func(verb string) error) error {
 	var id, seq int64
 	var present bool
-	err := r.tx.sql.QueryRow(`SELECT conversations.id, coalesce(max(seq), 0) + 1, total(ref = ?) > 0
-		FROM conversations LEFT JOIN records ON conversations.id = conversation WHERE session = ?`, row["ref"], session).Scan(&id, &seq, &present)
+	err := r.tx.sql.QueryRow(`SELECT conversations.id, coalesce(max(seq), 0) + 1, total(ref = ? OR input = nullif(?, '')) > 0
+		FROM conversations LEFT JOIN records ON conversations.id = conversation WHERE session = ?`, row["ref"], row["input"], session).Scan(&id, &seq, &present)
 	if err != nil || present {
 		return err
 	}

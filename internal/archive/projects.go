@@ -144,7 +144,8 @@ func (tx *Tx) joinConversations(from, into string) error {
 	if err := cmp.Or(err, tx.writeIndexes(repeated, true)); err != nil {
 		return err
 	}
-	_, err = tx.sql.Exec(`DELETE FROM records WHERE conversation = ?1; DELETE FROM conversations WHERE id = ?1;
+	_, err = tx.sql.Exec(`UPDATE OR IGNORE pins SET conversation = ?2 WHERE conversation = ?1;
+		DELETE FROM records WHERE conversation = ?1; DELETE FROM conversations WHERE id = ?1;
 		UPDATE vectors SET conversation = ?2 WHERE conversation = ?1;
 		UPDATE conversations SET stamp = '' WHERE id = ?2`, ids[0], ids[1])
 	return err

@@ -111,6 +111,9 @@ func (c *Conversation) Checkpoint() (int, string) {
 	return c.afterCheckpoint - 1, c.Messages[c.afterCheckpoint-1].Name()
 }
 
+// IsNew reports whether the model has yet to speak in the conversation.
+func (c *Conversation) IsNew() bool { return len(c.Steps) == 0 && c.afterCheckpoint == 0 }
+
 // BetweenTurns reports whether the request ends with something other than tool results in the user's role, so that the
 // model is not in the middle of its work.
 func (c *Conversation) BetweenTurns() bool {

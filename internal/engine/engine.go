@@ -35,6 +35,7 @@ type Moment struct {
 	Now      int64 // Unix milliseconds, by the host's clock
 	Model    prune.Model
 	Overhead int       // tokens of system text and tool definitions
+	System   *string   // the conversation's own system text as the host last sent it, if it says
 	Deadline time.Time // after which the engine waits for neither its store nor its endpoint
 }
 
@@ -76,10 +77,11 @@ func (e *Engine) Plan(c *conversation.Conversation, m Moment) Plan {
 	rewound := !c.Extends(e.seen)
 	e.conv, e.seen = c, c.Prefix(len(c.Messages))
 	e.planner.Update(c, e.view(m), e.binding(m.Model), rewound)
+	e.settleSystem(m.System)
 	e.checkReasoning(m)
 	e.learn()
 
-	moment := e.planner.Moment(e.state.Meter, m.Now, m.Model, m.Overhead)
+	moment := e.planner.Moment(e.state.Meter, m.Now, m.Model, m.Overhead+conversation.Tokens(len(e.state.System)))
 	e.countRefetches()
 	if m.Hook == StepHook {
 		e.step = moment

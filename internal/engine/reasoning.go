@@ -5,6 +5,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"fast-opencode-compaction/internal/notes"
 	"fast-opencode-compaction/internal/prune"
 	"fast-opencode-compaction/internal/recall"
 )
@@ -23,7 +24,7 @@ type Reasoning struct {
 }
 
 // ownText is what we add to every request. It changes when the plugin is installed or updated.
-var ownText = prune.Explanation + recall.ToolDescription + string(recall.ToolInput)
+var ownText = prune.Explanation + recall.ToolDescription + string(recall.ToolInput) + notes.ToolDescription + string(notes.ToolInput)
 
 func (e *Engine) binding(model prune.Model) prune.Binding {
 	if e.state.BindingModel == model.Name() {
@@ -36,7 +37,10 @@ func (e *Engine) binding(model prune.Model) prune.Binding {
 func (e *Engine) checkReasoning(m Moment) {
 	var basis uint64
 	if !e.Options.DryRun {
-		basis = xxhash.Sum64String(ownText+strings.Join(e.Options.ProtectTools, "\n")) ^ e.views.digest
+		basis = xxhash.Sum64String(ownText+strings.Join(e.Options.ProtectTools, "\n")+e.state.System) ^ e.views.digest
+		if !e.Options.Archive { // there is no note tool then
+			basis++
+		}
 	}
 	r := &e.state.Reasoning
 	// An undo can go back past an invalidation, but not past its cause.

@@ -30,6 +30,7 @@ type State struct {
 	prune.Meter
 	Edits uint64 `json:"edits,string"` // the digest of the last request's
 	Reasoning
+	System   string      `json:"system,omitempty"` // the conversation's own system text, which never changes
 	Tally    prune.Tally `json:"tally"`
 	Requests int         `json:"requests"` // to the endpoint
 	Saved    float64     `json:"saved"`    // dollars, estimated
@@ -60,7 +61,7 @@ func (e *Engine) load(c *conversation.Conversation) {
 	e.state, e.planner = state, prune.NewPlanner(e.Options, e.Judge, prunes)
 	if inherited { // the parent's cache serves the fork too, and its re-runs are in the totals already
 		e.planner.Update(c, nil, prune.Unbound, false)
-		e.state = State{Meter: state.Meter, Edits: state.Edits, Reasoning: state.Reasoning, Tally: e.planner.Tally()}
+		e.state = State{Meter: state.Meter, Edits: state.Edits, Reasoning: state.Reasoning, System: state.System, Tally: e.planner.Tally()}
 	}
 }
 

@@ -17,7 +17,10 @@ import (
 	"fast-opencode-compaction/internal/textutil"
 )
 
-const memoryUsage = `/memory status: what pruning has saved in this conversation
+const memoryUsage = `/memory add [--name NAME] [--pin] TEXT: save a note
+/memory list, edit ID TEXT, rm ID, pin ID, unpin ID: manage notes; a name does for an ID
+/memory export [--secrets] FILE, import [--pin] FILE: notes as Markdown
+/memory status: what pruning has saved in this conversation
 /memory search QUERY: search this project's conversations, notes and commits
 /memory zoom ID: an original, or a summary's two halves; with no id, the view that the model has
 A long answer ends with an offset=N to add for its next page.`
@@ -82,10 +85,13 @@ func (k *Keeper) Status(id string) string {
 	return strings.Join(lines, "\n")
 }
 
-// Memory answers the memory command, with what the model's recall tool would give.
+// Memory answers the memory command. Its searches give what the model's recall tool would.
 func (k *Keeper) Memory(id, arguments string) (string, error) {
 	words := memoryArguments.FindStringSubmatch(strings.TrimSpace(arguments))
 	verb, subject := words[1], words[2]
+	if _, ok := noteVerbs[verb]; ok {
+		return k.noteCommand(verb, strings.TrimSpace(strings.TrimSpace(arguments)[len(verb):]))
+	}
 	var request recall.Request
 	request.Offset, _ = strconv.Atoi(words[3]) // 0 when there is none
 	switch {

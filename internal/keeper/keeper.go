@@ -29,6 +29,10 @@ type Config struct {
 
 	// OptionsOf gives the options that hold for a host in a directory. Without it, no deletion is followed.
 	OptionsOf func(host, directory string) (config.Options, error)
+	// MayArchive gives an error if other options than these forbid storing a directory's notes. It may be nil.
+	MayArchive func(directory string) error
+	// HostKeepsSystem says that the host stores system text with a conversation, and so asks for it only once.
+	HostKeepsSystem bool
 	// Generate has one of the host's models, "provider/model", answer a prompt. It is nil where there is no host.
 	Generate func(ctx context.Context, model, prompt string) (string, error)
 }

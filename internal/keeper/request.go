@@ -29,6 +29,9 @@ type Request struct {
 	Ephemeral bool        `json:"ephemeral"` // the host stores nothing of it, so neither do we
 	File      string      `json:"file"`      // where the host keeps the conversation, if in a file of its own
 	Leaf      string      `json:"leaf"`      // the entry of that file at which this branch ends
+
+	ForkedFrom []string `json:"forkedFrom"` // the conversation of which this is a fork, and so on; nil if the host does not say
+	System     *string  `json:"system"`     // the conversation's own system text as last sent, if the sidecar may not know it
 }
 
 // Reply is the pruned request, as changes to the whole one.
@@ -37,6 +40,7 @@ type Reply struct {
 	Revision string               `json:"revision,omitempty"`
 	Patches  []conversation.Patch `json:"patches,omitzero"`  // nil when they are those of the request's revision
 	Summary  string               `json:"summary,omitempty"` // answers a compaction in place of the model
+	System   *string              `json:"system,omitempty"`  // the conversation's own system text; nil when it is that of the revision
 }
 
 // Request prunes one request, whose messages are the Keep that were kept and then these.
@@ -58,12 +62,20 @@ func (k *Keeper) Request(r Request, messages []conversation.Message) Reply {
 		known = false
 	}
 	l.store.follow(&l.conv, keep, origin{r.Agent, r.Ephemeral, source.Location{Session: r.Session, File: r.File, Leaf: r.Leaf}})
+	l.store.forkedFrom = r.ForkedFrom
 
+	before, started := l.engine.State()
 	plan := l.engine.Plan(&l.conv, engine.Moment{
-		Hook: r.Hook, Now: r.Now, Model: r.Model, Overhead: conversation.Tokens(r.Overhead), Deadline: arrived.Add(replyTime),
+		Hook: r.Hook, Now: r.Now, Model: r.Model, Overhead: conversation.Tokens(r.Overhead), System: r.System, Deadline: arrived.Add(replyTime),
 	})
 	l.revision = rand.Text()
 	reply := Reply{Revision: l.revision, Summary: plan.Summary}
+	if after, _ := l.engine.State(); !known || after.System != before.System {
+		reply.System = new(after.System)
+		if !started && after.System != "" && l.conv.IsNew() && r.Hook != engine.GenerateHook {
+			l.store.Commit(l.engine.Snapshot(r.Now), arrived.Add(replyTime)) // nothing else could tell a restart what it was
+		}
+	}
 	if plan.Changed || keep < held || !known {
 		reply.Patches = l.conv.Patches(k.Format, plan.Edits)
 	}

@@ -23,8 +23,9 @@ type store struct {
 
 	// Guarded by live.mu.
 	origin
-	unchanged int     // how many of the first messages are as they were at the last save
-	copiedAt  *string // the name of the checkpoint for which the host's copy has been read
+	forkedFrom []string // see Request
+	unchanged  int      // how many of the first messages are as they were at the last save
+	copiedAt   *string  // the name of the checkpoint for which the host's copy has been read
 
 	// Only the queue's jobs touch these.
 	disk, memory mirror
@@ -56,8 +57,8 @@ func (s *store) follow(c *conversation.Conversation, keep int, from origin) {
 	}
 }
 
-// Load implements engine.Store.
-func (s *store) Load(c *conversation.Conversation) (state engine.State, prunes []prune.Prune, inherited bool) {
+// load gives what is stored for the conversation, or else for the one that it seems to be a fork of.
+func (s *store) load(c *conversation.Conversation) (state engine.State, prunes []prune.Prune, inherited bool) {
 	var stored, held mirror
 	disk, err := s.archives.disk()
 	if err == nil && !s.ephemeral {

@@ -2,6 +2,7 @@ package recall
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -32,6 +33,8 @@ func Heading(record conversation.Record) string {
 	heading := "id=" + record.Ref.String() + " " + string(record.Kind)
 	if record.Kind == conversation.ToolRecord {
 		heading += " " + textutil.Line(record.Tool+" "+search.Subject(record), 120)
+	} else if record.Kind == conversation.NoteRecord && record.Input != "" {
+		heading += " " + strconv.Quote(record.NoteName())
 	}
 	return heading + when(", ", record.Time)
 }

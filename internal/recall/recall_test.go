@@ -15,6 +15,7 @@ import (
 	"fast-opencode-compaction/internal/archive/archivetest"
 	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/memory"
+	"fast-opencode-compaction/internal/notes"
 	"fast-opencode-compaction/internal/recall"
 )
 
@@ -166,7 +167,7 @@ func TestProjectSearchLeadsToOriginals(t *testing.T) {
 	m := newModel(t)
 	decision := "Some preamble.\nWe migrate invoices to Postgres for its row locks.\nMore."
 	id := m.add(earlier, archivetest.Said(decision, "locks row", "unrelated", "other", "more")...)
-	note, err := recall.SaveNote(t.Context(), m.a, "/p", "Deploys need the VPN.")
+	note, err := notes.Book{Archive: m.a, Project: "/p"}.Add(t.Context(), notes.Note{Name: "deploys", Text: "Deploys need the VPN."})
 	require.NoError(t, err)
 
 	assert.Contains(t, m.search("", "postgres"), "No match")
@@ -174,7 +175,7 @@ func TestProjectSearchLeadsToOriginals(t *testing.T) {
 	assert.Equal(t, want, m.search("project", "why the invoice migration?"))
 	assert.True(t, strings.HasPrefix(m.search("project", "row locks"), want), "the exact text comes before a shorter record")
 	assert.Equal(t, []string{decision}, m.pages(id))
-	assert.Contains(t, m.search("project", "vpn"), "id="+note.String()+" note")
+	assert.Contains(t, m.search("project", "vpn"), "id="+note.ID.String()+` note "deploys"`)
 }
 
 func TestSummaryOpensIntoItsHalves(t *testing.T) {
@@ -185,22 +186,6 @@ func TestSummaryOpensIntoItsHalves(t *testing.T) {
 	assert.Equal(t, "id="+id+" summary of 2 records, 1970-01-01T00:00:01Z to 1970-01-01T00:00:02Z. Its halves, the older first:\n"+
 		"id="+said[0].Hash().String()+" original, 1970-01-01T00:00:01Z\n  user: first\n"+
 		"id="+said[1].Hash().String()+" original, 1970-01-01T00:00:02Z\n  user: second\n", m.ask(recall.Request{ID: id}).Text)
-}
-
-func TestNotesAreKeptOnce(t *testing.T) {
-	m := newModel(t)
-	for text, valid := range map[string]bool{"a fact": true, " \n": false, strings.Repeat("x", 24_001): false} {
-		for range 2 {
-			_, err := recall.SaveNote(t.Context(), m.a, "/p", text)
-			assert.Equal(t, valid, err == nil)
-		}
-	}
-	_, err := m.a.Evict(t.Context(), 0)
-	require.NoError(t, err)
-	notes, err := m.a.Overviews(archive.Scope{Session: "notes:/p"})
-	require.NoError(t, err)
-	require.Len(t, notes, 1)
-	assert.Equal(t, 1, notes[0].Records)
 }
 
 // BenchmarkRecall uses calls of 1,000 tokens each.

@@ -109,7 +109,7 @@ func (q Query) first(hits []Hit) []Hit { return hits[:max(0, min(len(hits), q.Li
 
 // filter leaves out what recall or the MCP server returned: that is a copy, and a search for it would find the search.
 func (q Query) filter() archive.Filter {
-	return archive.Filter{Scope: q.Scope, Kinds: q.Kinds, Since: q.Since, Until: q.Until, SkipTools: []string{"recall", "*fast-opencode-compaction*"}}
+	return archive.Filter{Scope: q.Scope, Kinds: q.Kinds, Since: q.Since, Until: q.Until, SkipTools: []string{"recall", "note", "*save_note", "*fast-opencode-compaction*"}}
 }
 
 // visible applies the mask, and reports whether that changed what a search runs over.

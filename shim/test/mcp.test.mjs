@@ -38,7 +38,7 @@ test("Pi's client lists the tools, calls them, and is told of a mistake", async 
 
   const tools = await client.listTools()
   assert.deepEqual(Object.fromEntries(tools.map(({ name, annotations }) => [name, Boolean(annotations.readOnlyHint)])),
-    { get: true, save_note: false, search: true, zoom: true })
+    { delete_note: false, get: true, save_note: false, search: true, zoom: true })
   const id = idIn(await text("save_note", { text: NOTE }))
   assert.equal(idIn(await text("search", { query: '"vpn* -(' })), id)
   assert.ok((await text("get", { id })).endsWith(`\n${REDACTED}`))

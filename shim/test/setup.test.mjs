@@ -46,9 +46,8 @@ test("after init alone, the model answers from a conversation that was held with
   assert.match(text, /The `project-memory` skill says more/)
   assert.match(text, /before you investigate something that may already have been settled\./)
   assert.doesNotMatch(text, /:generated/)
-  const ours = body.tools.map((tool) => tool.function.name).filter((name) => name === "recall" || name.startsWith(NAME))
-  assert.equal(ours.length, 2, ours.join())
-  assert.match(ours.find((name) => name !== "recall"), /note/)
+  const ours = body.tools.map((tool) => tool.function.name).filter((name) => name === "recall" || name === "note" || name.startsWith(NAME))
+  assert.deepEqual(ours.sort(), [`${NAME}_delete_note`, `${NAME}_save_note`, "recall"])
 
   await t.test("commits are imported by init and by the hook", async () => {
     const finds = async (word) => (await command(host, "search", "--json", word)).stdout.includes(word)

@@ -35,25 +35,10 @@ type zoomInput struct {
 	ID string `json:"id"`
 }
 
-type noteInput struct {
-	Text string `json:"text"`
-}
-
 // NewServer gives a server that has yet to be connected.
 func NewServer(c Config) *sdk.Server {
 	server := sdk.NewServer(&sdk.Implementation{Name: c.Name, Version: c.Version}, nil)
-	addTool(server, c.Write, &sdk.Tool{
-		Name:        "save_note",
-		Description: "Save a decision or a fact that later conversations in this project should find by searching. Make it stand alone.",
-		Annotations: &sdk.ToolAnnotations{DestructiveHint: new(false), IdempotentHint: true, OpenWorldHint: new(false)},
-	}, func(ctx context.Context, a *archive.Archive, in noteInput) (string, error) {
-		key, err := project.Identify(ctx, a, c.Directory, project.Register)
-		if err != nil {
-			return "", err
-		}
-		ref, err := recall.SaveNote(ctx, a, key, in.Text)
-		return "Saved as id=" + ref.String() + ".", err
-	})
+	addNoteTools(server, c)
 	if c.NotesOnly {
 		return server
 	}

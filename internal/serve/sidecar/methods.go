@@ -11,6 +11,7 @@ import (
 	"fast-opencode-compaction/internal/format/opencode"
 	"fast-opencode-compaction/internal/format/pi"
 	"fast-opencode-compaction/internal/keeper"
+	"fast-opencode-compaction/internal/notes"
 	"fast-opencode-compaction/internal/prune"
 	"fast-opencode-compaction/internal/recall"
 	"fast-opencode-compaction/internal/textutil"
@@ -26,6 +27,8 @@ func (s *server) dispatch(call incoming) (any, error) {
 		return s.configure(call)
 	case "request":
 		return s.request(call)
+	case "system":
+		return textResult{s.keeper.System()}, nil
 	case "tool":
 		return s.tool(call)
 	case "command":
@@ -45,14 +48,13 @@ func (s *server) configure(call incoming) (any, error) {
 		host     conversation.Host
 		options  config.Options
 		messages []config.Problem
-		commands = []command{statusCommand, pruneCommand}
 	)
 	switch params.Host {
 	case "opencode":
 		host = opencode.Host{}
 		options, messages = config.Parse(params.Options, os.Getenv)
 	case "pi":
-		host, commands = pi.Host{}, append(commands, memoryCommand) // its answers are too long for OpenCode's toasts
+		host = pi.Host{}
 		options, messages = config.Load(pi.OptionFiles(params.Directory, params.Trusted), os.Getenv)
 	default:
 		return nil, fmt.Errorf("unknown host %q", params.Host)
@@ -70,10 +72,10 @@ func (s *server) configure(call incoming) (any, error) {
 	}
 	s.host, s.keeper = host, keeper.New(keeper.Config{
 		Options: options, Format: host, Host: params.Host, Directory: params.Directory, StateDir: dir,
-		Notify: notify, OptionsOf: installer.Options, Generate: s.generate,
+		Notify: notify, OptionsOf: installer.Options, MayArchive: installer.MayArchive, HostKeepsSystem: params.Host == "pi", Generate: s.generate,
 	})
 
-	result := setup{Enabled: true, Tools: []tool{}, Events: host.Events(), Commands: commands,
+	result := setup{Enabled: true, Tools: []tool{}, Events: host.Events(), Commands: []command{statusCommand, pruneCommand, memoryCommand},
 		Limits: limits{
 			RequestSize: MaxRequestBytes, Depth: MaxDepth,
 			Conversations: keeper.MaxConversations, HeldSize: heldSize, IdleMs: keeper.IdleAfter.Milliseconds(),
@@ -81,7 +83,10 @@ func (s *server) configure(call incoming) (any, error) {
 	}
 	if !options.DryRun {
 		result.System = prune.Explanation
-		result.Tools = []tool{{recall.ToolName, recall.ToolDescription, recall.ToolInput}}
+		result.Tools = []tool{{Name: recall.ToolName, Description: recall.ToolDescription, Input: recall.ToolInput}}
+		if options.Archive && (params.Host != "opencode" || !installer.RunsServer(params.Directory)) { // which has tools for notes
+			result.Tools = append(result.Tools, tool{Name: notes.ToolName, Description: notes.ToolDescription, Input: notes.ToolInput, Writes: true})
+		}
 	}
 	return result, nil
 }
@@ -104,17 +109,28 @@ func (s *server) request(call incoming) (any, error) {
 
 func (s *server) tool(call incoming) (any, error) {
 	var params toolParams
-	var request recall.Request
 	if err := call.decode(&params); err != nil {
 		return nil, err
 	}
-	if params.Name != recall.ToolName || params.Session == "" {
-		return nil, fmt.Errorf("no tool %q for session %q", params.Name, params.Session)
+	switch {
+	case params.Session == "":
+	case params.Name == recall.ToolName:
+		return runTool(params, func(request recall.Request) (any, error) { return s.keeper.Recall(params.Session, request) })
+	case params.Name == notes.ToolName:
+		return runTool(params, func(request notes.Request) (any, error) {
+			text, err := s.keeper.Note(request)
+			return textResult{text}, err
+		})
 	}
-	if err := json.Unmarshal(params.Input, &request); err != nil {
+	return nil, fmt.Errorf("no tool %q for session %q", params.Name, params.Session)
+}
+
+func runTool[Input any](params toolParams, run func(Input) (any, error)) (any, error) {
+	var input Input
+	if err := json.Unmarshal(params.Input, &input); err != nil {
 		return nil, fmt.Errorf("input of %s: %w", params.Name, err)
 	}
-	return s.keeper.Recall(params.Session, request)
+	return run(input)
 }
 
 func (s *server) event(call incoming) (any, error) {
@@ -128,7 +144,7 @@ func (s *server) event(call incoming) (any, error) {
 var (
 	statusCommand = command{"prune-status", "Show what pruning has saved in this conversation"}
 	pruneCommand  = command{"prune-now", "Prune old tool calls now"}
-	memoryCommand = command{"memory", "Look into the archive: status, search QUERY or zoom ID"}
+	memoryCommand = command{"memory", "Search the archive and manage notes: search, add, list, edit, rm, pin, help"}
 )
 
 func (s *server) command(call incoming) (any, error) {
@@ -148,5 +164,5 @@ func (s *server) command(call incoming) (any, error) {
 	default:
 		err = fmt.Errorf("unknown command %q", params.Name)
 	}
-	return commandResult{textutil.Printable(text)}, err
+	return textResult{textutil.Printable(text)}, err
 }

@@ -87,6 +87,7 @@ type tool struct {
 	Name        string          `json:"name"`
 	Description string          `json:"description"`
 	Input       json.RawMessage `json:"input"`
+	Writes      bool            `json:"writes,omitempty"` // so a read-only agent should not get it
 }
 
 type command struct {
@@ -115,7 +116,7 @@ type commandParams struct {
 	Now       int64  `json:"now"`
 }
 
-type commandResult struct {
+type textResult struct {
 	Text string `json:"text"`
 }
 

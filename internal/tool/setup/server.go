@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/tailscale/hujson"
@@ -36,7 +37,7 @@ func Executable() string {
 }
 
 // Server adds the MCP server, unless OpenCode already runs it here. It goes after Plugin: beside the plugin, whose recall
-// tool searches and reads, the server only saves notes.
+// tool searches and reads, the server has only the tools for notes.
 func (in *Installer) Server() (string, error) {
 	host, err := in.load()
 	if err != nil {
@@ -62,6 +63,12 @@ func (in *Installer) Server() (string, error) {
 		return d.add([]string{"mcp", "servers"}, Name, encode(entry))
 	})
 	return fmt.Sprintf("added to %s%s", s.show(path), note), err
+}
+
+// RunsServer reports whether OpenCode runs the MCP server in directory.
+func RunsServer(directory string) bool {
+	host, err := Load(directory)
+	return err == nil && slices.ContainsFunc(host.Servers, func(s Server) bool { return !s.Disabled })
 }
 
 // serverEntry gives an entry that starts whatever PATH OpenCode has.
