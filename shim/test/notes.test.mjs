@@ -18,7 +18,7 @@ const hosts = {
     const host = await createOpenCode(t, settings)
     let server = await host.serve()
     let session = await server.createSession()
-    const toasts = () => server.events.map(({ data }) => data).filter((data) => data?.variant === "info")
+    const toasts = () => server.events.map(({ data }) => data).filter((data) => data?.duration > 10_000) // a command's answer stays longer than a notice
     return {
       ...host,
       pid: () => server.pid,
