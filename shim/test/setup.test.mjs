@@ -47,7 +47,7 @@ test("after init alone, the model answers from a conversation that was held with
   assert.match(text, /before you investigate something that may already have been settled\./)
   assert.doesNotMatch(text, /:generated/)
   const ours = body.tools.map((tool) => tool.function.name).filter((name) => name === "recall" || name === "note" || name.startsWith(NAME))
-  assert.deepEqual(ours.sort(), [`${NAME}_delete_note`, `${NAME}_save_note`, "recall"])
+  assert.deepEqual(ours.toSorted(), [`${NAME}_delete_note`, `${NAME}_save_note`, "recall"])
 
   await t.test("commits are imported by init and by the hook", async () => {
     const finds = async (word) => (await command(host, "search", "--json", word)).stdout.includes(word)
