@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -152,8 +153,9 @@ func look(ctx context.Context, s Store, f Folder, all []Checkout, walk int) (cha
 	var projects []string
 	var moved []Checkout
 	has := commitsOf(ctx, f, others)
+	here, _ := os.Stat(f.Path) // nil is the same as no other
 	for _, other := range others {
-		switch relate(ctx, f, now, other, has) {
+		switch relate(ctx, f, here, now, other, has) {
 		case sameCheckout:
 			if beganSince(ctx, s, f, now, other) {
 				continue

@@ -3,6 +3,7 @@ package project
 import (
 	"cmp"
 	"context"
+	"math"
 	"slices"
 	"strings"
 )
@@ -13,11 +14,14 @@ func Place(ctx context.Context, s Store, dir string, ended int64, mode Mode) (st
 	if dir == "" {
 		return "", nil
 	}
+	f := Locate(dir)
+	if f.Kind != Unknown && ended == math.MaxInt64 { // no other project has been there since
+		return Identify(ctx, s, f.Tree, mode)
+	}
 	visits, err := s.Visits()
 	if err != nil {
 		return "", err
 	}
-	f := Locate(dir)
 	around := Locate(WorkTree(f.Tree))
 	if f.Kind == Unknown {
 		all, err := s.Checkouts()

@@ -2,6 +2,8 @@ package project
 
 import (
 	"context"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -36,9 +38,9 @@ func commitsOf(ctx context.Context, f Folder, checkouts []Checkout) func(hashes 
 }
 
 // relate says what another checkout is to the folder f, which c describes.
-func relate(ctx context.Context, f Folder, c, other Checkout, has func(...string) bool) relation {
+func relate(ctx context.Context, f Folder, here fs.FileInfo, c, other Checkout, has func(...string) bool) relation {
 	switch {
-	case takesOver(f, other, has):
+	case takesOver(f, here, other, has):
 		return sameCheckout
 	case f.Kind != Repository || c.Commits == "" || other.Commits == "":
 		return unrelated
@@ -55,8 +57,12 @@ func relate(ctx context.Context, f Folder, c, other Checkout, has func(...string
 
 // takesOver reports whether f is what a bare path stood for: it is there now, and has the commits, if any, that were imported
 // under it. A plain folder is taken over only through a link: a repository that was made around it is not its successor.
-func takesOver(f Folder, other Checkout, has func(...string) bool) bool {
+func takesOver(f Folder, here fs.FileInfo, other Checkout, has func(...string) bool) bool {
 	if other.Kind == Repository || f.Kind == Unknown {
+		return false
+	}
+	// This runs for every known folder, so it rules out most with one call.
+	if top, err := os.Stat(other.Path); err != nil || other.Kind == Plain && !os.SameFile(top, here) {
 		return false
 	}
 	there := Locate(other.Path)
