@@ -20,6 +20,7 @@ export class Client {
   readonly #supervisor: Supervisor
   readonly #held = new Map<string, Held>() // the least recently used first
   readonly #systems = new Map<string, string>() // each conversation's own system text, as last sent
+  readonly #missed = new Set<string>() // sessions whose last request went without its reply
 
   constructor(host: Host) {
     this.#supervisor = new Supervisor(host)
@@ -44,7 +45,7 @@ export class Client {
   /** Gives the messages to send, unless they should go as they are, the conversation's own system text, and any summary that answers a compaction. */
   async prune<Message>(request: Request, messages: Message[]): Promise<{ messages?: Message[]; system?: string; summary?: string }> {
     const held = this.#held.get(request.session)
-    const answer = this.#exchange(request, messages).catch((error) => this.#report(error))
+    const answer = this.#exchange({ ...request, missed: this.#missed.has(request.session) || undefined }, messages).catch((error) => this.#report(error))
     const reply = await within(this.#supervisor.patience, answer)
     const system = reply?.system ?? this.#systems.get(request.session) ?? ""
     remember(this.#systems, request.session, system)

@@ -62,6 +62,7 @@ export interface Request {
   file?: string
   leaf?: string
   forkedFrom?: string[]
+  missed?: boolean
 }
 
 export interface Patch {

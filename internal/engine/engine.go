@@ -32,6 +32,7 @@ const (
 // Moment is all that matters about a request besides its messages.
 type Moment struct {
 	Hook     string
+	Missed   bool  // the last request went without its plan, so the model may have seen another history
 	Now      int64 // Unix milliseconds, by the host's clock
 	Model    prune.Model
 	Overhead int       // tokens of system text and tool definitions

@@ -44,7 +44,7 @@ func (e *Engine) checkReasoning(m Moment) {
 	}
 	r := &e.state.Reasoning
 	// An undo can go back past an invalidation, but not past its cause.
-	invalid := r.Invalid || r.Basis != basis || e.planner.Invalidations() < r.Invalidations
+	invalid := r.Invalid || m.Missed || r.Basis != basis || e.planner.Invalidations() < r.Invalidations
 	invalid = invalid && e.planner.Invalidate(m.Now)
 	r.Basis, r.Invalid, r.Invalidations = basis, false, e.planner.Invalidations()
 	if invalid && m.Hook != GenerateHook {

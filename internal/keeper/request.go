@@ -26,6 +26,7 @@ type Request struct {
 	Overhead  int         `json:"overhead"` // characters of system text and tool definitions
 	Revision  string      `json:"revision"` // of the reply whose request shares the first Keep messages
 	Keep      int         `json:"keep"`
+	Missed    bool        `json:"missed"`    // the last request was sent without its reply
 	Ephemeral bool        `json:"ephemeral"` // the host stores nothing of it, so neither do we
 	File      string      `json:"file"`      // where the host keeps the conversation, if in a file of its own
 	Leaf      string      `json:"leaf"`      // the entry of that file at which this branch ends
@@ -66,7 +67,7 @@ func (k *Keeper) Request(r Request, messages []conversation.Message) Reply {
 
 	before, started := l.engine.State()
 	plan := l.engine.Plan(&l.conv, engine.Moment{
-		Hook: r.Hook, Now: r.Now, Model: r.Model, Overhead: conversation.Tokens(r.Overhead), System: r.System, Deadline: arrived.Add(replyTime),
+		Hook: r.Hook, Missed: r.Missed, Now: r.Now, Model: r.Model, Overhead: conversation.Tokens(r.Overhead), System: r.System, Deadline: arrived.Add(replyTime),
 	})
 	l.revision = rand.Text()
 	reply := Reply{Revision: l.revision, Summary: plan.Summary}

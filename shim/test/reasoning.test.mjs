@@ -1,10 +1,14 @@
 // Both real hosts, against a model that refuses reasoning which was written under another history, as Claude 5.1 does.
 import assert from "node:assert/strict"
 import { createHash } from "node:crypto"
+import { readFileSync, rmSync, writeFileSync } from "node:fs"
+import { join } from "node:path"
 import { test } from "node:test"
+import { wrapper } from "./harness/faults.mjs"
 import { isPruned, reads } from "./harness/model.mjs"
 import { createOpenCode, PROTOCOLS } from "./harness/opencode.mjs"
 import { createPi } from "./harness/pi.mjs"
+import { until } from "./harness/sandbox.mjs"
 
 const REFUSAL = { status: 400, error: { type: "invalid_request_error", message: "messages.1.content.0: Invalid `signature` in `thinking` block." } }
 const UNSIGNED = ["cache_control", "reasoning", "reasoning_content", "reasoning_details"]
@@ -86,19 +90,21 @@ for (const [name, start] of Object.entries(hosts)) {
 
   for (const [memory, protocol] of [["auto", name === "Pi" ? "openai" : "openrouter"], ["always", "anthropic"]])
     test(`${name} sends none after an undo, a restart, a fork or a compaction (${protocol}, memory: ${memory})`, async (t) => {
-      const [work, steps] = [reads(30), []]
-      const host = await start(t, { protocol, files: work.files, otherwise: binding(steps), options: { memory } })
+      const [work, steps] = [reads(40), []]
+      const host = await start(t, { protocol, files: work.files, otherwise: binding(steps), options: { memory }, context: 70_000 })
       async function turn(text, length = 2) {
         steps.push(...work.steps.splice(0, length))
+        const known = host.model.requests().length
         const prompt = await host.prompt(text)
         assert.equal(host.model.requests().filter(isStale).length, 0, text)
-        assert.ok(thoughts(host.model.last()) >= length, text)
+        assert.ok(host.model.requests().slice(known).some(thoughts), text)
         return prompt
       }
       await turn("Read the files.", 12)
       await host.pruneNow()
       await host.undo(await turn("After a prune."))
       await turn("After an undo.")
+      assert.ok(memory === "always" || isPruned(host.model.last()))
       await host.pruneNow()
       await host.restart()
       await host.fork(await turn("After a restart."))
@@ -115,3 +121,22 @@ for (const [name, start] of Object.entries(hosts)) {
     assert.deepEqual(model.requests().map(thoughts), [0, 1, 2, 3, 0])
   })
 }
+
+test("what is thought while the sidecar is away is not sent under a prune that the model did not see", async (t) => {
+  const work = reads(12)
+  const { binary, here } = wrapper(`[ -e "$here/broken" ] && exit 3\necho $$ >"$here/pid"; exec "$real" "$@"`)
+  const env = { FAST_OPENCODE_COMPACTION_BIN: binary }
+  const { model, start } = await createPi(t, { protocol: "anthropic", files: work.files, otherwise: binding(work.steps), env, context: 70_000 })
+  const { prompt } = await start()
+  await prompt("Read the files.")
+  assert.match(await prompt("/prune-now"), /Pruned/)
+  writeFileSync(join(here, "broken"), "")
+  process.kill(Number(readFileSync(join(here, "pid"), "utf8")), "SIGKILL")
+  await prompt("Go on.")
+  await prompt("And on.")
+  assert.ok(!isPruned(model.last()))
+
+  rmSync(join(here, "broken"))
+  await until("the sidecar to be back", async () => (await prompt("Again."), isPruned(model.last())), 15_000)
+  assert.equal(model.requests().filter(isStale).length, 0)
+})
