@@ -68,7 +68,7 @@ func (o *noteOptions) run(stores bool, action noteAction) func(*cobra.Command, [
 				return err
 			}
 			act := func(a *archive.Archive) error {
-				report, err := action(cmd, notes.Book{Archive: a, Project: p.Key}, args)
+				report, err := action(cmd, notes.Book{Archive: a, Project: p.Key, Tree: project.Locate(cmp.Or(o.project, ".")).Tree}, args)
 				if err == nil && report != "" {
 					_, err = fmt.Fprintln(cmd.OutOrStdout(), textutil.Printable(report))
 				}

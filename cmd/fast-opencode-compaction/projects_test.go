@@ -432,3 +432,15 @@ func TestForgetLeavesNoPathOrRemoteAndYetKeepsCommitsOut(t *testing.T) {
 		assert.Contains(t, m.do("import", "git", "--project", "renamed", "--include-forgotten"), "Imported 2 commits")
 	}
 }
+
+func TestACloneOfATemplateLeavesWithItsOwnNotes(t *testing.T) {
+	m := newMember(t, projecttest.New(t))
+	m.Run("hosted template; clone template copy")
+	m.note("template", "zebrafish of the template")
+	m.note("copy", "zebrafish of the shop")
+	m.do("note", "add", "--project", "copy", "--pin", "a pinned zebrafish")
+	m.Run("mv copy shop; origin shop example.com:me/shop")
+	assert.ElementsMatch(t, []string{"zebrafish of the shop", "a pinned zebrafish"}, m.finds("shop", "zebrafish"))
+	assert.Equal(t, []string{"zebrafish of the template"}, m.finds("template", "zebrafish"))
+	assert.Equal(t, "[true]", gjson.Get(m.do("note", "list", "--json", "--project", "shop"), "#(pinned==true)#.pinned").Raw)
+}

@@ -3,6 +3,7 @@ package archive
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"fast-opencode-compaction/internal/conversation"
@@ -14,12 +15,14 @@ CREATE TABLE pins (
 	ref          INTEGER NOT NULL,
 	PRIMARY KEY (conversation, ref)
 ) WITHOUT ROWID;
+CREATE TABLE note_places (record INTEGER PRIMARY KEY REFERENCES records ON DELETE CASCADE, tree TEXT NOT NULL);
 `
 
 // Note is a record of the kind note.
 type Note struct {
 	conversation.Record
 	Pinned bool
+	Tree   string // the work tree in which it is written, if known; only PutNote reads it
 }
 
 // Notes gives a project's notes, oldest first.
@@ -50,7 +53,20 @@ func (tx *Tx) PutNote(project string, note Note) error {
 	if note.Pinned {
 		pin = "INSERT OR IGNORE INTO pins VALUES (?, ?)"
 	}
-	return cmp.Or(tx.Append(id, note.Record), tx.exec(pin, id, int64(note.Ref)))
+	return cmp.Or(tx.Append(id, note.Record), tx.exec(pin, id, int64(note.Ref)),
+		tx.exec("INSERT OR IGNORE INTO note_places SELECT id, ? FROM records WHERE conversation = ? AND ref = ?", note.Tree, id, int64(note.Ref)))
+}
+
+// moveNotes gives another project the notes that were written in a work tree.
+func (tx *Tx) moveNotes(from, into, tree string) error {
+	refs, placeErr := column[int64](tx.sql, "SELECT ref FROM "+byConversation+" JOIN note_places ON record = records.id WHERE session = ? AND tree = ?", NotesPrefix+from, tree)
+	all, err := tx.Notes(from)
+	for _, note := range all {
+		if note.Tree = tree; slices.Contains(refs, int64(note.Ref)) {
+			err = cmp.Or(err, tx.RemoveNote(from, note.Ref), tx.PutNote(into, note))
+		}
+	}
+	return cmp.Or(placeErr, err)
 }
 
 // RemoveNote takes a note out of the archive and its searches. The next Erase, Forget or Evict overwrites its traces.

@@ -87,7 +87,7 @@ func (tx *Tx) takeAlong(from, into, path string) error {
 		UPDATE conversations SET project = ?2 WHERE project = ?1 AND `+there+`;
 		UPDATE origins SET hidden_from = ?2 FROM conversations WHERE conversation = id AND hidden_from = ?1 AND `+there,
 		from, into, path, string(filepath.Separator))
-	return err
+	return cmp.Or(err, tx.moveNotes(from, into, path))
 }
 
 func (tx *Tx) putCheckout(c project.Checkout) error {

@@ -36,7 +36,7 @@ func (k *Keeper) withNotes(stores bool, use func(context.Context, notes.Book) (s
 	ctx, cancel := context.WithTimeout(k.ctx, replyTime)
 	defer cancel()
 	defer k.wakeUpkeep() // which indexes what is new, and overwrites what has gone
-	return use(ctx, notes.Book{Archive: disk, Project: key})
+	return use(ctx, notes.Book{Archive: disk, Project: key, Tree: project.Locate(k.Directory).Tree})
 }
 
 // Note answers the model's note tool.

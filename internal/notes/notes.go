@@ -87,6 +87,7 @@ func (n Note) Label() string {
 type Book struct {
 	Archive *archive.Archive
 	Project string // its key
+	Tree    string // the work tree in use. Its notes go with it, should it become a project of its own
 	ByModel bool   // a model is at work, which can neither pin a note nor change a pinned one
 }
 
@@ -218,7 +219,7 @@ func (b Book) change(ctx context.Context, edit func([]Note) ([]Note, error)) err
 			if pinned, known := was[n.ID]; b.ByModel && n.Pinned && !pinned {
 				return errors.New("only the user can pin a note")
 			} else if !known || pinned != n.Pinned {
-				err = cmp.Or(err, tx.PutNote(b.Project, archive.Note{Record: n.record(), Pinned: n.Pinned}))
+				err = cmp.Or(err, tx.PutNote(b.Project, archive.Note{Record: n.record(), Pinned: n.Pinned, Tree: b.Tree}))
 			}
 		}
 		return err

@@ -172,7 +172,7 @@ func look(ctx context.Context, s Store, f Folder, all []Checkout, walk int) (cha
 		projects, change.Replaced = append(projects, moved[0].Project), append(change.Replaced, moved[0].ID)
 	}
 	if was.ID != 0 && !slices.Contains(projects, was.Project) && wentItsOwnWay(was, now, others) {
-		change.Left = was.Project
+		change.Left, change.Visits = was.Project, []Visit{{Path: was.Path}} // it may have been renamed too
 	} else if was.ID != 0 {
 		projects = append(projects, was.Project)
 	}

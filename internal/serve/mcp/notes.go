@@ -27,7 +27,7 @@ func addNoteTools(server *sdk.Server, c Config) {
 		if err != nil {
 			return "", err
 		}
-		return notes.Book{Archive: a, Project: key}.Answer(ctx, request)
+		return notes.Book{Archive: a, Project: key, Tree: project.Locate(c.Directory).Tree}.Answer(ctx, request)
 	}
 	hints := &sdk.ToolAnnotations{IdempotentHint: true, OpenWorldHint: new(false)}
 	addTool(server, c.Write, &sdk.Tool{Name: "save_note", Description: notes.ToolDescription, Annotations: hints},
