@@ -47,6 +47,8 @@ export class Client {
     const held = this.#held.get(request.session)
     const answer = this.#exchange({ ...request, missed: this.#missed.has(request.session) || undefined }, messages).catch((error) => this.#report(error))
     const reply = await within(this.#supervisor.patience, answer)
+    if (reply) this.#missed.delete(request.session)
+    else this.#missed.add(request.session)
     const system = reply?.system ?? this.#systems.get(request.session) ?? ""
     remember(this.#systems, request.session, system)
     try {

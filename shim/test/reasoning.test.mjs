@@ -1,7 +1,7 @@
 // Both real hosts, against a model that refuses reasoning which was written under another history, as Claude 5.1 does.
 import assert from "node:assert/strict"
 import { createHash } from "node:crypto"
-import { readFileSync, rmSync, writeFileSync } from "node:fs"
+import { existsSync } from "node:fs"
 import { join } from "node:path"
 import { test } from "node:test"
 import { wrapper } from "./harness/faults.mjs"
@@ -101,6 +101,7 @@ for (const [name, start] of Object.entries(hosts)) {
         return prompt
       }
       await turn("Read the files.", 12)
+      await turn("Two more.")
       await host.pruneNow()
       await host.undo(await turn("After a prune."))
       await turn("After an undo.")
@@ -122,21 +123,17 @@ for (const [name, start] of Object.entries(hosts)) {
   })
 }
 
-test("what is thought while the sidecar is away is not sent under a prune that the model did not see", async (t) => {
-  const work = reads(12)
-  const { binary, here } = wrapper(`[ -e "$here/broken" ] && exit 3\necho $$ >"$here/pid"; exec "$real" "$@"`)
+test("what is thought without a prune whose reply was lost is not sent under that prune", async (t) => {
+  const work = reads(26)
+  const { binary, here } = wrapper(`"$real" "$@" | while IFS= read -r line; do
+    case $line in *'"patches":[{'*) mkdir "$here/lost" 2>/dev/null && continue;; esac
+    printf '%s\\n' "$line"
+  done`)
   const env = { FAST_OPENCODE_COMPACTION_BIN: binary }
-  const { model, start } = await createPi(t, { protocol: "anthropic", files: work.files, otherwise: binding(work.steps), env, context: 70_000 })
+  const { model, start } = await createPi(t, { protocol: "anthropic", files: work.files, otherwise: binding(work.steps), env, context: 80_000 })
   const { prompt } = await start()
   await prompt("Read the files.")
-  assert.match(await prompt("/prune-now"), /Pruned/)
-  writeFileSync(join(here, "broken"), "")
-  process.kill(Number(readFileSync(join(here, "pid"), "utf8")), "SIGKILL")
-  await prompt("Go on.")
-  await prompt("And on.")
-  assert.ok(!isPruned(model.last()))
-
-  rmSync(join(here, "broken"))
-  await until("the sidecar to be back", async () => (await prompt("Again."), isPruned(model.last())), 15_000)
+  await until("a pruned request", async () => (await prompt("Go on."), isPruned(model.last())), 15_000)
+  assert.ok(existsSync(join(here, "lost")))
   assert.equal(model.requests().filter(isStale).length, 0)
 })
