@@ -5,6 +5,7 @@ import { type Generate, type Model, NAME, type Notice, type Request, type Setup 
 
 const HOOKS: Record<string, Request["hook"]> = { context: "step", compaction: "compaction", generate: "generate" }
 const LOOKUP_MS = 300
+const MAX_ANCESTORS = 32
 const [TOAST_LINES, TOAST_LENGTH] = [16, 1200]
 const [GLANCE_MS, READ_MS] = [3000, 12_000]
 
@@ -99,9 +100,10 @@ function toaster(ctx: ServerContext) {
 /** Gives the conversation of which one is a fork, and so on up. It asks the host once. */
 function ancestry(ctx: ServerContext): (session: string) => Promise<string[] | undefined> {
   const known = new Map<string, string[] | undefined>()
-  async function walk(sessionID: string): Promise<string[]> {
+  async function walk(sessionID: string, left = MAX_ANCESTORS): Promise<string[]> {
     const parent = (await ctx.session.get({ sessionID })).fork?.sessionID
-    return parent ? [parent, ...(await walk(parent).catch(() => []))] : [] // the parent may have been deleted
+    if (typeof parent !== "string" || left === 0) return []
+    return [parent, ...(await walk(parent, left - 1).catch(() => []))] // the parent may have been deleted
   }
   return async (session) => {
     if (!known.has(session)) remember(known, session, await within(LOOKUP_MS, walk(session).catch(() => undefined)))

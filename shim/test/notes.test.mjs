@@ -7,7 +7,7 @@ import { call, idIn, lastResult } from "./harness/model.mjs"
 import { createOpenCode } from "./harness/opencode.mjs"
 import { createPi } from "./harness/pi.mjs"
 import { run, until } from "./harness/sandbox.mjs"
-import { BINARY, sidecars } from "./harness/shim.mjs"
+import { BINARY, loadShim, sidecars } from "./harness/shim.mjs"
 
 const systemOf = ({ body }) => JSON.stringify([body.tools, body.messages.filter(({ role }) => role === "system" || role === "developer")])
 const toolsOf = ({ body }) => body.tools.map((tool) => tool.function.name)
@@ -150,4 +150,11 @@ test("OpenCode's read-only agent gets the pinned notes and recall, but cannot wr
   const request = host.model.last("subagent")
   assert.deepEqual(toolsOf(request).filter((name) => name === "recall" || name === "note"), ["recall"])
   assert.match(systemOf(request), /Use quokka/)
+})
+
+test("a host whose forks form a loop holds up no request", async (t) => {
+  const shim = await loadShim(t, { info: { fork: { sessionID: "ses_test" } } })
+  const messages = [{ id: "msg_1", role: "user", content: [{ type: "text", text: "Hello." }] }]
+  assert.deepEqual(await shim.send(messages), messages)
+  assert.deepEqual(shim.warnings(), [])
 })

@@ -10,7 +10,7 @@ export const BINARY = join(ROOT, "bin", NAME)
 export const MODEL = { providerID: "scripted", id: "model" }
 
 /** Resolves to the plugin as a host sees it. `t` is a test, at whose end it is closed. */
-export async function loadShim(t, { options = {}, state = temporaryFolder(), binary = BINARY, window = 2_000_000 } = {}) {
+export async function loadShim(t, { options = {}, state = temporaryFolder(), binary = BINARY, window = 2_000_000, info = {} } = {}) {
   for (const key of Object.keys(process.env)) if (key.endsWith("_API_KEY")) delete process.env[key]
   Object.assign(process.env, {
     FAST_OPENCODE_COMPACTION_STATE_DIR: state, FAST_OPENCODE_COMPACTION_BIN: binary, XDG_DATA_HOME: state, XDG_CACHE_HOME: temporaryFolder(),
@@ -22,7 +22,7 @@ export async function loadShim(t, { options = {}, state = temporaryFolder(), bin
   const close = await plugin.setup({
     options,
     location: { directory: state },
-    session: { hook: async (name, callback) => (hooks[name] = callback) },
+    session: { hook: async (name, callback) => (hooks[name] = callback), get: async () => info },
     model: { list: async () => ({ data: [{ ...MODEL, cost, limit: { context: window } }, { ...MODEL, id: "small", cost, limit: { context: 100_000 } }] }) },
     event: { async *subscribe({ signal }) { for await (const [event] of on(bus, "event", { signal })) yield event } },
     rpc: { register: async () => ({ events: { emit: async (_, toast) => toasts.push(toast) } }) },
