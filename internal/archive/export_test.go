@@ -101,10 +101,12 @@ func TestRestoreReadsAnExportBackExactly(t *testing.T) {
 func TestExportHasEveryTable(t *testing.T) {
 	dir := t.TempDir()
 	a, _ := varied(t, dir)
+	note := archive.Note{Record: conversation.NewNote("", "a note"), Pinned: true}
+	require.NoError(t, a.Update(t.Context(), func(tx *archive.Tx) error { return tx.PutNote("/p", note) }))
 	written := export(t, a)
 	var tables string
 	require.NoError(t, direct(t, dir).QueryRow("SELECT group_concat(name) FROM pragma_table_list WHERE type = 'table' AND name NOT LIKE 'sqlite%'").Scan(&tables))
-	local := []string{"indexed", "erasures", "origins", "unsplit", "embedder", "vectors"} // these describe one file or one machine
+	local := []string{"indexed", "erasures", "origins", "note_places", "unsplit", "embedder", "vectors"} // these describe one file or one machine
 	for table := range strings.SplitSeq(tables, ",") {
 		assert.Equal(t, !slices.Contains(local, table), strings.Contains(written, `{"table":"`+table+`"`), table)
 	}
