@@ -39,7 +39,7 @@ func (p *target) apply() (messages []string, err error) {
 		case patch.Op == InsertOp:
 			messages = append(messages, string(textutil.JSON(patch.Value)))
 		default:
-			if p.message, err = patch.rewrite(p.message); err != nil {
+			if p.message, err = patch.Rewrite(p.message); err != nil {
 				return nil, fmt.Errorf("message %d: %w", patch.Message, err)
 			}
 		}
@@ -50,7 +50,8 @@ func (p *target) apply() (messages []string, err error) {
 	return messages, nil
 }
 
-func (p Patch) rewrite(message string) (string, error) {
+// Rewrite applies a patch that has a path to one JSON object.
+func (p Patch) Rewrite(message string) (string, error) {
 	keys := make([]string, len(p.Path))
 	for i, key := range p.Path {
 		keys[i] = fmt.Sprint(key)

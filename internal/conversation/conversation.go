@@ -121,6 +121,16 @@ func (c *Conversation) BetweenTurns() bool {
 	return last.Role == User && !last.Holds(ToolResult)
 }
 
+// CacheSeconds gives the lifetime that the last cache mark asks for, or 0.
+func (c *Conversation) CacheSeconds() int {
+	for i := len(c.Messages) - 1; i >= 0; i-- {
+		if mark := c.Messages[i].Cache; mark.Field != "" {
+			return mark.Seconds()
+		}
+	}
+	return 0
+}
+
 // CallsBefore counts the calls whose results come before the message at index.
 func (c *Conversation) CallsBefore(index int) int {
 	return sort.Search(len(c.Calls), func(i int) bool { return c.Calls[i].Result.Message >= index })

@@ -32,7 +32,7 @@ type Patch struct {
 const (
 	SetOp    = "set"
 	AppendOp = "append" // to a string or an array
-	RemoveOp = "remove" // the message or, with a path, an item of an array
+	RemoveOp = "remove" // the message or, with a path, an item of an array or a field of an object
 	InsertOp = "insert"
 )
 
@@ -46,6 +46,12 @@ type Format interface {
 	PathOf(part *Part) []any
 	// UserMessage gives a message that holds text, in the host's shape.
 	UserMessage(text string) any
+}
+
+// Mender is a format whose requests go to the provider as they are, with no host to tidy up after an edit.
+type Mender interface {
+	// Mend is given a patch for each edit, and gives those to apply.
+	Mend(c *Conversation, edits []Edit, patches []Patch) []Patch
 }
 
 // Host is the format of an agent that also reports what happens between requests.
@@ -107,6 +113,9 @@ func (c *Conversation) Patches(format Format, edits []Edit) []Patch {
 			patches[i] = format.Rewrite(&c.Messages[edit.Message].Parts[edit.Part], edit)
 		}
 		patches[i].Message, patches[i].Needs = edit.Message, edit.Needs
+	}
+	if mender, ok := format.(Mender); ok {
+		return mender.Mend(c, edits, patches)
 	}
 	return patches
 }

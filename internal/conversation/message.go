@@ -5,6 +5,11 @@
 package conversation
 
 import (
+	"cmp"
+	"time"
+
+	"github.com/tidwall/gjson"
+
 	"iter"
 	"slices"
 	"strings"
@@ -30,6 +35,22 @@ type Message struct {
 	Checkpoint bool  // the summary that a host compaction left in place of the history
 	Fragment   bool  // one of several assistant messages in a row that together make a step, as in OpenAI's Responses
 	Parts      []Part
+	Cache      CacheMark // the last in it
+}
+
+// CacheMark is a field with which a caller asks for a prompt cache entry up to that place. Callers move their marks with each
+// request, so one is no part of a message's content. The zero value stands for none.
+type CacheMark struct {
+	Field, Value string // the latter in JSON
+}
+
+// Seconds gives how long the entry lasts, or 0 if the mark does not say.
+func (m CacheMark) Seconds() int {
+	if m.Field != "cache_control" {
+		return 0
+	}
+	ttl, _ := time.ParseDuration(gjson.Get(m.Value, "ttl").Str)
+	return int(cmp.Or(ttl, 5*time.Minute).Seconds())
 }
 
 // IsPrompt reports whether the user wrote the message. Some formats put tool results in the user's role too.
@@ -100,8 +121,9 @@ type Part struct {
 	Files  []File
 
 	// Where the part lives in its message. Only its format reads these, to write an edit.
-	Slot int    // its index in the message's own list of parts
-	Form string // which of the format's shapes it has
+	Slot  int       // its index in the message's own list of parts
+	Form  string    // which of the format's shapes it has
+	Cache CacheMark // the last within a result's content, which a stub must keep
 }
 
 // File is an image or another attachment.

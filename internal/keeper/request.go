@@ -1,6 +1,7 @@
 package keeper
 
 import (
+	"cmp"
 	"crypto/rand"
 	"time"
 
@@ -65,6 +66,7 @@ func (k *Keeper) Request(r Request, messages []conversation.Message) Reply {
 	l.store.follow(&l.conv, keep, origin{r.Agent, r.Ephemeral, source.Location{Session: r.Session, File: r.File, Leaf: r.Leaf}})
 	l.store.forkedFrom = r.ForkedFrom
 
+	r.Model.CacheSeconds = cmp.Or(l.conv.CacheSeconds(), r.Model.CacheSeconds)
 	before, started := l.engine.State()
 	plan := l.engine.Plan(&l.conv, engine.Moment{
 		Hook: r.Hook, Missed: r.Missed, Now: r.Now, Model: r.Model, Overhead: conversation.Tokens(r.Overhead), System: r.System, Deadline: arrived.Add(replyTime),
