@@ -104,7 +104,8 @@ func (a *Archive) weigh(size int64) ([]candidate, error) {
 			1000 + (SELECT total(octet_length(body)) FROM prunes WHERE conversation = c.id) AS fixed
 			FROM conversations AS c LEFT JOIN summed ON conversation = c.id)
 		SELECT id, session, CAST(ceil(?2 * (other + fixed) / (SELECT total(named + other + fixed) FROM weighed)) AS INTEGER)
-		FROM weighed WHERE NOT kept AND (other > 0 OR named = 0) ORDER BY used, id`, named, size)
+		FROM weighed WHERE NOT kept AND (other > 0 OR named = 0) AND id NOT IN (SELECT conversation FROM jobs WHERE `+unfinished+`)
+		ORDER BY used, id`, named, size)
 }
 
 // namedByNotes gives, as a JSON array, the ids that notes mention, with all that is under those of summaries.

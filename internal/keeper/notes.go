@@ -17,12 +17,9 @@ import (
 func (k *Keeper) withNotes(stores bool, use func(context.Context, notes.Book) (string, error)) (string, error) {
 	mode := project.Follow
 	if stores {
-		if mode = project.Register; !k.Options.Archive {
-			return "", errors.New(`nothing is saved: the options have "archive": false`)
-		} else if k.MayArchive != nil {
-			if err := k.MayArchive(k.Directory); err != nil {
-				return "", fmt.Errorf("nothing is saved: %w", err)
-			}
+		mode = project.Register
+		if err := k.mayStore(); err != nil {
+			return "", err
 		}
 	}
 	disk, err := k.archives.disk()
@@ -37,6 +34,19 @@ func (k *Keeper) withNotes(stores bool, use func(context.Context, notes.Book) (s
 	defer cancel()
 	defer k.wakeUpkeep() // which indexes what is new, and overwrites what has gone
 	return use(ctx, notes.Book{Archive: disk, Project: key, Tree: project.Locate(k.Directory).Tree})
+}
+
+// mayStore gives an error if the options forbid storing text.
+func (k *Keeper) mayStore() error {
+	if !k.Options.Archive {
+		return errors.New(`nothing is saved: the options have "archive": false`)
+	}
+	if k.MayArchive != nil {
+		if err := k.MayArchive(k.Directory); err != nil {
+			return fmt.Errorf("nothing is saved: %w", err)
+		}
+	}
+	return nil
 }
 
 // Note answers the model's note tool.
