@@ -10,7 +10,7 @@ TOOLS := node_modules/.bin
 INSTALLED := node_modules/.package-lock.json
 NODE_TEST := $(TOOLS)/node --test --test-concurrency=2 --test-reporter=spec
 
-# In Node's names, which shim/binary.ts looks for.
+# In Node's names, which shim/binary.js looks for.
 TARGETS := linux-x64 linux-arm64 darwin-x64 darwin-arm64 win32-x64 win32-arm64
 REMOTE := origin
 TAG = prebuilt-v$(VERSION)

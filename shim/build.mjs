@@ -1,5 +1,4 @@
-// The detached process that binary.ts starts in the package's root: build.mjs GO OUTPUT LOG.
-// Plain JavaScript, because Node does not strip types under node_modules.
+// The detached process that binary.js starts in the package's root: build.mjs GO OUTPUT LOG.
 import { spawn } from "node:child_process"
 import { once } from "node:events"
 import { renameSync, utimes, writeFileSync } from "node:fs"

@@ -1,8 +1,8 @@
 // The Pi extension. It forwards hooks, tools, commands and events to the sidecar, and applies the edits that come back.
 import type { ContextEvent, ExtensionAPI, ExtensionContext, SessionBeforeCompactEvent } from "@earendil-works/pi-coding-agent"
-import { Client } from "./client.ts"
+import { Client } from "./client.js"
 import { type Generate, NAME, type Notice, type Request, type Setup } from "./protocol.ts"
-import { DEADLINE_MS } from "./sidecar.ts"
+import { DEADLINE_MS } from "./sidecar.js"
 
 type Message = ContextEvent["messages"][number]
 

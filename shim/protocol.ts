@@ -1,7 +1,6 @@
 // The messages of PROTOCOL.md. internal/serve/sidecar/protocol.go has the same ones.
 
 export const NAME = "fast-opencode-compaction"
-export const PROTOCOL = 1
 
 export interface Line {
   id?: number
@@ -55,14 +54,16 @@ export interface Model {
 export interface Request {
   session: string
   hook: "step" | "compaction" | "generate"
-  model: Model
-  overhead: number
+  model: Partial<Model>
+  overhead?: number
   agent?: string
   ephemeral?: boolean
   file?: string
   leaf?: string
   forkedFrom?: string[]
   missed?: boolean
+  format?: string
+  head?: object
 }
 
 export interface Patch {
@@ -79,6 +80,7 @@ export interface Reply {
   patches?: Patch[]
   summary?: string
   system?: string
+  offer?: Patch[]
 }
 
 /** A call from the sidecar, whose result is `{ text }`. */

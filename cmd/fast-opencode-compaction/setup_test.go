@@ -31,7 +31,7 @@ func TestSetupScripts(t *testing.T) {
 			"snapshot":  shell(`cd "$WORK" && rm -rf copy && mkdir copy && cp -PRp home project copy`),
 			"unchanged": shell(`cd "$WORK" && diff -r copy/home home && diff -r copy/project project`),
 			// Makes a checkout with the binary in its bin folder.
-			"checkout": shell(`mkdir -p "$1/bin" "$1/shim" && cp "$(command -v ` + name + `)" "$1/bin" && : >"$1/shim/binary.ts" &&
+			"checkout": shell(`mkdir -p "$1/bin" "$1/shim" && cp "$(command -v ` + name + `)" "$1/bin" && : >"$1/shim/server.ts" &&
 				echo '{"name": "` + name + `", "version": "` + version + `"}' >"$1/package.json"`),
 			"offpath": func(ts *testscript.TestScript, _ bool, _ []string) { ts.Setenv("PATH", originalPath()) },
 		},

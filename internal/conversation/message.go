@@ -46,10 +46,10 @@ type CacheMark struct {
 
 // Seconds gives how long the entry lasts, or 0 if the mark does not say.
 func (m CacheMark) Seconds() int {
-	if m.Field != "cache_control" {
+	if m.Field == "" || m.Field == "prompt_cache_breakpoint" {
 		return 0
 	}
-	ttl, _ := time.ParseDuration(gjson.Get(m.Value, "ttl").Str)
+	ttl, _ := time.ParseDuration(gjson.Get(m.Value, "@dig:ttl|0").Str)
 	return int(cmp.Or(ttl, 5*time.Minute).Seconds())
 }
 

@@ -18,6 +18,9 @@ import (
 // The host keeps its own copy of each conversation. That has what no request shows: the messages' times, all that came
 // before a checkpoint, and a turn's last reply.
 
+// hasCopy reports whether the host is one whose copies can be read.
+func (s *shared) hasCopy() bool { return s.Host == transcript.OpenCode || s.Host == transcript.Pi }
+
 // copyEarlier stores the host's copy of a conversation that began, or was compacted, without the plugin. A view queues behind this.
 func (s *store) copyEarlier(c *conversation.Conversation) {
 	from, _ := c.Checkpoint()
@@ -41,7 +44,7 @@ func (s *store) copyEarlier(c *conversation.Conversation) {
 
 // copyLatest stores what the host has added since the last request.
 func (s *store) copyLatest(c *conversation.Conversation) {
-	if s.ephemeral || !s.Options.Archive {
+	if s.ephemeral || !s.Options.Archive || !s.hasCopy() {
 		return
 	}
 	at := s.location
@@ -104,6 +107,9 @@ func (s *store) contentArchive() *archive.Archive {
 
 // copyWhole reads all of a conversation. If mark is a checkpoint, a fork first inherits what its parent had before that.
 func (s *store) copyWhole(a *archive.Archive, at source.Location, mark *conversation.Record) error {
+	if !s.hasCopy() {
+		return transcript.ErrNotFound
+	}
 	if disk, err := s.archives.disk(); err == nil && disk != a {
 		if forgotten, _ := disk.IsForgotten(at.Session); forgotten {
 			return importer.ErrForgotten

@@ -33,6 +33,8 @@ type Config struct {
 	MayArchive func(directory string) error
 	// HostKeepsSystem says that the host stores system text with a conversation, and so asks for it only once.
 	HostKeepsSystem bool
+	// Isolated keeps a model's recall within its own conversation, for a host whose conversations are different people's.
+	Isolated bool
 	// Generate has one of the host's models, "provider/model", answer a prompt. It is nil where there is no host.
 	Generate func(ctx context.Context, model, prompt string) (string, error)
 }

@@ -39,6 +39,10 @@ func (k *Keeper) read(id string, request recall.Request) (recall.Reply, error) {
 		})
 	}
 	reader := recall.Reader{Session: id, Notice: k.searchNotice}
+	if k.Isolated {
+		reader.Archives, request.Scope = k.archives.all(), recall.ConversationScope
+		return reader.Recall(k.ctx, request)
+	}
 	if request.Query == "" { // most ids are the conversation's own, and need no look at the hosts' stores
 		reader.Archives = k.archives.all()
 		if reply, err := reader.Recall(k.ctx, request); err != nil || !reply.Missed {

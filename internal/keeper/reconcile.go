@@ -10,7 +10,7 @@ import (
 
 // track notes where the host stores the conversation. It runs in the queue.
 func (s *store) track(from origin) {
-	if disk, err := s.archives.disk(); err == nil && s.OptionsOf != nil && !from.ephemeral {
+	if disk, err := s.archives.disk(); err == nil && s.OptionsOf != nil && !from.ephemeral && s.hasCopy() {
 		s.archives.failed(disk, importer.Track(s.ctx, disk, s.Host, from.location, s.Options.KeepDeleted))
 	}
 }

@@ -34,6 +34,8 @@ type Request struct {
 
 	ForkedFrom []string `json:"forkedFrom"` // the conversation of which this is a fork, and so on; nil if the host does not say
 	System     *string  `json:"system"`     // the conversation's own system text as last sent, if the sidecar may not know it
+
+	Format conversation.Format `json:"-"` // of its messages, if not the keeper's
 }
 
 // Reply is the pruned request, as changes to the whole one.
@@ -43,6 +45,8 @@ type Reply struct {
 	Patches  []conversation.Patch `json:"patches,omitzero"`  // nil when they are those of the request's revision
 	Summary  string               `json:"summary,omitempty"` // answers a compaction in place of the model
 	System   *string              `json:"system,omitempty"`  // the conversation's own system text; nil when it is that of the revision
+
+	OwnSystem string `json:"-"` // the same, changed or not
 }
 
 // Request prunes one request, whose messages are the Keep that were kept and then these.
@@ -73,14 +77,15 @@ func (k *Keeper) Request(r Request, messages []conversation.Message) Reply {
 	})
 	l.revision = rand.Text()
 	reply := Reply{Revision: l.revision, Summary: plan.Summary}
-	if after, _ := l.engine.State(); !known || after.System != before.System {
+	after, _ := l.engine.State()
+	if reply.OwnSystem = after.System; !known || after.System != before.System {
 		reply.System = new(after.System)
 		if !started && after.System != "" && l.conv.IsNew() && r.Hook != engine.GenerateHook {
 			l.store.Commit(l.engine.Snapshot(r.Now), arrived.Add(replyTime)) // nothing else could tell a restart what it was
 		}
 	}
 	if plan.Changed || keep < held || !known {
-		reply.Patches = l.conv.Patches(k.Format, plan.Edits)
+		reply.Patches = l.conv.Patches(cmp.Or(r.Format, k.Format), plan.Edits)
 	}
 	return reply
 }

@@ -22,9 +22,9 @@ function createPackage(runtime = "node") {
   const home = join(folder, "home")
   writeFiles(root, {
     "go.mod": `module ${NAME}\n\ngo 1.26\n`, "go.sum": "", [MAIN]: program("one"), "internal/page.html": "",
-    "host.mjs": 'import { locate } from "./shim/binary.ts"\nconsole.log(JSON.stringify(locate()))\n',
+    "host.mjs": 'import { locate } from "./shim/binary.js"\nconsole.log(JSON.stringify(locate()))\n',
   })
-  for (const file of ["package.json", "shim/binary.ts", "shim/build.mjs"]) cpSync(join(ROOT, file), join(root, file))
+  for (const file of ["package.json", "shim/binary.js", "shim/build.mjs"]) cpSync(join(ROOT, file), join(root, file))
   const go = gatedGo()
   const locate = async (env) => JSON.parse((await run(tool(runtime), [join(root, "host.mjs")], { env: { HOME: home, ...go.env, ...env } })).stdout)
   const settled = (env) => until("the build to end", async () => {

@@ -1,12 +1,13 @@
 // Installs a copy of the working tree into the real OpenCode and Pi, in each way that docs/install.md gives.
 import assert from "node:assert/strict"
-import { appendFileSync, cpSync, existsSync, globSync, readFileSync, symlinkSync } from "node:fs"
+import { appendFileSync, globSync, readFileSync, symlinkSync } from "node:fs"
 import { join } from "node:path"
 import { test } from "node:test"
 import { pathToFileURL } from "node:url"
 import { isPruned, reads } from "./harness/model.mjs"
 import { createOpenCode } from "./harness/opencode.mjs"
 import { createPi } from "./harness/pi.mjs"
+import { createRepository, git, gitEnv, specOf } from "./harness/repository.mjs"
 import { NAME, ROOT, run, temporaryFolder, until, writeFiles } from "./harness/sandbox.mjs"
 import { gatedGo, pathWithoutGo } from "./harness/toolchain.mjs"
 
@@ -14,24 +15,6 @@ const { version } = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"))
 const TARGET = `${process.platform}-${process.arch}`
 const BUILD_TIMEOUT_MS = 180_000
 const { files, steps } = reads(40)
-
-// The user's git settings, such as signing and hooks, stay out.
-const gitEnv = { ...process.env, GIT_CONFIG_GLOBAL: "/dev/null" }
-const git = (cwd, ...args) => run("git", args, { cwd, env: gitEnv })
-const specOf = (repository) => `${NAME}@git+${pathToFileURL(repository)}`
-
-async function createRepository() {
-  const repository = temporaryFolder()
-  const { stdout } = await run("git", ["ls-files", "-z", "--cached", "--others", "--exclude-standard"], { cwd: ROOT })
-  for (const file of stdout.split("\0"))
-    if (file && existsSync(join(ROOT, file))) cpSync(join(ROOT, file), join(repository, file))
-  await git(repository, "init", "--quiet")
-  await git(repository, "config", "user.name", "test")
-  await git(repository, "config", "user.email", "test@example.com")
-  await git(repository, "add", "--all")
-  await git(repository, "commit", "--quiet", "--message", "Copy the working tree")
-  return repository
-}
 
 /** Reads the 40 files in a new session, and resolves to the provider's last request. */
 async function readAll(host, server) {

@@ -138,19 +138,10 @@ type function struct {
 	Input       json.RawMessage `json:"parameters"`
 }
 
-// Offer implements wire.API. Our text joins an opening system message, since some models' templates refuse a second one.
+// Offer implements wire.API.
 func (Format) Offer(request wire.Request, system string, tools []wire.Tool) []conversation.Patch {
 	patches := wire.OfferTools(request, "function.name", tools, func(t wire.Tool) any { return tool{"function", function(t)} })
-	if system == "" {
-		return patches
-	}
-	if len(request.Messages) > 0 {
-		if role := gjson.Get(request.Messages[0], "role").Str; role == "system" || role == "developer" {
-			theirs := wire.Result(gjson.Get(request.Messages[0], "content"), decodeBlock)
-			return append(patches, wire.Rewrite(&theirs, conversation.Edit{Note: "\n" + system}, "content"))
-		}
-	}
-	return append(patches, conversation.Patch{Op: conversation.InsertOp, Value: wire.Message{Role: "system", Content: system}})
+	return append(patches, wire.OfferSystemMessage(request, system)...)
 }
 
 // ReadUsage implements wire.API. A stream has usage only if the request's stream_options ask for it.

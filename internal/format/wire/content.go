@@ -35,6 +35,8 @@ func Read(value gjson.Result) Object {
 	value.ForEach(func(key, item gjson.Result) bool {
 		if (key.Str == "cache_control" || key.Str == "prompt_cache_breakpoint") && item.Type != gjson.Null {
 			object.Mark = conversation.CacheMark{Field: key.Str, Value: item.Raw}
+		} else if key.Str == "providerOptions" && item.Get("*.cache*").Exists() { // the AI SDK's, by provider
+			object.Mark = conversation.CacheMark{Field: key.Str, Value: item.Raw}
 		}
 		object.fields = append(object.fields, field{key.Str, item})
 		return true
@@ -122,12 +124,12 @@ func Result(content gjson.Result, other func(Object) conversation.Part) conversa
 // Rewrite puts an edit into the content at path, which Result has read. A string and a single block get the same text, since
 // callers turn one into the other to mark it. A note alone leaves the result's own bytes as they are.
 func Rewrite(result *conversation.Part, edit conversation.Edit, path ...any) conversation.Patch {
-	patch := conversation.Patch{Op: conversation.SetOp, Path: path, Value: edited(result, edit)}
+	patch := conversation.Patch{Op: conversation.SetOp, Path: path, Value: Edited(result, edit)}
 	switch {
 	case result.Form == listForm && edit.Stub == "":
 		patch.Op, patch.Value = conversation.AppendOp, TextBlock(edit.Note, conversation.CacheMark{})
 	case result.Form == listForm:
-		patch.Value = []any{TextBlock(edited(result, edit), result.Cache)}
+		patch.Value = []any{TextBlock(Edited(result, edit), result.Cache)}
 	case edit.Stub == "" && result.Text != "":
 		patch.Op, patch.Value = conversation.AppendOp, "\n"+edit.Note
 	}
@@ -142,11 +144,11 @@ func RewriteMarked(result *conversation.Part, edit conversation.Edit, mark conve
 	if result.Form == listForm && edit.Stub == "" {
 		return conversation.Patch{Op: conversation.AppendOp, Path: path, Value: TextBlock(edit.Note, mark)}
 	}
-	return conversation.Patch{Op: conversation.SetOp, Path: path, Value: []any{TextBlock(edited(result, edit), mark)}}
+	return conversation.Patch{Op: conversation.SetOp, Path: path, Value: []any{TextBlock(Edited(result, edit), mark)}}
 }
 
-// edited gives a result's text after an edit.
-func edited(result *conversation.Part, edit conversation.Edit) string {
+// Edited gives a result's text after an edit.
+func Edited(result *conversation.Part, edit conversation.Edit) string {
 	text := cmp.Or(edit.Stub, result.Text)
 	if text == "" || edit.Note == "" {
 		return text + edit.Note

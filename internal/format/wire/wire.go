@@ -49,6 +49,20 @@ func OfferTools(request Request, namePath string, tools []Tool, define func(Tool
 	return patches
 }
 
+// OfferSystemMessage adds system text where that is a message. It joins an opening one, since some models' templates refuse a second.
+func OfferSystemMessage(request Request, system string) []conversation.Patch {
+	if system == "" {
+		return nil
+	}
+	if len(request.Messages) > 0 {
+		if role := gjson.Get(request.Messages[0], "role").Str; role == "system" || role == "developer" {
+			theirs := Result(gjson.Get(request.Messages[0], "content"), Object.Opaque)
+			return []conversation.Patch{Rewrite(&theirs, conversation.Edit{Note: "\n" + system}, "content")}
+		}
+	}
+	return []conversation.Patch{{Op: conversation.InsertOp, Value: Message{Role: "system", Content: system}}}
+}
+
 // Refusal gives the error in a response or in one event of a stream, for [conversation.Event], or "". It gives all of it,
 // since a gateway nests the provider's message in its own.
 func Refusal(data string) string {

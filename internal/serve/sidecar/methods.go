@@ -31,9 +31,13 @@ func (s *server) dispatch(call incoming) (any, error) {
 		return textResult{s.keeper.System()}, nil
 	case "tool":
 		return s.tool(call)
-	case "command":
+	}
+	switch {
+	case s.host == nil:
+		return s.dispatchSDK(call)
+	case call.method == "command":
 		return s.command(call)
-	case "event":
+	case call.method == "event":
 		return s.event(call)
 	}
 	return nil, fmt.Errorf("unknown method %q", call.method)
@@ -56,6 +60,8 @@ func (s *server) configure(call incoming) (any, error) {
 	case "pi":
 		host = pi.Host{}
 		options, messages = config.Load(pi.OptionFiles(params.Directory, params.Trusted), os.Getenv)
+	case sdkHost:
+		options, messages = config.Parse(params.Options, os.Getenv)
 	default:
 		return nil, fmt.Errorf("unknown host %q", params.Host)
 	}
@@ -66,30 +72,37 @@ func (s *server) configure(call incoming) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	notify := func(notice keeper.Notice) { s.send(outgoing{Method: "notice", Params: notice}) }
 	for _, message := range messages {
-		notify(keeper.Notice{Message: message.String()})
+		s.notify(keeper.Notice{Message: message.String()})
 	}
 	s.host, s.keeper = host, keeper.New(keeper.Config{
 		Options: options, Format: host, Host: params.Host, Directory: params.Directory, StateDir: dir,
-		Notify: notify, OptionsOf: installer.Options, MayArchive: installer.MayArchive, HostKeepsSystem: params.Host == "pi", Generate: s.generate,
+		Notify: s.notify, OptionsOf: installer.Options, MayArchive: installer.MayArchive, HostKeepsSystem: params.Host == "pi", Generate: s.generate,
+		Isolated: host == nil && !params.Shared,
 	})
+	s.queue = s.keeper.NewQueue()
 
-	result := setup{Enabled: true, Tools: []tool{}, Events: host.Events(), Commands: []command{statusCommand, pruneCommand, memoryCommand},
+	result := setup{Enabled: true, Tools: []tool{}, Commands: []command{statusCommand, pruneCommand, memoryCommand},
 		Limits: limits{
 			RequestSize: MaxRequestBytes, Depth: MaxDepth,
 			Conversations: keeper.MaxConversations, HeldSize: heldSize, IdleMs: keeper.IdleAfter.Milliseconds(),
 		},
 	}
+	if host != nil {
+		result.Events = host.Events()
+	}
 	if !options.DryRun {
 		result.System = prune.Explanation
 		result.Tools = []tool{{Name: recall.ToolName, Description: recall.ToolDescription, Input: recall.ToolInput}}
-		if options.Archive && (params.Host != "opencode" || !installer.RunsServer(params.Directory)) { // which has tools for notes
+		if options.Archive && host != nil && (params.Host != "opencode" || !installer.RunsServer(params.Directory)) { // which has tools for notes
 			result.Tools = append(result.Tools, tool{Name: notes.ToolName, Description: notes.ToolDescription, Input: notes.ToolInput, Writes: true})
 		}
 	}
+	s.setup = result
 	return result, nil
 }
+
+func (s *server) notify(notice keeper.Notice) { s.send(outgoing{Method: "notice", Params: notice}) }
 
 func (s *server) request(call incoming) (any, error) {
 	var request keeper.Request
@@ -99,11 +112,18 @@ func (s *server) request(call incoming) (any, error) {
 	if request.Session == "" {
 		return nil, errors.New("a request needs a session")
 	}
+	format, err := s.formatOf(call)
+	if err != nil {
+		return nil, err
+	}
 	var messages []conversation.Message
 	for _, decoded := range call.batches {
 		messages = append(messages, decoded()...)
 	}
-	messages = append(messages, conversation.Decode(s.host, call.messages)...)
+	messages = append(messages, conversation.Decode(format, call.messages)...)
+	if s.host == nil {
+		return s.prepare(call, request, messages)
+	}
 	return s.keeper.Request(request, messages), nil
 }
 
@@ -115,7 +135,7 @@ func (s *server) tool(call incoming) (any, error) {
 	switch {
 	case params.Session == "":
 	case params.Name == recall.ToolName:
-		return runTool(params, func(request recall.Request) (any, error) { return s.keeper.Recall(params.Session, request) })
+		return runTool(params, func(request recall.Request) (any, error) { return s.keeper.Recall(s.session(params.Session), request) })
 	case params.Name == notes.ToolName:
 		return runTool(params, func(request notes.Request) (any, error) {
 			text, err := s.keeper.Note(request)

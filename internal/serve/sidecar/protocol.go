@@ -2,9 +2,13 @@
 package sidecar
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+
+	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/keeper"
 
 	"github.com/tidwall/gjson"
 )
@@ -45,6 +49,7 @@ type incoming struct {
 	method, failure          string
 	params, result, messages gjson.Result
 	batches                  []batch
+	ctx                      context.Context // ends when the shim aborts the call, or goes
 }
 
 func parse(line string) (incoming, error) {
@@ -69,8 +74,9 @@ func (in incoming) decode(params any) error {
 type configureParams struct {
 	Host      string          `json:"host"`
 	Directory string          `json:"directory"`
-	Options   json.RawMessage `json:"options"` // from OpenCode; Pi's are in files
+	Options   json.RawMessage `json:"options"` // Pi's are in files
 	Trusted   bool            `json:"trusted"` // whether Pi trusts the directory
+	Shared    bool            `json:"shared"`  // whether an application's conversations may recall each other
 }
 
 // setup is all that the shim registers with its host.
@@ -133,4 +139,30 @@ type eventParams struct {
 
 type eventResult struct {
 	Retry bool `json:"retry,omitempty"`
+}
+
+type abortParams struct {
+	ID int64 `json:"id"`
+}
+
+// prepared is the reply to an application's request.
+type prepared struct {
+	keeper.Reply
+	Offer []conversation.Patch `json:"offer,omitempty"`
+}
+
+type searchParams struct {
+	Query   string `json:"query"`
+	Session string `json:"session"`
+	Literal bool   `json:"literal"`
+	Limit   int    `json:"limit"`
+}
+
+type job struct {
+	Session string          `json:"session"`
+	ID      string          `json:"id"`
+	State   string          `json:"state"`
+	Input   json.RawMessage `json:"input,omitempty"`
+	Output  json.RawMessage `json:"output,omitempty"`
+	Error   string          `json:"error,omitempty"`
 }

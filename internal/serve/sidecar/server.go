@@ -17,14 +17,19 @@ import (
 
 	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/keeper"
+	"fast-opencode-compaction/internal/queue"
 )
 
 type server struct {
 	// Set by configure, which is handled before the next line is read.
 	keeper *keeper.Keeper
-	host   conversation.Host
+	host   conversation.Host // nil for an application
+	queue  *queue.Queue
+	setup  setup
 
-	calls sync.WaitGroup
+	calls  sync.WaitGroup
+	aborts sync.Map      // by id, what ends the context of each call from the shim
+	ended  chan struct{} // closed after those contexts, when the input ends
 
 	lastEvent chan struct{} // closed once it has been handled
 
@@ -37,10 +42,13 @@ type server struct {
 
 // Serve answers the shim until in ends, and then finishes what it has started.
 func Serve(in io.Reader, out io.Writer, version string) error {
-	s := &server{encoder: json.NewEncoder(out)}
+	s := &server{encoder: json.NewEncoder(out), ended: make(chan struct{})}
+	ctx, cancel := context.WithCancel(context.Background())
 	s.encoder.SetEscapeHTML(false)
 	s.send(outgoing{Method: "hello", Params: hello{Protocol, version}})
 	defer func() {
+		cancel()
+		close(s.ended)
 		s.calls.Wait()
 		if s.keeper != nil {
 			s.keeper.Close()
@@ -72,10 +80,14 @@ func Serve(in io.Reader, out io.Writer, version string) error {
 		case s.keeper == nil:
 			s.handle(call) // in order: what follows depends on it
 		case call.method == "messages":
-			batches = append(batches, s.decodeLater(call.messages))
+			batches = append(batches, s.decodeLater(call))
+		case call.method == "abort":
+			if abort, ok := s.aborts.Load(call.params.Get("id").Int()); ok {
+				abort.(context.CancelFunc)()
+			}
 		default:
 			call.batches, batches = batches, nil
-			s.start(call)
+			s.start(ctx, call)
 		}
 	}
 }
@@ -84,13 +96,18 @@ func Serve(in io.Reader, out io.Writer, version string) error {
 const eventWait = 50 * time.Millisecond
 
 // start handles a call in the background, after any earlier event: a request is planned by the usage that one reports.
-func (s *server) start(call incoming) {
+func (s *server) start(ctx context.Context, call incoming) {
+	var abort context.CancelFunc
+	call.ctx, abort = context.WithCancel(ctx)
+	s.aborts.Store(call.id, abort)
 	earlier, done := s.lastEvent, make(chan struct{})
-	if call.method == "event" {
+	if call.method == "event" || call.method == "response" {
 		s.lastEvent = done
 	}
 	s.calls.Go(func() {
 		defer close(done)
+		defer s.aborts.Delete(call.id)
+		defer abort()
 		if earlier != nil {
 			select {
 			case <-earlier:
@@ -104,10 +121,12 @@ func (s *server) start(call incoming) {
 // batch gives messages that were sent ahead of their request. It panics if their decoding did.
 type batch func() []conversation.Message
 
-func (s *server) decodeLater(raw gjson.Result) batch {
+func (s *server) decodeLater(call incoming) batch {
 	var decoding conc.WaitGroup
 	var messages []conversation.Message
-	decoding.Go(func() { messages = conversation.Decode(s.host, raw) })
+	if format, err := s.formatOf(call); err == nil { // or else the request fails in the same way
+		decoding.Go(func() { messages = conversation.Decode(format, call.messages) })
+	}
 	return func() []conversation.Message {
 		decoding.Wait()
 		return messages
@@ -147,19 +166,44 @@ func (s *server) generate(ctx context.Context, model, prompt string) (string, er
 
 // call asks the shim, and waits for its reply until ctx ends.
 func (s *server) call(ctx context.Context, method string, params any) (gjson.Result, error) {
+	id, replied := s.ask(method, params)
+	result, err := s.await(id, replied, ctx.Done())
+	if errors.Is(err, errNoReply) {
+		err = ctx.Err()
+	}
+	return result, err
+}
+
+// callToEnd is for work that must not overlap with what follows. When ctx ends it tells the shim, and goes on waiting.
+func (s *server) callToEnd(ctx context.Context, method string, params any) (gjson.Result, error) {
+	id, replied := s.ask(method, params)
+	defer context.AfterFunc(ctx, func() { s.send(outgoing{Method: "abort", Params: abortParams{id}}) })()
+	return s.await(id, replied, s.ended)
+}
+
+func (s *server) ask(method string, params any) (int64, chan incoming) {
 	id, replied := s.lastID.Add(1), make(chan incoming, 1)
 	s.waiting.Store(id, replied)
-	defer s.waiting.Delete(id)
 	s.send(outgoing{ID: id, Method: method, Params: params})
+	return id, replied
+}
+
+var errNoReply = errors.New("the shim did not reply")
+
+func (s *server) await(id int64, replied chan incoming, giveUp <-chan struct{}) (gjson.Result, error) {
+	var reply incoming
 	select {
-	case <-ctx.Done():
-		return gjson.Result{}, ctx.Err()
-	case reply := <-replied:
-		if reply.failure != "" {
-			return gjson.Result{}, errors.New(reply.failure)
+	case reply = <-replied:
+	case <-giveUp:
+		if _, waiting := s.waiting.LoadAndDelete(id); waiting {
+			return gjson.Result{}, errNoReply
 		}
-		return reply.result, nil
+		reply = <-replied
 	}
+	if reply.failure != "" {
+		return gjson.Result{}, errors.New(reply.failure)
+	}
+	return reply.result, nil
 }
 
 // deliver hands a reply to its call, unless that has given up.

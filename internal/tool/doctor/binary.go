@@ -51,7 +51,7 @@ func checkRuns(ctx context.Context, c check, path, root, fix string) {
 	}
 }
 
-// buildStatus is what shim/binary.ts found when it last looked for a package's build. Only the shim can say: the build
+// buildStatus is what shim/binary.js found when it last looked for a package's build. Only the shim can say: the build
 // depends on the source, and on the host's PATH.
 type buildStatus struct{ Root, Output, Log, Notice string }
 

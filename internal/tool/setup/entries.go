@@ -188,7 +188,7 @@ func isRegistryName(spec string) bool {
 
 // IsPackage reports whether dir is a checkout or a package of this program.
 func IsPackage(dir string) bool {
-	return packageName(dir) == Name && exists(filepath.Join(dir, "shim", "binary.ts"))
+	return packageName(dir) == Name && exists(filepath.Join(dir, "shim", "server.ts"))
 }
 
 func packageName(dir string) string {

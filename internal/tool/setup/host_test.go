@@ -60,7 +60,7 @@ func TestOptions(t *testing.T) {
 func TestIdentify(t *testing.T) {
 	root := sandbox(t)
 	write(t, filepath.Join(root, "ours", "package.json"), `{"name": "`+Name+`"}`)
-	write(t, filepath.Join(root, "ours", "shim", "binary.ts"), "")
+	write(t, filepath.Join(root, "ours", "shim", "server.ts"), "")
 	write(t, filepath.Join(root, "theirs", "package.json"), `{"name": "`+Name+`"}`)
 	for kind, specs := range map[Kind][]string{
 		Ours: {gitSpec, "git+ssh://git@example.com/a/NAME.git#prebuilt-v1", "github:a/NAME", "NAME@file:/a/b.tgz", "./ours", "file://" + root + "/ours/",

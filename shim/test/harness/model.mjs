@@ -1,4 +1,4 @@
-// A scripted language model that speaks streaming OpenAI chat completions and Anthropic messages.
+// A scripted language model that speaks OpenAI chat completions and Anthropic messages.
 import { sendJSON, serveJSON } from "./loopback.mjs"
 import { anthropic, checkPairing, openai } from "./protocols.mjs"
 
@@ -36,13 +36,15 @@ export async function startModel(t, { otherwise = ({ kind }) => ({ text: kind ==
     const next = steps[request.kind].shift() ?? otherwise
     const step = typeof next === "function" ? await next(request) : next
     if (step.status) return sendJSON(response, { status: step.status, body: { error: step.error } })
-    response.writeHead(200, { "content-type": "text/event-stream" })
-    protocol.reply((data) => response.write(serverSentEvent(data)), {
+    const reply = {
       ...step,
       calls: (step.calls ?? []).map((call) => ({ id: `call_${++callCount}`, ...call })),
       // Usage follows what was received, as a real provider's does: the host compacts on this number.
       usage: { input: Math.ceil(request.bytes / 4), output: 20, cacheRead: 0, cacheWrite: 0, ...step.usage },
-    })
+    }
+    if (!body.stream) return sendJSON(response, { body: protocol.whole(reply) })
+    response.writeHead(200, { "content-type": "text/event-stream" })
+    protocol.reply((data) => response.write(serverSentEvent(data)), reply)
     response.end()
   })
 

@@ -1,4 +1,4 @@
-// The two provider protocols: how each holds calls and results, and how each streams a reply.
+// The two provider protocols: how each holds calls and results, and how each gives a reply.
 
 const blocks = (message, type) => (Array.isArray(message.content) ? message.content.filter((block) => block.type === type) : [])
 const textOf = (content) => (Array.isArray(content) ? content.map((block) => block.text ?? "").join("") : (content ?? ""))
@@ -21,6 +21,13 @@ export const openai = {
     } })
     send("[DONE]")
   },
+  whole: ({ reasoning, text, calls, usage }) => ({
+    choices: [{ index: 0, finish_reason: calls.length ? "tool_calls" : "stop", message: {
+      role: "assistant", content: text ?? null, reasoning_content: reasoning,
+      tool_calls: calls.map(({ id, name, input }) => ({ id, type: "function", function: { name, arguments: JSON.stringify(input) } })),
+    } }],
+    usage: { prompt_tokens: usage.input, completion_tokens: usage.output },
+  }),
 }
 
 export const anthropic = {
@@ -45,6 +52,11 @@ export const anthropic = {
     send({ type: "message_delta", delta: { stop_reason: calls.length ? "tool_use" : "end_turn" }, usage: { output_tokens: usage.output } })
     send({ type: "message_stop" })
   },
+  whole: ({ reasoning, signature = "c2lnbmVk", text, calls, usage }) => ({
+    id: "scripted", type: "message", role: "assistant", stop_reason: calls.length ? "tool_use" : "end_turn",
+    content: [reasoning && { type: "thinking", thinking: reasoning, signature }, text && { type: "text", text }, ...calls.map((call) => ({ type: "tool_use", ...call }))].filter(Boolean),
+    usage: { input_tokens: usage.input, output_tokens: usage.output },
+  }),
 }
 
 /** Throws unless each step's calls are answered, once each, by the messages right after it. */

@@ -6,17 +6,14 @@ import { homedir } from "node:os"
 import { delimiter, dirname, isAbsolute, join } from "node:path"
 import { fileURLToPath } from "node:url"
 
-export interface Location {
-  /** The binary to run. While `building`, it is the one from before the update. */
-  path?: string
-  /** What the user should be told. The same cause always gives the same text. */
-  notice?: string
-  building?: boolean
-}
+/**
+ * @typedef {object} Location
+ * @property {string} [path] The binary to run. While `building`, it is the one from before the update.
+ * @property {string} [notice] What the user should be told. The same cause always gives the same text.
+ * @property {boolean} [building]
+ */
 
-type Progress = Omit<Location, "path"> & { log?: string }
-
-const NAME = "fast-opencode-compaction"
+export const NAME = "fast-opencode-compaction"
 const SUFFIX = process.platform === "win32" ? ".exe" : ""
 const EXECUTABLE = NAME + SUFFIX
 const PLATFORM = `${process.platform}-${process.arch}`
@@ -26,34 +23,37 @@ const BUILDER_DEAD_MS = 20_000 // build.mjs touches its log every 2 s
 const RETRY_FAILED_MS = 3_600_000
 const KEEP_UNUSED_MS = 7 * 86_400_000
 
-/** Never throws and never waits. Call it again while there is no path or `building` is true. */
-export function locate(): Location {
+/**
+ * Never throws and never waits. Call it again while there is no path or `building` is true.
+ * @returns {Location}
+ */
+export function locate() {
   try {
     return overridden() ?? packaged() ?? cached()
   } catch (error) {
-    const { code, message } = error as NodeJS.ErrnoException
+    const { code, message } = /** @type {NodeJS.ErrnoException} */ (error)
     return { notice: `Cannot find or build the sidecar (${code ?? message}). Check that ${ROOT} is complete and the cache folder is writable.` }
   }
 }
 
-function overridden(): Location | undefined {
+function overridden() {
   const path = process.env.FAST_OPENCODE_COMPACTION_BIN
   if (!path) return undefined
   return isFile(path) ? { path } : { notice: `FAST_OPENCODE_COMPACTION_BIN names ${path}, which is not a file. Correct it or unset it.` }
 }
 
-function packaged(): Location | undefined {
+function packaged() {
   const released = join(ROOT, "prebuilt", PLATFORM, EXECUTABLE)
   if (isFile(released)) return keepAsCommand(released)
   const made = join(ROOT, "bin", EXECUTABLE)
   return isFile(made) ? { path: made } : undefined
 }
 
-function cached(): Location {
+function cached() {
   const entry = join(buildsDir(), sourceKey())
   const path = join(entry, EXECUTABLE)
   const built = isFile(path)
-  const { log, ...progress }: Progress = built ? {} : build(entry)
+  const { log, ...progress } = built ? {} : build(entry)
   saveStatus({ output: path, log, notice: progress.notice })
   if (built) return keepAsCommand(path)
   if (isFile(commandPath())) return { ...progress, path: commandPath() }
@@ -61,7 +61,8 @@ function cached(): Location {
 }
 
 // The doctor command reads this, so that it need not know how builds are named or locked.
-function saveStatus(status: { output: string; log: string | undefined; notice: string | undefined }): void {
+/** @param {{ output: string, log?: string, notice?: string }} status */
+function saveStatus(status) {
   const name = `status-${createHash("sha256").update(ROOT).digest("hex").slice(0, 16)}.json`
   try {
     fs.mkdirSync(buildsDir(), { recursive: true, mode: 0o700 })
@@ -73,8 +74,9 @@ function saveStatus(status: { output: string; log: string | undefined; notice: s
 
 // Each attempt has a numbered log, and creating that log is the lock. A dead builder's log stays
 // and the next number is used, so two hosts cannot both take it over.
-function build(entry: string): Progress {
-  const logOf = (attempt: number) => join(entry, `build-${attempt}.log`)
+/** @type {(entry: string) => Omit<Location, "path"> & { log?: string }} */
+function build(entry) {
+  const logOf = (/** @type {number} */ attempt) => join(entry, `build-${attempt}.log`)
   let attempts = 0
   while (isFile(logOf(attempts + 1))) attempts++
   if (attempts > 0) {
@@ -92,15 +94,16 @@ function build(entry: string): Progress {
   return { log: logOf(attempts + 1), building: true }
 }
 
-function startBuilder(go: string, output: string, log: string): void {
-  let fd: number
+/** @type {(go: string, output: string, log: string) => void} */
+function startBuilder(go, output, log) {
+  let fd
   try {
     fd = fs.openSync(log, "ax", 0o600)
   } catch (error) {
-    if ((error as NodeJS.ErrnoException).code === "EEXIST") return // another host won the race
+    if (/** @type {NodeJS.ErrnoException} */ (error).code === "EEXIST") return // another host won the race
     throw error
   }
-  const fail = (cause: string) => fs.appendFile(log, `${cause}\n`, () => fs.writeFile(`${log}.failed`, "", () => {}))
+  const fail = (/** @type {string} */ cause) => fs.appendFile(log, `${cause}\n`, () => fs.writeFile(`${log}.failed`, "", () => {}))
   // process.execPath is Node, or a host compiled with Bun, which BUN_BE_BUN turns into a plain runtime.
   spawn(process.execPath, [join(ROOT, "shim", "build.mjs"), go, output, log], {
     cwd: ROOT,
@@ -117,7 +120,8 @@ function startBuilder(go: string, output: string, log: string): void {
 
 // Keeps a copy of the binary in use at a path that never changes. It is the user's command, and it
 // serves during the build that follows an update.
-function keepAsCommand(path: string): Location {
+/** @param {string} path */
+function keepAsCommand(path) {
   const command = commandPath()
   const stamp = join(cacheDir(), "current")
   try {
@@ -142,7 +146,8 @@ function keepAsCommand(path: string): Location {
 }
 
 // Another host may still be on another version, so a build goes only after a while without use.
-function clearUnusedBuilds(inUse: string): void {
+/** @param {string} inUse */
+function clearUnusedBuilds(inUse) {
   for (const name of fs.readdirSync(buildsDir())) {
     const entry = join(buildsDir(), name)
     if (entry === inUse) fs.utimesSync(entry, new Date(), new Date())
@@ -150,10 +155,10 @@ function clearUnusedBuilds(inUse: string): void {
   }
 }
 
-let key: string | undefined
+let key = ""
 
 // By content, because the host installs each copy in a new folder with new file times.
-function sourceKey(): string {
+function sourceKey() {
   if (key) return key
   const hash = createHash("sha256").update(PLATFORM)
   for (const file of ["go.mod", "go.sum", ...sourceFiles("cmd"), ...sourceFiles("internal")].toSorted()) {
@@ -163,7 +168,8 @@ function sourceKey(): string {
   return (key = hash.digest("hex").slice(0, 16))
 }
 
-function sourceFiles(dir: string): string[] {
+/** @type {(dir: string) => string[]} */
+function sourceFiles(dir) {
   return fs.readdirSync(join(ROOT, dir), { withFileTypes: true })
     .filter(({ name }) => !/^\.|^testdata$|_test\.go$/.test(name))
     .flatMap((item) => (item.isDirectory() ? sourceFiles(`${dir}/${item.name}`) : `${dir}/${item.name}`))
@@ -174,5 +180,5 @@ const buildsDir = () => join(cacheDir(), "builds")
 const commandPath = () => join(cacheDir(), "bin", EXECUTABLE)
 
 // Absolute, so that a clock set back cannot keep a dead builder's lock alive.
-const age = (path: string) => Math.abs(Date.now() - fs.statSync(path).mtimeMs)
-const isFile = (path: string) => fs.existsSync(path) && fs.statSync(path).isFile()
+const age = (/** @type {string} */ path) => Math.abs(Date.now() - fs.statSync(path).mtimeMs)
+const isFile = (/** @type {string} */ path) => fs.existsSync(path) && fs.statSync(path).isFile()
