@@ -26,6 +26,7 @@ demo: build
 test: build test-tools
 	go test ./...
 	$(NODE_TEST) 'shim/test/**/*.test.mjs'
+	@.ci/postgres check || true
 
 test-long: build test-tools
 	go test -tags long -timeout 60m ./...

@@ -20,4 +20,5 @@ jobs:
       - uses: actions/setup-node@v5
         with:
           node-version: 22
+      - uses: mamba-org/setup-micromamba@v2
       - run: .ci/run

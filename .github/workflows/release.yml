@@ -22,6 +22,7 @@ jobs:
           node-version: 22
       - name: Check that the tag is the package's version
         run: test "$GITHUB_REF_NAME" = "v$(jq -r .version package.json)"
+      - uses: mamba-org/setup-micromamba@v2
       - run: .ci/run
       - name: Push the prebuilt tag
         run: |

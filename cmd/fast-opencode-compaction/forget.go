@@ -18,6 +18,7 @@ import (
 	"fast-opencode-compaction/internal/config"
 	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/notes"
+	"fast-opencode-compaction/internal/team"
 	"fast-opencode-compaction/internal/telemetry"
 	"fast-opencode-compaction/internal/textutil"
 )
@@ -87,7 +88,9 @@ func (o *forgetOptions) open(cmd *cobra.Command, run func(*archive.Archive) erro
 	}
 	if err == nil {
 		defer a.Close()
-		err = run(a)
+		if err = run(a); a.ReadOnly() == nil && (err == nil || errors.Is(err, archive.ErrStillRead)) {
+			sendSoon(cmd, a)
+		}
 	}
 	switch full := archive.IsFull(err); {
 	case o.all && (full || archive.IsCorrupt(err)):
@@ -115,6 +118,10 @@ func (o *forgetOptions) discard(cmd *cobra.Command, a *archive.Archive) error {
 	}
 	if err := errors.Join(archive.Discard(cmd.Context(), o.dir, sessions), o.removeCopies()); err != nil {
 		return err
+	}
+	// The outbox went with the archive, so only the server knows what was shared.
+	if err := removeFromServer(cmd, team.Removal{All: true}); err != nil && !errors.Is(err, team.ErrNoLogin) {
+		return fmt.Errorf("the archive is deleted, but what you shared is not: %w; run `%s team unshare --all`", err, name)
 	}
 	_, err := fmt.Fprintln(cmd.OutOrStdout(), "Forgot everything, and started a new archive.")
 	return err

@@ -150,10 +150,15 @@ func (p *importProgress) bar(doing string, done, total int64, detail string) {
 	p.show(fmt.Sprintf("%s [%-*s] %s", doing, width, strings.Repeat("=", int(width*min(max(done, 0), total)/total)), detail))
 }
 
-// keepEmbedding does a running plugin's part for a server that may have none beside it. A search reports what goes wrong.
+// keepEmbedding does a running plugin's part for a server that may have none beside it. It sends the outbox too.
+// A search and `team status` report what goes wrong.
 func keepEmbedding(ctx context.Context) {
 	for ctx.Err() == nil {
 		time.Sleep(30 * time.Second)
-		_ = archive.Opener(readArchive).With(func(a *archive.Archive) error { return search.Embed(ctx, a, nil) })
+		_ = archive.Opener(readArchive).With(func(a *archive.Archive) error {
+			err := search.Embed(ctx, a, nil)
+			_, syncErr := search.Outbox(a).Sync(ctx, time.Second)
+			return cmp.Or(err, syncErr)
+		})
 	}
 }

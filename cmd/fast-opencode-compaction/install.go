@@ -17,6 +17,7 @@ type installOptions struct {
 
 func newInstallCommand() *cobra.Command {
 	var options installOptions
+	var server, space string
 	steps := options.steps()
 	cmd := &cobra.Command{
 		Use:   "install",
@@ -32,10 +33,15 @@ this binary lies in. A path of this machine never goes into a project's file.`,
 			if err := options.open(cmd); err != nil {
 				return err
 			}
+			if server+space != "" {
+				steps = append(steps, setup.Step{Name: "team", Title: "choose the team's server", Run: func() (string, error) { return chooseTeam(server, space) }})
+			}
 			return setup.Run(cmd.OutOrStdout(), steps)
 		},
 	}
 	options.addFlags(cmd, "user", steps)
+	cmd.Flags().StringVar(&server, "server", "", "the `URL` of your team's server; it is kept for you alone, in no project")
+	cmd.Flags().StringVar(&space, "space", "", "the `name` of your space there")
 	return cmd
 }
 

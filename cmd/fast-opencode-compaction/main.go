@@ -32,7 +32,7 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(
 		newArchiveCommand(), newDemoCommand(), newDoctorCommand(), newForgetCommand(), newHiddenCommand(), newHookCommand(), newImportCommand(),
 		newIndexCommand(), newInitCommand(), newInstallCommand(), newMCPCommand(), newNoteCommand(), newProjectsCommand(), newPruneCommand(), newReplayCommand(),
-		newSearchCommand(), newServeCommand(), newShowCommand(), newStatsCommand(), newUICommand(), newUninstallCommand(),
+		newSearchCommand(), newServeCommand(), newShowCommand(), newStatsCommand(), newTeamCommand(), newUICommand(), newUninstallCommand(),
 	)
 	return root
 }

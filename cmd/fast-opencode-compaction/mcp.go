@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"fast-opencode-compaction/internal/archive"
+	"fast-opencode-compaction/internal/config"
 	"fast-opencode-compaction/internal/importer"
 	"fast-opencode-compaction/internal/project"
 	"fast-opencode-compaction/internal/serve/mcp"
@@ -48,7 +49,8 @@ the working folder. Nothing of another project is served, and secrets are remove
 			if !notesOnly {
 				go keepEmbedding(cmd.Context())
 			}
-			server := mcp.NewServer(mcp.Config{Name: name, Version: version, Directory: dir, NotesOnly: notesOnly, Read: read, Write: write})
+			stateDir, _ := config.StateDir() // every call reports that fault
+			server := mcp.NewServer(mcp.Config{Name: name, Version: version, Directory: dir, StateDir: stateDir, NotesOnly: notesOnly, Read: read, Write: write})
 			return server.Run(cmd.Context(), &sdk.StdioTransport{})
 		},
 	}

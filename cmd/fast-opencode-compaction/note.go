@@ -10,14 +10,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"fast-opencode-compaction/internal/archive"
+	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/notes"
 	"fast-opencode-compaction/internal/project"
 	"fast-opencode-compaction/internal/textutil"
 )
 
 type noteOptions struct {
-	project, name           string
-	pin, json, secrets, yes bool
+	project, name                          string
+	pin, share, dryRun, json, secrets, yes bool
 }
 
 // noteAction gives what to tell the user.
@@ -44,6 +45,8 @@ func newNoteCommand() *cobra.Command {
 	flags := add("add TEXT", "Save a note; a TEXT of - is standard input", "add --name tests --pin 'Run make test, never go test.'", takes(1, 1), true, o.add).Flags()
 	flags.StringVar(&o.name, "name", "", "give it this `name`, and replace any note that has it")
 	flags.BoolVar(&o.pin, "pin", false, "send it to each new conversation")
+	flags.BoolVar(&o.share, "share", false, "share it with your team, with secrets removed")
+	flags.BoolVar(&o.dryRun, "dry-run", false, "print what --share would send, and save nothing")
 	add("list", "List the notes", "list --json", takes(0, 0), false, o.list).Flags().BoolVar(&o.json, "json", false, "print every note whole")
 	add("edit ID TEXT", "Replace a note's text, which gives it a new id", "edit tests 'Run make check.'", takes(2, 2), true, o.edit)
 	add("pin ID", "Send a note to each new conversation", "pin tests", takes(1, 1), false, pinNote(true))
@@ -90,7 +93,10 @@ func (o *noteOptions) run(stores bool, action noteAction) func(*cobra.Command, [
 				if p, err = projectOf(cmd.Context(), a, o.project, project.Register); err != nil {
 					return err
 				}
-				return act(a)
+				if err = act(a); err == nil && !o.dryRun {
+					sendSoon(cmd, a)
+				}
+				return err
 			})
 		})
 	}
@@ -112,7 +118,19 @@ func (o *noteOptions) add(cmd *cobra.Command, book notes.Book, args []string) (s
 	if err != nil {
 		return "", err
 	}
+	if o.dryRun {
+		return "", printOutgoing(cmd, archive.Hit{Record: conversation.NewNote(o.name, text)})
+	}
+	var to archive.Destination
+	if o.share {
+		if to, err = destination(cmd.Context()); err != nil {
+			return "", fmt.Errorf("nothing is saved: %w", err)
+		}
+	}
 	note, err := book.Add(cmd.Context(), notes.Note{Name: o.name, Text: text, Pinned: o.pin})
+	if err == nil && o.share {
+		note.Shared, err = true, book.Archive.ShareNote(cmd.Context(), to, book.Project, note.ID)
+	}
 	return notes.Saved(note), err
 }
 

@@ -70,11 +70,12 @@ func (o *searchOptions) run(cmd *cobra.Command, a *archive.Archive, args []strin
 		return err
 	}
 	var in archive.Project
+	q.Team = teamSource(cmd, "", "")
 	if o.project != "" || !o.all && o.session == "" {
 		if in, err = projectOf(cmd.Context(), a, o.project, project.Follow); err != nil {
 			return err
 		}
-		q.Project = in.Key
+		q.Project, q.Team = in.Key, teamSource(cmd, in.Key, in.Path)
 	}
 	q.Notice = func(message string) { cmd.PrintErrln(textutil.Printable(message)) }
 	hits, err := search.Run(cmd.Context(), q, a)
@@ -147,7 +148,11 @@ func printHits(out io.Writer, hits []search.Hit, scope archive.Scope) error {
 		if at := hits[i].Time; at != 0 {
 			origin = append(origin, time.UnixMilli(at).Format("2006-01-02 15:04"))
 		}
-		if origin = append(origin, found.Session); found.Title != "" {
+		place := found.Session
+		if found.Author != "" {
+			place = "shared by " + found.Author
+		}
+		if origin = append(origin, place); found.Title != "" {
 			origin = append(origin, textutil.Line(found.Title, 60))
 		}
 		if scope == (archive.Scope{}) {

@@ -52,6 +52,11 @@ type shownRecord struct {
 	conversation.Record
 	Session string `json:"session"`
 	Project string `json:"project"`
+	Author  string `json:"author,omitempty"`
+}
+
+func shown(hit archive.Hit) shownRecord {
+	return shownRecord{hit.Record, hit.Session, hit.Project, hit.Author}
 }
 
 func (o *showOptions) run(cmd *cobra.Command, a *archive.Archive, args []string) error {
@@ -88,10 +93,15 @@ func (o *showOptions) run(cmd *cobra.Command, a *archive.Archive, args []string)
 		}
 		return o.printList(out, hits, hit.Ref)
 	case ok:
-		return o.print(out, recordText(hit.Record), hit.Text, shownRecord{hit.Record, hit.Session, hit.Project})
+		return o.print(out, recordText(hit), hit.Text, shown(hit))
 	}
 	summary, err := memory.Zoom(a, archive.Scope{}, refs[0])
 	if errors.Is(err, archive.ErrAbsent) {
+		if hit, all := teamSource(cmd, "", "").Get(cmd.Context(), a, refs[0], int(o.around)); all != nil && cmd.Flags().Changed("around") {
+			return o.printList(out, all, hit.Ref)
+		} else if all != nil {
+			return o.print(out, recordText(hit), hit.Text, shown(hit))
+		}
 		return fmt.Errorf("nothing in the archive has the id %s", refs[0])
 	} else if err != nil {
 		return err
@@ -104,9 +114,9 @@ func (o *showOptions) printList(out io.Writer, hits []archive.Hit, whole convers
 	var text, raw strings.Builder
 	records := make([]shownRecord, len(hits))
 	for i, hit := range hits {
-		records[i] = shownRecord{hit.Record, hit.Session, hit.Project}
+		records[i] = shown(hit)
 		if hit.Ref == whole || slices.Contains(archive.SpeechKinds, hit.Kind) {
-			text.WriteString(recordText(hit.Record) + "\n\n")
+			text.WriteString(recordText(hit) + "\n\n")
 			raw.WriteString(hit.Text + "\n\n")
 		} else {
 			text.WriteString(recall.Heading(hit.Record) + "\n\n")
@@ -115,8 +125,12 @@ func (o *showOptions) printList(out io.Writer, hits []archive.Hit, whole convers
 	return o.print(out, strings.TrimSuffix(text.String(), "\n"), strings.TrimSuffix(raw.String(), "\n"), records)
 }
 
-func recordText(record conversation.Record) string {
+func recordText(hit archive.Hit) string {
+	record := hit.Record
 	heading := recall.Heading(record)
+	if hit.Author != "" {
+		heading += ", shared by " + hit.Author
+	}
 	for _, file := range record.Files {
 		heading += "; attached " + textutil.Line(file.Mime+" "+file.Name, 80) + " (see --json)"
 	}

@@ -19,7 +19,8 @@ func (a *Archive) size() (int64, error) {
 }
 
 // Evict removes the conversations unused for longest until the archive fits in limit bytes, and gives how many went.
-// Kept conversations stay, and so do the sessions in spare and the records that a note names. However large the first and
+// Kept conversations stay, and so do the sessions in spare and the records that a note names, and what waits for the team's server.
+// However large the first and
 // the last are, other conversations have half of the limit. It also ends the work of a Forget that was cut off.
 func (a *Archive) Evict(ctx context.Context, limit int64, spare ...string) (evicted int, err error) {
 	err = a.evenIfFull(func() error {
@@ -105,7 +106,7 @@ func (a *Archive) weigh(size int64) ([]candidate, error) {
 			FROM conversations AS c LEFT JOIN summed ON conversation = c.id)
 		SELECT id, session, CAST(ceil(?2 * (other + fixed) / (SELECT total(named + other + fixed) FROM weighed)) AS INTEGER)
 		FROM weighed WHERE NOT kept AND (other > 0 OR named = 0) AND id NOT IN (SELECT conversation FROM jobs WHERE `+unfinished+`)
-		ORDER BY used, id`, named, size)
+		AND id NOT IN (SELECT conversation FROM outbox WHERE state = 'send') ORDER BY used, id`, named, size)
 }
 
 // namedByNotes gives, as a JSON array, the ids that notes mention, with all that is under those of summaries.

@@ -106,7 +106,7 @@ func TestExportHasEveryTable(t *testing.T) {
 	written := export(t, a)
 	var tables string
 	require.NoError(t, direct(t, dir).QueryRow("SELECT group_concat(name) FROM pragma_table_list WHERE type = 'table' AND name NOT LIKE 'sqlite%'").Scan(&tables))
-	local := []string{"indexed", "erasures", "origins", "note_places", "jobs", "unsplit", "embedder", "vectors"} // these describe one file or one machine
+	local := []string{"indexed", "erasures", "origins", "note_places", "jobs", "unsplit", "embedder", "vectors", "shares", "outbox"} // these describe one file or one machine
 	for table := range strings.SplitSeq(tables, ",") {
 		assert.Equal(t, !slices.Contains(local, table), strings.Contains(written, `{"table":"`+table+`"`), table)
 	}

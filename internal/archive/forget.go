@@ -41,6 +41,9 @@ func (a *Archive) markForgotten(ctx context.Context, scope Scope) (ids []ID, _ e
 		if ids, err = column[ID](tx.sql, "SELECT id "+inScope, scope.Session, scope.Project); err != nil {
 			return err
 		}
+		if err := tx.unshare(scope); err != nil {
+			return err
+		}
 		if err := tx.exec("INSERT INTO erasures VALUES (?, ?, iif(? = '', '', ?))", time.Now().UnixNano(), scope.Session, scope.Project, digest(scope.Project)); err != nil {
 			return err
 		}

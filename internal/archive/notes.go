@@ -22,6 +22,7 @@ CREATE TABLE note_places (record INTEGER PRIMARY KEY REFERENCES records ON DELET
 type Note struct {
 	conversation.Record
 	Pinned bool
+	Shared bool   // with a team; PutNote does not read it
 	Tree   string // the work tree in which it is written, if known; only PutNote reads it
 }
 
@@ -37,8 +38,9 @@ func (a *Archive) PinnedNotes(project string) ([]Note, error) {
 }
 
 func notes(db querier, project, filter string) ([]Note, error) {
-	return collect(db, func(n *Note) []any { return []any{(*int64)(&n.Ref), &n.Time, &n.Input, &n.Text, &n.Pinned} },
-		`SELECT ref, time, input, text, (conversation, ref) IN (SELECT conversation, ref FROM pins) AS pinned FROM `+byConversation+`
+	return collect(db, func(n *Note) []any { return []any{(*int64)(&n.Ref), &n.Time, &n.Input, &n.Text, &n.Pinned, &n.Shared} },
+		`SELECT ref, time, input, text, (conversation, ref) IN (SELECT conversation, ref FROM pins) AS pinned,
+		EXISTS (SELECT 1 FROM outbox WHERE record = records.id AND outbox.state != 'remove') FROM `+byConversation+`
 		WHERE session = ? AND seq IS NOT NULL `+filter+` ORDER BY seq`, NotesPrefix+project)
 }
 

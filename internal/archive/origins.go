@@ -45,10 +45,11 @@ func (tx *Tx) SetOrigin(session, origin string) error {
 }
 
 // Hide takes a conversation that has an origin out of its project, and so out of every other conversation's reach, until
-// SetOrigin or Keep. Running plugins drop what they hold of it in memory.
+// SetOrigin or Keep. Running plugins drop what they hold of it in memory, and it leaves the team's server.
 func (tx *Tx) Hide(session string) error {
 	_, err := tx.sql.Exec(`UPDATE origins SET hidden_from = coalesce(hidden_from, project) FROM conversations WHERE conversation = id AND session = ?1;
 		UPDATE conversations SET project = '' WHERE session = ?1;
-		INSERT INTO erasures VALUES (?2, ?1, '')`, session, time.Now().UnixNano())
+		INSERT INTO erasures VALUES (?2, ?1, '');
+		`+withdraw+`session = ?1`, session, time.Now().UnixNano())
 	return err
 }

@@ -120,6 +120,8 @@ func (tx *Tx) mergeProject(from, into string) error {
 		UPDATE conversations SET project = ?2 WHERE project = ?1;
 		UPDATE origins SET hidden_from = ?2 WHERE hidden_from = ?1;
 		UPDATE checkouts SET project = ?2 WHERE project = ?1;
+		UPDATE outbox SET project = ?2 WHERE project = ?1;
+		UPDATE OR REPLACE shares SET project = ?2, after_record = (SELECT coalesce(max(id), 0) FROM records) WHERE project IN (?1, ?2);
 		DELETE FROM checkouts WHERE project = ?2 AND kind = '' AND commits = '' AND EXISTS (SELECT 1 FROM checkouts WHERE project = ?2 AND kind != '');
 		INSERT INTO paths SELECT ?2, path, seen FROM paths WHERE project = ?1 ON CONFLICT DO UPDATE SET seen = max(seen, excluded.seen);
 		DELETE FROM paths WHERE project = ?1;

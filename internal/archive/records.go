@@ -24,6 +24,7 @@ type Hit struct {
 	Session, Title string
 	Project        string // its path, not its key
 	Seq            int64  // its sequence number in the conversation's history, from 1; 0 once it is undone or edited away
+	Author         string // the teammate who shared it; "" for one of the archive's
 }
 
 func (h *Hit) fields() []any {

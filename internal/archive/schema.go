@@ -112,7 +112,7 @@ CREATE TABLE forgotten (session TEXT PRIMARY KEY) WITHOUT ROWID;
 `, format2}
 
 // format2 is a list of independent steps. One that adds a column to an exported table also needs an entry in addedColumns.
-const format2 = projectTables + erasureTable + originTable + speechIndex + vectorTables + pinTable + jobTable
+const format2 = projectTables + erasureTable + originTable + speechIndex + vectorTables + pinTable + jobTable + teamTables
 
 // addedColumns gives, by table, the value that a row from an export of format 1 gets for each column that it lacks.
 var addedColumns = map[string]map[string]any{}

@@ -15,6 +15,9 @@ import (
 // Embedder gives a vector of length 1 for each text. It is safe for concurrent use.
 type Embedder func(ctx context.Context, texts []string) ([][]float32, error)
 
+// Unrelated is the cosine up to which two texts have nothing in common.
+const Unrelated = 0.2
+
 // Query gives the vector of a search.
 func (embed Embedder) Query(ctx context.Context, text string) ([]float32, error) {
 	vectors, err := embed(ctx, []string{textutil.Head(redact.Text(text), 2*chunkBytes)})

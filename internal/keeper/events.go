@@ -35,6 +35,7 @@ func (k *Keeper) Event(event conversation.Event) (retry bool) {
 func (k *Keeper) deleted(id string) {
 	k.live.flush(id, nil)
 	k.live.remove(id)
+	defer k.wakeUpkeep() // which tells the team's server
 	for _, a := range k.archives.all() {
 		stored, found, err := a.Conversation(id)
 		if found && k.keepsDeleted(stored.Directory) {
@@ -42,6 +43,8 @@ func (k *Keeper) deleted(id string) {
 		} else if found {
 			_, err = a.Forget(k.ctx, archive.Scope{Session: id})
 			err = cmp.Or(err, telemetry.ForgetErrors(k.StateDir))
+		} else if a.HasShared(id) && !k.Options.KeepDeleted { // and evicted since
+			err = a.Unshare(k.ctx, archive.Scope{Session: id})
 		}
 		k.archives.failed(a, err)
 	}

@@ -38,7 +38,7 @@ func (k *Keeper) read(id string, request recall.Request) (recall.Reply, error) {
 			s.holdInMemory(new(mirror), s.describe(snapshot))
 		})
 	}
-	reader := recall.Reader{Session: id, Notice: k.searchNotice}
+	reader := recall.Reader{Session: id, Notice: k.searchNotice, StateDir: k.StateDir, Directory: k.Directory}
 	if k.Isolated {
 		reader.Archives, request.Scope = k.archives.all(), recall.ConversationScope
 		return reader.Recall(k.ctx, request)

@@ -10,6 +10,7 @@ import (
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/project"
 	"fast-opencode-compaction/internal/search"
+	"fast-opencode-compaction/internal/team"
 )
 
 const (
@@ -19,7 +20,7 @@ const (
 	memoryArchiveMB = 64
 )
 
-// upkeep does the slow work between requests: summaries, indexing, eviction and giving memory back.
+// upkeep does the slow work between requests: summaries, indexing, sharing, eviction and giving memory back.
 type upkeep struct {
 	*shared
 	live        *registry
@@ -62,10 +63,20 @@ func (u *upkeep) tidy() {
 	u.onDisk(func(*archive.Archive) error { return u.reconcile("") })
 	u.guard(func() { u.growTrees(live) })
 	u.guard(u.trimMemory)
+	u.onDisk(func(disk *archive.Archive) error { return disk.FillOutbox(u.ctx) }) // so that eviction spares what waits
 	u.onDisk(u.evict)
 	u.onDisk(func(disk *archive.Archive) error { return disk.Index(u.ctx, archive.IdleBatch) })
 	u.onDisk(u.checkpoint)
-	u.spawn(&u.chores, func() { u.onDisk(u.embed) }) // it can take minutes, which the next tidy must not wait for
+	// These can take minutes, which the next tidy must not wait for. What gets a vector later is sent again with it.
+	u.spawn(&u.chores, func() { u.onDisk(u.share); u.onDisk(u.embed); u.onDisk(u.share) })
+}
+
+// share leaves what fails in the outbox, for the next tidy.
+func (u *upkeep) share(disk *archive.Archive) error {
+	if _, err := search.Outbox(disk).Sync(u.ctx, time.Second); err != nil && !errors.Is(err, team.ErrBusy) && u.ctx.Err() == nil {
+		u.warn("team", "What you share waits on this machine, and is tried again: "+err.Error()+".")
+	}
+	return nil
 }
 
 func (u *upkeep) embed(disk *archive.Archive) error {

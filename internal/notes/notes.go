@@ -35,6 +35,9 @@ type Note struct {
 	Pinned bool             `json:"pinned"`
 	Time   int64            `json:"time"`
 	Text   string           `json:"text"`
+	Shared bool             `json:"shared,omitempty"` // with a team
+
+	follows conversation.Ref // the shared note that it replaces
 }
 
 func (n Note) record() conversation.Record {
@@ -66,12 +69,9 @@ func cleanName(name string) string { return norm.NFC.String(strings.Join(strings
 
 func (n Note) isNamed(name string) bool { return name != "" && strings.EqualFold(n.Name, name) }
 
-// redacted removes secrets. The name can be all that says that the text is one, so they are read together.
+// redacted removes secrets.
 func (n Note) redacted() Note {
-	if text, ok := strings.CutPrefix(redact.Text(n.Name+": "+n.Text), n.Name+": "); ok {
-		n.Text = text
-	}
-	n.Name, n.Text = redact.Text(n.Name), redact.Text(n.Text)
+	n.Name, n.Text = redact.Named(n.Name, n.Text)
 	return n
 }
 
@@ -88,7 +88,7 @@ type Book struct {
 	Archive *archive.Archive
 	Project string // its key
 	Tree    string // the work tree in use. Its notes go with it, should it become a project of its own
-	ByModel bool   // a model is at work, which can neither pin a note nor change a pinned one
+	ByModel bool   // a model is at work, which can neither pin a note nor change a pinned or shared one
 }
 
 // List gives the notes: those with a name first, in an order that is the same on every machine.
@@ -97,7 +97,7 @@ func (b Book) List() ([]Note, error) { return fromArchive(b.Archive.Notes(b.Proj
 func fromArchive(stored []archive.Note, err error) ([]Note, error) {
 	list := make([]Note, len(stored))
 	for i, n := range stored {
-		list[i] = Note{ID: n.Ref, Name: n.NoteName(), Pinned: n.Pinned, Time: n.Time, Text: n.Text}
+		list[i] = Note{ID: n.Ref, Name: n.NoteName(), Pinned: n.Pinned, Shared: n.Shared, Time: n.Time, Text: n.Text}
 	}
 	slices.SortFunc(list, compare)
 	return list, err
@@ -137,7 +137,7 @@ func (b Book) Find(key string) (Note, error) {
 	return find(list, key)
 }
 
-// Add saves a note. It replaces any of the same name, whose pin it keeps. The same text is stored once.
+// Add saves a note. It replaces any of the same name, whose pin and sharing it keeps. The same text is stored once.
 func (b Book) Add(ctx context.Context, note Note) (Note, error) { return b.replace(ctx, "", note) }
 
 // replace is Add in place of the note that has an id or a name. That one's name is kept unless note has one.
@@ -156,6 +156,9 @@ func (b Book) replace(ctx context.Context, key string, note Note) (Note, error) 
 		list = slices.DeleteFunc(list, func(n Note) bool {
 			replaced := n.ID == old.ID || n.ID == note.ID || n.isNamed(note.Name)
 			note.Pinned = note.Pinned || replaced && n.Pinned
+			if replaced && n.Shared {
+				note.Shared, note.follows = true, n.ID
+			}
 			return replaced
 		})
 		return append(list, note), nil
@@ -211,8 +214,8 @@ func (b Book) change(ctx context.Context, edit func([]Note) ([]Note, error)) err
 		for _, n := range before {
 			if _, stays := now[n.ID]; b.ByModel && n.Pinned && !now[n.ID] {
 				return fmt.Errorf("the note id=%s is pinned, so only the user can change or delete it", n.ID)
-			} else if !stays {
-				err = cmp.Or(err, tx.RemoveNote(b.Project, n.ID))
+			} else if b.ByModel && n.Shared && !stays {
+				return fmt.Errorf("the note id=%s is shared with the team, so only the user can change or delete it", n.ID)
 			}
 		}
 		for _, n := range after {
@@ -220,6 +223,14 @@ func (b Book) change(ctx context.Context, edit func([]Note) ([]Note, error)) err
 				return errors.New("only the user can pin a note")
 			} else if !known || pinned != n.Pinned {
 				err = cmp.Or(err, tx.PutNote(b.Project, archive.Note{Record: n.record(), Pinned: n.Pinned, Tree: b.Tree}))
+			}
+			if n.follows != 0 {
+				err = cmp.Or(err, tx.ShareNoteLike(b.Project, n.ID, n.follows))
+			}
+		}
+		for _, n := range before {
+			if _, stays := now[n.ID]; !stays {
+				err = cmp.Or(err, tx.RemoveNote(b.Project, n.ID))
 			}
 		}
 		return err

@@ -9,10 +9,14 @@ import (
 
 // Saved tells the user what a note is now.
 func Saved(n Note) string {
+	report := "Saved as " + n.Label() + "."
 	if n.Pinned {
-		return "Saved as " + n.Label() + ". It is pinned: new conversations get it."
+		report += " It is pinned: new conversations get it."
 	}
-	return "Saved as " + n.Label() + "."
+	if n.Shared {
+		report += " It is shared with the team."
+	}
+	return report
 }
 
 // Removed tells the user that a note has gone, and of any copies that stay.

@@ -17,10 +17,14 @@ func (r Reader) around(a *archive.Archive, centre archive.Hit, count int) (Reply
 	if err != nil {
 		return Reply{}, err
 	}
+	return r.among(a, centre, hits)
+}
+
+func (r Reader) among(a *archive.Archive, centre archive.Hit, hits []archive.Hit) (Reply, error) {
 	reply, err := r.page(a, centre, 0)
 	var texts []string
 	for _, hit := range hits {
-		if hit.Seq == centre.Seq {
+		if hit.Seq == centre.Seq && hit.Ref == centre.Ref {
 			texts = append(texts, reply.Text)
 			continue
 		}
@@ -29,7 +33,11 @@ func (r Reader) around(a *archive.Archive, centre archive.Hit, count int) (Reply
 		if len(text) < len(hit.Text) {
 			text += fmt.Sprintf("\n[%d more bytes: call again with this id and offset=%d]", len(hit.Text)-len(text), len(text))
 		}
-		texts = append(texts, Heading(hit.Record)+"\n"+text)
+		heading := Heading(hit.Record)
+		if hit.Author != "" {
+			heading += r.origin(hit)
+		}
+		texts = append(texts, heading+"\n"+text)
 	}
 	reply.Text = strings.Join(texts, "\n\n")
 	return reply, err

@@ -59,20 +59,27 @@ type Reader struct {
 	Session  string             // "" for a model whose conversation is not known
 	Project  string
 	Notice   func(string) // as in search.Query
+
+	StateDir, Directory string // if set, the team that the user is logged in to is asked too, about the project in Directory
 }
 
 // Recall answers a request. A mistake in it gets a reply that says what to do, not an error.
-func (r Reader) Recall(ctx context.Context, request Request) (Reply, error) {
+func (r Reader) Recall(ctx context.Context, request Request) (reply Reply, _ error) {
+	var notice string
+	defer func() { reply.Text = notice + reply.Text }()
 	const advice = "Copy an id exactly from a `recall id=` marker or a search, or search with {query}."
 	switch refs := search.IDs(request.ID); {
 	case len(refs) > 0:
 		reply, err := r.byID(refs[0], request)
 		if reply.Missed {
+			reply, err = r.fromTeam(ctx, r.team(&notice), refs[0], request)
+		}
+		if reply.Missed {
 			reply.Text = fmt.Sprintf("Nothing here has the id %s. %s", refs[0], advice)
 		}
 		return reply, err
 	case request.Query != "": // some models fill every field, with "none" if they must
-		return r.search(ctx, request)
+		return r.search(ctx, r.team(&notice), request)
 	case strings.TrimSpace(request.ID) != "":
 		_, err := conversation.ParseRef(request.ID)
 		return Reply{Text: fmt.Sprintf("%v. %s", err, advice)}, nil

@@ -7,6 +7,7 @@ import (
 
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/search"
+	"fast-opencode-compaction/internal/team"
 )
 
 const (
@@ -15,14 +16,14 @@ const (
 	maxOffset   = 1000
 )
 
-func (r Reader) search(ctx context.Context, request Request) (Reply, error) {
+func (r Reader) search(ctx context.Context, shared *team.Source, request Request) (Reply, error) {
 	q := search.Query{Text: request.Query, Mask: r.mask().Record, Notice: r.Notice}
 	advice := `The search is literal, so try one shorter word or name, or scope "project" for past conversations.`
 	switch request.Scope {
 	case "", ConversationScope:
 		q.Session, q.Literal = r.Session, true
 	case ProjectScope:
-		q.Project, advice = r.Project, "Try other words."
+		q.Project, q.Team, advice = r.Project, shared, "Try other words."
 	default:
 		return Reply{Text: fmt.Sprintf("The scope is %q or %q.", ConversationScope, ProjectScope)}, nil
 	}

@@ -117,3 +117,11 @@ func (r Redactor) JSONHead(document string, n int) string {
 	}
 	return out.String() + head[i:]
 }
+
+// Named is Text for a text that has a name. The name can be all that says that the text is a secret, so they are read together.
+func Named(name, text string) (string, string) {
+	if rest, ok := strings.CutPrefix(Text(name+": "+text), name+": "); ok {
+		text = rest
+	}
+	return Text(name), Text(text)
+}

@@ -10,7 +10,7 @@ const minToken, minUnnamed = 16, 32
 
 // prefixes start providers' tokens. They are listed by first byte.
 var prefixes = func() (byFirst [256][]string) {
-	for prefix := range set(`ABIA AGE-SECRET-KEY-1 AIza AKIA ASIA ATATT3 dapi dckr_pat_ doo_v1_ dop_v1_ dp.pt. eyJ figd_ fo1_ gho_
+	for prefix := range set(`ABIA AGE-SECRET-KEY-1 AIza AKIA ASIA ATATT3 dapi dckr_pat_ doo_v1_ dop_v1_ dp.pt. eyJ figd_ fo1_ foc_ gho_
 		ghp_ ghr_ ghs_ ghu_ github_pat_ glc_ gldt- glpat- glptt- glrt- glsa_ GOCSPX- gsk_ hf_ hooks.slack.com/ hvb. hvs. lin_api_
 		npm_ ntn_ nvapi- PMAK- pplx- pscale_ pul- pypi- r8_ rk_live_ rk_test_ rubygems_ sb_secret_ sbp_ SG. shpat_ shpca_ shpss_
 		sk- sk_ sk_live_ sk_test_ sntrys_ sntryu_ sq0atp- sq0csp- tskey- tvly- vck_ whsec_ xai- xapp- xoxa- xoxb- xoxe- xoxp-

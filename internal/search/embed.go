@@ -75,6 +75,14 @@ func Embed(ctx context.Context, a *archive.Archive, progress func(records int)) 
 	})
 }
 
+// vector is queryVector, made once for all the retrievers of a Run.
+func (q Query) vector(ctx context.Context, a *archive.Archive) []float32 {
+	if once := q.vectors[a]; once != nil {
+		return once()
+	}
+	return queryVector(ctx, a, q)
+}
+
 // queryVector gives nil if there is no model or it fails: words are still worth searching by.
 func queryVector(ctx context.Context, a *archive.Archive, q Query) (vector []float32) {
 	e, err := a.Embedder()

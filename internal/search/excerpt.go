@@ -22,6 +22,7 @@ type Found struct {
 	Time    string                  `json:"time,omitempty"` // RFC 3339
 	Session string                  `json:"session"`
 	Title   string                  `json:"title,omitempty"`
+	Author  string                  `json:"author,omitempty"` // the teammate who shared it
 	Project string                  `json:"project"`
 	Score   float64                 `json:"score,omitempty"`
 	Terms   []string                `json:"terms"` // what to highlight in the lines
@@ -36,7 +37,7 @@ func Describe(hits []Hit) []Found {
 		lines, terms := Excerpt(hit, linesShown)
 		found[i] = Found{
 			ID: hit.Ref, Kind: hit.Kind, Tool: hit.Tool, Subject: Subject(hit.Record),
-			Session: hit.Session, Title: hit.Title, Project: hit.Project, Score: hit.Score, Terms: terms, Lines: lines,
+			Session: hit.Session, Title: hit.Title, Author: hit.Author, Project: hit.Project, Score: hit.Score, Terms: terms, Lines: lines,
 		}
 		if hit.Time != 0 {
 			found[i].Time = time.UnixMilli(hit.Time).UTC().Format(time.RFC3339)

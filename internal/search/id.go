@@ -33,7 +33,7 @@ func named(a *archive.Archive) retriever {
 				return nil, err
 			case ok:
 				visible, _ := q.visible(stored)
-				hits = append(hits, Hit{Hit: visible})
+				hits = append(hits, Hit{Hit: visible, exact: true})
 			}
 		}
 		return hits, nil

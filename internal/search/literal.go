@@ -34,19 +34,26 @@ func literal(a *archive.Archive, candidates lookup) retriever {
 	}
 }
 
+const fewExact = 5
+
+// namesNothing reports one ordinary word.
+func namesNothing(text string) bool { return isProse(text) && len(strings.Fields(text)) == 1 }
+
 // rareExact retrieves the records with the exact text if they are few, since the query then names them. Many say nothing of rank.
 func rareExact(a *archive.Archive) retriever {
-	const few = 5
 	return func(ctx context.Context, q Query) ([]Hit, error) {
 		candidates := archive.Snapshot.Substring
-		if q.Limit = few + 1; isProse(q.Text) {
-			if candidates = archive.Snapshot.Phrase; len(strings.Fields(q.Text)) == 1 { // one word names nothing
-				return nil, nil
-			}
+		if q.Limit = fewExact + 1; namesNothing(q.Text) {
+			return nil, nil
+		} else if isProse(q.Text) {
+			candidates = archive.Snapshot.Phrase
 		}
 		hits, err := literal(a, candidates)(ctx, q)
-		if len(hits) > few {
+		if len(hits) > fewExact {
 			return nil, err
+		}
+		for i := range hits {
+			hits[i].exact = true
 		}
 		return hits, err
 	}

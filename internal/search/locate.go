@@ -4,20 +4,9 @@ import (
 	"slices"
 	"strings"
 
-	porter "github.com/blevesearch/go-porterstemmer"
-
 	"fast-opencode-compaction/internal/textutil"
 	"fast-opencode-compaction/internal/words"
 )
-
-// stem takes off an English ending, as the word indexes do.
-func stem(word string) string {
-	const shortest, longest = 4, 64 // the stemmer reads before the start of some shorter words
-	if len(word) < shortest || len(word) > longest {
-		return word
-	}
-	return porter.StemString(word)
-}
 
 // place is where a text has a term, in bytes.
 type place struct{ term, start, end int }
@@ -34,7 +23,7 @@ func locate(text string, terms [][]string) (places []place) {
 		for _, phrase := range term {
 			s := spelling{term: i}
 			for word := range strings.FieldsSeq(phrase) {
-				s.stems, initials[word[0]] = append(s.stems, stem(word)), true
+				s.stems, initials[word[0]] = append(s.stems, words.Stem(word)), true
 			}
 			if len(s.stems) > 0 {
 				byLast[s.stems[len(s.stems)-1]] = append(byLast[s.stems[len(s.stems)-1]], s)
@@ -58,7 +47,7 @@ func locate(text string, terms [][]string) (places []place) {
 			continue
 		}
 		if stems[word.Form] == "" {
-			stems[word.Form] = stem(word.Form)
+			stems[word.Form] = words.Stem(word.Form)
 		}
 		word.Form = stems[word.Form]
 		*run = append(*run, word)

@@ -30,7 +30,7 @@ func ranked(a *archive.Archive) retriever {
 		var byWords *wordRanker
 		var group errgroup.Group
 		group.Go(func() error {
-			vector := queryVector(ctx, a, q)
+			vector := q.vector(ctx, a)
 			if vector == nil {
 				return nil
 			}
@@ -111,7 +111,7 @@ func rank(s archive.Snapshot, q Query, byWords *wordRanker, near []*candidate) (
 		if block, queue, err = best(s, q, queue, seen); err != nil {
 			return nil, err
 		}
-		if err := rerank(s, q, block); err != nil {
+		if err := rerank(s.NextKind, q, block); err != nil {
 			return nil, err
 		}
 		for _, c := range block {

@@ -6,11 +6,13 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/team"
 )
 
 // MaxQueryBytes is the length of the longest query.
@@ -32,6 +34,10 @@ type Query struct {
 	Mask func(archive.Hit) archive.Hit
 	// Notice, if set, gets a message for the user when the search is not all that it could be.
 	Notice func(string)
+	// Team, if set, is searched too, unless the scope is one session.
+	Team *team.Source
+
+	vectors map[*archive.Archive]func() []float32 // of the text, made once by each archive's model
 }
 
 // Hit is a record that a search found.
@@ -42,16 +48,19 @@ type Hit struct {
 
 	spellings [][]string // of each of the query's terms that it has as words, the rarest first
 	nearest   int        // where the part that is nearest in meaning starts
+	exact     bool       // the query names it, so it comes before those that are ranked
 }
 
 // A retriever gives up to q.Limit different records, the best first. It applies the query's filter and mask.
 type retriever func(ctx context.Context, q Query) ([]Hit, error)
 
 // Run gives the records whose ids the query names, and then the best hits of each archive in turn: a rare exact match, then
-// the ranked ones. Equal records count once.
+// the ranked ones. The team's are merged in by their scores. Equal records count once.
 func Run(ctx context.Context, q Query, archives ...*archive.Archive) ([]Hit, error) {
 	var retrievers []retriever
+	q.vectors = map[*archive.Archive]func() []float32{}
 	for _, a := range archives {
+		q.vectors[a] = sync.OnceValue(func() []float32 { return queryVector(ctx, a, q) })
 		retrievers = append(retrievers, named(a))
 	}
 	for _, a := range archives {
@@ -63,8 +72,15 @@ func Run(ctx context.Context, q Query, archives ...*archive.Archive) ([]Hit, err
 			retrievers = append(retrievers, exactThenRanked(a))
 		}
 	}
+	local := len(retrievers)
+	if q.Team != nil && q.Session == "" && len(archives) > 0 {
+		retrievers = append(retrievers, shared(archives[len(archives)-1]))
+	}
 	lists, err := retrieve(ctx, q, retrievers...)
-	return q.first(fuse(lists)), err
+	if err != nil {
+		return nil, err
+	}
+	return q.first(mergeShared(fuse(lists[:local]), fuse(lists[local:]), q.Literal)), nil
 }
 
 func retrieve(ctx context.Context, q Query, retrievers ...retriever) ([][]Hit, error) {

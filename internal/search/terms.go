@@ -94,7 +94,7 @@ var irregular = strings.Fields(`gray,grey license,licence defense,defence artifa
 
 // spellings gives a word, and then its other usual spellings and forms.
 func spellings(word string) []string {
-	all, wordStem := []string{word}, stem(word)
+	all, wordStem := []string{word}, words.Stem(word)
 	for _, variant := range variants {
 		if variant.from.MatchString(word) {
 			all = append(all, variant.from.ReplaceAllString(word, variant.to))
@@ -105,7 +105,7 @@ func spellings(word string) []string {
 			continue
 		}
 		forms := strings.Split(list, ",")
-		if at := slices.IndexFunc(forms, func(form string) bool { return stem(form) == wordStem }); at >= 0 {
+		if at := slices.IndexFunc(forms, func(form string) bool { return words.Stem(form) == wordStem }); at >= 0 {
 			all = append(all, slices.Delete(forms, at, at+1)...)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/embedding"
 )
 
 // A vector is stored twice. Its sketch is the record's row and then one bit for the sign of each number, which is small
@@ -21,7 +22,6 @@ const headerBytes = 8
 const (
 	sketchBudget = 600 // sketches whose chunks are read
 	nearestKept  = 200
-	unrelated    = 0.2 // the cosine up to which two texts have nothing in common
 )
 
 func appendSketch(to []byte, row archive.Row, vector []float32) []byte {
@@ -45,6 +45,19 @@ func appendChunk(to []byte, start int, vector []float32) []byte {
 		to = append(to, byte(int8(math.Round(float64(value/scale)))))
 	}
 	return to
+}
+
+// chunkVectors gives the numbers of each of a record's chunks. Only one count of chunks fits both sizes.
+func chunkVectors(sketch, chunks []byte) (vectors [][]byte) {
+	for count := 1; count*headerBytes < len(chunks); count++ {
+		if size := len(chunks) / count; size*count == len(chunks) && count*(headerBytes+(size-headerBytes+7)/8) == len(sketch) {
+			for chunk := range slices.Chunk(chunks, size) {
+				vectors = append(vectors, chunk[headerBytes:])
+			}
+			break
+		}
+	}
+	return vectors
 }
 
 // similarity is the mean of two cosines: with a record's nearest chunk, and with the record as a whole. By the first alone a
@@ -78,7 +91,7 @@ func nearest(s archive.Snapshot, query []float32) (found []*candidate, _ error) 
 			return
 		}
 		c := newCandidate(row, kind)
-		if c.meaning, c.nearest = similarity(query, chunks, scratch); c.meaning > unrelated {
+		if c.meaning, c.nearest = similarity(query, chunks, scratch); c.meaning > embedding.Unrelated {
 			found = append(found, c)
 		}
 	})
@@ -86,7 +99,7 @@ func nearest(s archive.Snapshot, query []float32) (found []*candidate, _ error) 
 		return nil, err
 	}
 	slices.SortFunc(found, func(a, b *candidate) int { return cmp.Or(cmp.Compare(b.meaning, a.meaning), cmp.Compare(b.row, a.row)) })
-	top, floor := found[0].meaning, unrelated
+	top, floor := found[0].meaning, embedding.Unrelated
 	if len(found) > nearestKept {
 		found, floor = found[:nearestKept], found[nearestKept].meaning-0.01 // so that equal ones still count
 	}

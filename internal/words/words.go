@@ -10,6 +10,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	porter "github.com/blevesearch/go-porterstemmer"
 	"golang.org/x/text/unicode/norm"
 )
 
@@ -161,4 +162,13 @@ func pairs(text string, start, end int, yield func(Word) bool) bool {
 		last, at = character, character.End
 	}
 	return paired || yield(last)
+}
+
+// Stem takes off an English ending, as the word indexes do.
+func Stem(word string) string {
+	const shortest, longest = 4, 64 // the stemmer reads before the start of some shorter words
+	if len(word) < shortest || len(word) > longest {
+		return word
+	}
+	return porter.StemString(word)
 }

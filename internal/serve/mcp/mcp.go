@@ -15,6 +15,7 @@ import (
 type Config struct {
 	Name, Version string
 	Directory     string // its project is looked up for each call, since the repository in it can change
+	StateDir      string // which may have a login to a team
 	NotesOnly     bool   // for a host whose model has the recall tool, which does the rest
 
 	Read, Write archive.Opener
@@ -63,7 +64,7 @@ func addReader[In any](server *sdk.Server, c Config, name, description string, r
 		if err != nil {
 			return "", err
 		}
-		reply, err := recall.Reader{Archives: []*archive.Archive{a}, Project: key}.Recall(ctx, request(in))
+		reply, err := recall.Reader{Archives: []*archive.Archive{a}, Project: key, StateDir: c.StateDir, Directory: c.Directory}.Recall(ctx, request(in))
 		return reply.Text, err
 	})
 }

@@ -8,6 +8,7 @@ import (
 
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/search"
+	"fast-opencode-compaction/internal/team"
 	"fast-opencode-compaction/internal/textutil"
 )
 
@@ -66,11 +67,18 @@ func conversations(a *archive.Archive, _ *http.Request) ([]overview, error) {
 	return list, err
 }
 
-func find(a *archive.Archive, r *http.Request) ([]search.Found, error) {
+type results struct {
+	Hits   []search.Found `json:"hits"`
+	Notice string         `json:"notice,omitempty"` // why the team's are missing
+}
+
+func find(a *archive.Archive, r *http.Request) (found results, _ error) {
 	scope, text := archive.Scope{Session: r.FormValue("session")}, r.FormValue("q")
 	if search.TooLong(text) {
 		text = textutil.Head(text, search.MaxQueryBytes)
 	}
-	hits, err := search.Run(r.Context(), search.Query{Scope: scope, Text: text, Literal: r.FormValue("literal") != "", Limit: searchHits}, a)
-	return search.Describe(hits), err
+	shared := &team.Source{StateDir: a.Dir(), Failed: func(notice string) { found.Notice = notice }}
+	hits, err := search.Run(r.Context(), search.Query{Scope: scope, Text: text, Literal: r.FormValue("literal") != "", Limit: searchHits, Team: shared}, a)
+	found.Hits = search.Describe(hits)
+	return found, err
 }

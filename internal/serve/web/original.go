@@ -3,18 +3,21 @@ package web
 import (
 	"cmp"
 	"net/http"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/prune"
+	"fast-opencode-compaction/internal/team"
 	"fast-opencode-compaction/internal/textutil"
 )
 
 // recordView is an original, with what its stub keeps.
 type recordView struct {
 	row
+	Author   string              `json:"author,omitempty"`
 	Input    []field             `json:"input,omitempty"`
 	Segments []segment           `json:"segments"`
 	Omitted  int                 `json:"omitted,omitempty"` // bytes past what a browser can show
@@ -51,6 +54,10 @@ func original(a *archive.Archive, r *http.Request) (recordView, error) {
 		return recordView{}, errAbsent
 	}
 	hit, ok, err := a.Get(archive.Scope{Session: r.FormValue("session")}, ref)
+	if strings.HasPrefix(r.FormValue("session"), team.SessionPrefix) {
+		hit, _ = team.Source{StateDir: a.Dir()}.Get(r.Context(), a, ref, 0)
+		ok = hit.Author != ""
+	}
 	if err != nil || !ok {
 		return recordView{}, cmp.Or(err, errAbsent)
 	}
@@ -64,7 +71,7 @@ func original(a *archive.Archive, r *http.Request) (recordView, error) {
 		shows = d.shows
 	}
 	return recordView{
-		row: rowOf(hit.Record, decided[ref]), Input: fields(input), Segments: segments(text, shows), Files: hit.Files,
+		row: rowOf(hit.Record, decided[ref]), Input: fields(input), Segments: segments(text, shows), Files: hit.Files, Author: hit.Author,
 		Omitted: len(hit.Input) - len(input) + len(hit.Text) - len(text),
 	}, err
 }

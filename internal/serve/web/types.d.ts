@@ -45,10 +45,16 @@ interface ConversationView extends Overview {
 }
 
 interface RecordView extends Row {
+  author?: string
   input?: { name: string; value: string }[]
   segments: { text: string; inStub?: boolean }[]
   omitted?: number
   files?: { mime: string; name?: string; uri: string }[]
+}
+
+interface Results {
+  hits: Found[]
+  notice?: string
 }
 
 interface Found {
@@ -59,6 +65,7 @@ interface Found {
   time?: string
   session: string
   title?: string
+  author?: string
   project: string
   terms: string[]
   lines: string[]

@@ -98,7 +98,7 @@ func TestOnlyThePrintedAddressIsServed(t *testing.T) {
 		assert.Contains(t, response.Header.Get("Content-Security-Policy"), "default-src 'none'")
 	}
 	assert.JSONEq(t, "[]", get(t, address+"api/conversations"))
-	assert.JSONEq(t, "[]", get(t, address+"api/search?q=%22"))
+	assert.JSONEq(t, `{"hits":[]}`, get(t, address+"api/search?q=%22"))
 }
 
 func TestCallsShowTheirNewestDecision(t *testing.T) {
@@ -127,12 +127,12 @@ func TestCallsShowTheirNewestDecision(t *testing.T) {
 	assert.JSONEq(t, `[{"name":"path","value":"a.go"}]`, gjson.Get(record, "input").Raw)
 	assert.True(t, gjson.Get(view, "rows.3.rerun").Bool())
 	assert.NotContains(t, get(t, address+"record?rerun=1&id="+dropped.Hash().String()), "decision")
-	assert.Equal(t, `["a.go"]`, gjson.Get(get(t, address+"search?q="+cut.Hash().String()), "#.subject").Raw)
+	assert.Equal(t, `["a.go"]`, gjson.Get(get(t, address+"search?q="+cut.Hash().String()), "hits.#.subject").Raw)
 	assert.EqualValues(t, 7, gjson.Get(get(t, address+"record?id="+gjson.Get(view, "rows.4.id").Str), "omitted").Int())
 
-	assert.Equal(t, `["the bug","Fix"]`, gjson.Get(get(t, address+"search?q=bugs+fixed"), "0.lines").Raw)
-	assert.JSONEq(t, "[]", get(t, address+"search?literal=1&q=bugs+fixed"))
-	assert.JSONEq(t, "[]", get(t, address+"search?session=other&q=bug"))
+	assert.Equal(t, `["the bug","Fix"]`, gjson.Get(get(t, address+"search?q=bugs+fixed"), "hits.0.lines").Raw)
+	assert.JSONEq(t, `{"hits":[]}`, get(t, address+"search?literal=1&q=bugs+fixed"))
+	assert.JSONEq(t, `{"hits":[]}`, get(t, address+"search?session=other&q=bug"))
 }
 
 func BenchmarkConversation(b *testing.B) {

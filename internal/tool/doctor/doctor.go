@@ -66,6 +66,7 @@ func Examine(ctx context.Context, directory string, probe bool) (*Report, error)
 	}
 	checkArchive(ctx, r.check(hostLabels{}, "archive"), stateDir)
 	checkSearch(r.check(hostLabels{}, "search"), stateDir)
+	checkTeam(ctx, r.check(hostLabels{}, "team"), stateDir, probe)
 	checkLastError(r.check(hostLabels{}, "last-error"), stateDir)
 	return r, nil
 }

@@ -71,7 +71,7 @@ async function render() {
   if (!route.id) sources.delete(aside)
   const wanted = parameters({ q: route.q, literal: route.literal, session: route.here && session })
   await (route.q
-    ? load(main, `search?${wanted}`, (/** @type {Found[]} */ hits) => resultsView(hits, route, conversations))
+    ? load(main, `search?${wanted}`, (/** @type {Results} */ results) => resultsView(results, route, conversations))
     : load(main, `conversation?${parameters({ session })}`, conversationView))
   if (link(route) !== link(currentRoute())) return // a later render has taken over
   document.title = line(main.querySelector("h1")?.textContent, PRODUCT)

@@ -1,0 +1,231 @@
+package team_test
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/zalando/go-keyring"
+
+	"fast-opencode-compaction/internal/archive"
+	"fast-opencode-compaction/internal/archive/archivetest"
+	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/embedding"
+	"fast-opencode-compaction/internal/embedding/embeddingtest"
+	"fast-opencode-compaction/internal/notes"
+	"fast-opencode-compaction/internal/recall"
+	"fast-opencode-compaction/internal/search"
+	"fast-opencode-compaction/internal/team"
+	"fast-opencode-compaction/internal/team/teamtest"
+)
+
+func TestMain(m *testing.M) {
+	keyring.MockInit()
+	for _, name := range []string{team.ServerVariable, team.KeyVariable, team.SpaceVariable} {
+		os.Unsetenv(name)
+	}
+	m.Run()
+}
+
+func logIn(t *testing.T, dir, server, space, key string, keychain bool) team.Login {
+	c, err := team.NewClient(server, space, key)
+	require.NoError(t, err)
+	login, err := team.ReadLogin(dir)
+	require.NoError(t, err)
+	require.NoError(t, login.Store(c, keychain))
+	return login
+}
+
+func TestAKeyGoesOnlyToItsServer(t *testing.T) {
+	var got []string
+	elsewhere := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the other server was asked") }))
+	defer elsewhere.Close()
+	own := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		got = append(got, r.Header.Get("Authorization"))
+		http.Redirect(w, r, elsewhere.URL, http.StatusTemporaryRedirect)
+	}))
+	defer own.Close()
+	dir := t.TempDir()
+	for _, keychain := range []bool{false, true} {
+		login := logIn(t, dir, own.URL, "s", "foc_secret", keychain)
+		file, err := os.ReadFile(login.Path())
+		require.NoError(t, err)
+		assert.Equal(t, !keychain, strings.Contains(string(file), "foc_secret"))
+		info, _ := os.Stat(login.Path())
+		assert.EqualValues(t, 0o600, info.Mode())
+		c, err := team.Connect(dir)
+		require.NoError(t, err)
+		_, err = c.Me(t.Context())
+		assert.ErrorContains(t, err, "307")
+		assert.ErrorContains(t, login.Use(elsewhere.URL, ""), "logout")
+	}
+	assert.Equal(t, []string{"Bearer foc_secret", "Bearer foc_secret"}, got)
+
+	t.Setenv(team.ServerVariable, elsewhere.URL)
+	_, err := team.Connect(dir)
+	assert.ErrorContains(t, err, "another server")
+	t.Setenv(team.ServerVariable, "")
+	t.Setenv(team.KeyVariable, "foc_other")
+	_, err = team.Connect(dir)
+	assert.ErrorContains(t, err, "is set without")
+	for _, address := range []string{"http://example.com", "http://localhost.example.com", "ftp://localhost", "https://a:b@example.com", "example.com"} {
+		_, err := team.NewClient(address, "", "key")
+		assert.Error(t, err, address)
+	}
+}
+
+func TestASilentServerCostsOneNotice(t *testing.T) {
+	stop := make(chan struct{})
+	silent := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { <-stop }))
+	defer silent.Close()
+	defer close(stop)
+	a := archivetest.Open(t, t.TempDir())
+	logIn(t, a.Dir(), silent.URL, "s", "key", false)
+	archivetest.Add(t, a, archive.Conversation{Session: "s", Project: "/shop"}, archivetest.Said("the migrations are slow")...)
+	var notices []string
+	source := &team.Source{StateDir: a.Dir(), Failed: func(notice string) { notices = append(notices, notice) }}
+	hits, err := search.Run(t.Context(), search.Query{Text: "migrations", Limit: 5, Team: source}, a) // a word that could be an id
+	require.NoError(t, err)
+	assert.Len(t, hits, 1)
+	assert.Len(t, notices, 1)
+}
+
+// member is someone with an archive and a login, who works in the project /shop.
+type member struct {
+	*archive.Archive
+	t  *testing.T
+	to archive.Destination
+}
+
+func (m member) say(session string, texts ...string) []conversation.Record {
+	records := archivetest.Said(texts...)
+	for i := range records {
+		records[i].Time = time.Now().UnixMilli()
+	}
+	return archivetest.Add(m.t, m.Archive, archive.Conversation{Session: session, Project: "/shop", Host: "pi"}, records...)
+}
+
+func (m member) share(scope archive.Scope) { require.NoError(m.t, m.Share(m.t.Context(), m.to, scope)) }
+
+func (m member) update(change func(*archive.Tx) error) {
+	require.NoError(m.t, m.Update(m.t.Context(), change))
+}
+
+func (m member) recall(request recall.Request) string {
+	reply, err := recall.Reader{Archives: []*archive.Archive{m.Archive}, Session: "own", Project: "/shop", StateDir: m.Dir()}.Recall(m.t.Context(), request)
+	require.NoError(m.t, err)
+	return reply.Text
+}
+
+func TestSharing(t *testing.T) {
+	db := teamtest.StartPostgres(t)
+	s := db.Serve(1000)
+	join := func(t *testing.T, space, name string) member {
+		a := archivetest.Open(t, t.TempDir())
+		logIn(t, a.Dir(), s.URL, space, s.Key(space, name, team.Writer), false)
+		return member{a, t, archive.Destination{Server: s.URL, Space: space}}
+	}
+	// synced gives all that the member's space has after a sync.
+	synced := func(m member) string {
+		_, err := search.Outbox(m.Archive).Sync(m.t.Context(), time.Second)
+		require.NoError(m.t, err)
+		return db.Value("SELECT coalesce(string_agg(text, '|' ORDER BY text), '') FROM records JOIN spaces ON spaces.id = space WHERE name = '" + m.to.Space + "'").(string)
+	}
+
+	t.Run("only what was asked for goes, redacted", func(t *testing.T) {
+		m := join(t, "asked", "one")
+		m.say("a", "key foc_A1B2C3D4E5F6G7H2J3K4L5M6N7", "nul \x00 \xff")
+		archivetest.Add(t, m.Archive, archive.Conversation{Session: "a"}, archivetest.Call("read", "{}", "output"), conversation.Record{Kind: conversation.ReasoningRecord, Text: "thought"})
+		m.say("b", "private")
+		assert.Empty(t, synced(m))
+		m.share(archive.Scope{Session: "a"})
+		m.say("a", "later")
+		assert.Equal(t, "key [REDACTED]|later|nul \uFFFD \uFFFD", synced(m))
+		require.NoError(t, m.Unshare(t.Context(), archive.Scope{Session: "a"}))
+		m.say("a", "after")
+		assert.Empty(t, synced(m))
+	})
+
+	t.Run("a project is shared from now on", func(t *testing.T) {
+		m := join(t, "project", "one")
+		m.say("a", "before")
+		m.share(archive.Scope{Project: "/shop"})
+		m.say("a", "a1")
+		m.say("b", "b1")
+		m.say("c", "c1")
+		archivetest.Add(t, m.Archive, archive.Conversation{Session: "imported", Project: "/shop", Created: 5}, archivetest.Said("old")...)
+		archivetest.Add(t, m.Archive, archive.Conversation{Session: "other", Project: "/blog", Used: time.Now().UnixMilli()}, archivetest.Said("blog")...)
+		assert.Equal(t, "a1|b1|c1", synced(m))
+
+		_, err := m.Forget(t.Context(), archive.Scope{Session: "a"})
+		require.NoError(t, err)
+		archivetest.Add(t, m.Archive, archive.Conversation{Session: "fork", Project: "/shop"}, m.say("a", "stored again")...)
+		assert.Equal(t, "b1|c1", synced(m))
+
+		m.update(func(tx *archive.Tx) error { return tx.SetOrigin("b", "host") })
+		m.update(func(tx *archive.Tx) error { return tx.Hide("b") })
+		assert.Equal(t, "c1", synced(m), "its host has deleted it")
+		m.update(func(tx *archive.Tx) error { return tx.SetOrigin("b", "host") })
+		assert.Equal(t, "b1|c1", synced(m))
+
+		m.update(func(tx *archive.Tx) error {
+			id, _ := tx.Touch(archive.Conversation{Session: "c"})
+			edited := conversation.Record{Ref: 1, Kind: conversation.UserRecord, Source: "new", Text: "c2", Time: time.Now().UnixMilli()}
+			_, err := tx.Merge(id, archive.Batch{Records: []conversation.Record{edited}, Live: true})
+			return err
+		})
+		assert.Equal(t, "b1|c2", synced(m), "what is undone leaves")
+
+		m.say("c", "waiting")
+		require.NoError(t, m.FillOutbox(t.Context()))
+		evicted, err := m.Evict(t.Context(), 1)
+		require.NoError(t, err)
+		assert.Equal(t, 5, evicted, "all but the one that has something to send")
+		assert.Equal(t, "b1|c2|waiting", synced(m))
+		_, err = m.Forget(t.Context(), archive.Scope{Project: "/shop"})
+		require.NoError(t, err)
+		m.say("d", "afterwards")
+		assert.Empty(t, synced(m))
+	})
+
+	t.Run("a note follows its user's edits, and not a model's", func(t *testing.T) {
+		m := join(t, "notes", "one")
+		book := notes.Book{Archive: m.Archive, Project: "/shop"}
+		note, err := book.Add(t.Context(), notes.Note{Name: "deploy", Text: "first"})
+		require.NoError(t, err)
+		require.NoError(t, m.ShareNote(t.Context(), m.to, "/shop", note.ID))
+		assert.Equal(t, "first", synced(m))
+		_, err = book.Edit(t.Context(), "deploy", "second")
+		require.NoError(t, err)
+		_, err = book.Answer(t.Context(), notes.Request{Name: "deploy", Text: "the model's"})
+		assert.ErrorContains(t, err, "only the user")
+		assert.Equal(t, "second", synced(m))
+		_, err = book.Remove(t.Context(), "deploy")
+		require.NoError(t, err)
+		assert.Contains(t, m.recall(recall.Request{Query: "second", Scope: recall.ProjectScope}), "No match", "even before the server knows")
+		assert.Empty(t, synced(m))
+	})
+
+	t.Run("a teammate's model finds it by meaning, marked", func(t *testing.T) {
+		embeddingtest.Use(t)
+		one, two := join(t, "meaning", "one"), join(t, "meaning", "two")
+		said := one.say("own", "Lunch is at noon.", "The puppy kept barking at the mailman, and would not stop growling.")
+		one.share(archive.Scope{Session: "own"})
+		synced(one) // the vectors follow
+		for _, m := range []member{one, two} {
+			require.NoError(t, m.SetEmbedder(t.Context(), archive.Embedder{Model: embedding.LocalModel}))
+			require.NoError(t, search.Embed(t.Context(), m.Archive, nil))
+		}
+		synced(one)
+		ask := recall.Request{Query: "noisy dog", Scope: recall.ProjectScope}
+		assert.Regexp(t, `^id=`+said[1].Ref.String()+` user, \d{4}-\S+, shared by the teammate "one"`, two.recall(ask))
+		assert.NotContains(t, one.recall(ask), "teammate", "the original stands for it")
+		assert.Contains(t, two.recall(recall.Request{Query: "puppy"}), "No match", "not in the conversation's own scope")
+		assert.Equal(t, 2, strings.Count(two.recall(recall.Request{ID: said[1].Ref.String(), Around: 1}), "teammate"))
+	})
+}
