@@ -163,6 +163,7 @@ type Outgoing struct {
 	Hit
 	Row        Row
 	ProjectKey string
+	BeforeCall bool   // a tool call comes next
 	Hash       string // for the caller to fill in
 
 	Model          string // of its vectors, if it has any
@@ -174,6 +175,7 @@ type Outgoing struct {
 func (a *Archive) Outgoing(to Destination, count, bytes int) (list []Outgoing, _ error) {
 	var o Outgoing
 	err := scan(a.reader, `SELECT records.id, o.session, c.project, title, coalesce(seq, 0), records.kind, records.time, source, input, text,
+			(SELECT kind FROM records AS next WHERE next.conversation = c.id AND next.seq = records.seq + 1) IS 'tool',
 			iif(chunks IS NULL, '', (SELECT model FROM embedder)), coalesce(sketch, x''), iif(coalesce((
 				SELECT EXISTS (SELECT 1 FROM outbox WHERE record = other.id AND server = ?1 AND space = ?2 AND outbox.state != 'remove')
 				FROM records AS other WHERE other.conversation = c.id AND other.seq < records.seq AND other.kind IN ('user', 'assistant')
@@ -181,7 +183,8 @@ func (a *Archive) Outgoing(to Destination, count, bytes int) (list []Outgoing, _
 		FROM outbox AS o CROSS JOIN records ON records.id = o.record CROSS JOIN conversations AS c ON c.id = records.conversation
 		LEFT JOIN vectors ON vectors.record = records.id
 		WHERE server = ?1 AND space = ?2 AND o.state != 'sent' AND o.state = 'send' ORDER BY o.record LIMIT ?3`, []any{to.Server, to.Space, count},
-		[]any{&o.Row, &o.Session, &o.ProjectKey, &o.Title, &o.Seq, (*string)(&o.Kind), &o.Time, &o.Source, &o.Input, &o.Text, &o.Model, &o.Sketch, &o.Chunks},
+		[]any{&o.Row, &o.Session, &o.ProjectKey, &o.Title, &o.Seq, (*string)(&o.Kind), &o.Time, &o.Source, &o.Input, &o.Text,
+			&o.BeforeCall, &o.Model, &o.Sketch, &o.Chunks},
 		func() bool {
 			list, bytes = append(list, o), bytes-len(o.Text)-len(o.Chunks)
 			return bytes > 0

@@ -105,13 +105,17 @@ func rank(s archive.Snapshot, q Query, byWords *wordRanker, near []*candidate) (
 		c.total()
 	}
 	maps.DeleteFunc(candidates, func(_ archive.Row, c *candidate) bool { return c.Score == 0 })
+	next := func(row archive.Row) (bool, error) {
+		kind, err := s.NextKind(row)
+		return kind == conversation.ToolRecord, err
+	}
 	// Each page of a long list is a search of its own, so what is reordered must not depend on the limit.
 	for queue, seen := slices.SortedFunc(maps.Values(candidates), byScore), map[conversation.Ref]bool{}; len(queue) > 0 && len(hits) < q.Limit; {
 		var block []*candidate
 		if block, queue, err = best(s, q, queue, seen); err != nil {
 			return nil, err
 		}
-		if err := rerank(s.NextKind, q, block); err != nil {
+		if err := rerank(next, q, block); err != nil {
 			return nil, err
 		}
 		for _, c := range block {

@@ -32,11 +32,11 @@ var (
 	decisions    = []string{"decided", "decision", "agreed", "chose", "settled on", "went with", "go with", "going with"}
 )
 
-// nextKind gives the kind of the record after a row.
-type nextKind func(archive.Row) (conversation.RecordKind, error)
+// callFollows reports whether the record after a row is a tool call.
+type callFollows func(archive.Row) (bool, error)
 
 // rerank orders candidates again, by what only their text and their place in a conversation show.
-func rerank(next nextKind, q Query, block []*candidate) error {
+func rerank(next callFollows, q Query, block []*candidate) error {
 	const ownWords = 1.2 // "what did I ask for?" is about the user's messages
 	aboutUser := firstPerson.MatchString(q.Text)
 	for _, c := range block {
@@ -66,7 +66,7 @@ func rerank(next nextKind, q Query, block []*candidate) error {
 }
 
 // textWeight raises a decision, and lowers filler and a long text, which has words and a passage for any query.
-func textWeight(next nextKind, c *candidate) (float64, error) {
+func textWeight(next callFollows, c *candidate) (float64, error) {
 	const (
 		decided   = 1.15
 		filler    = 0.6 // for the shortest remark between two calls
@@ -80,8 +80,8 @@ func textWeight(next nextKind, c *candidate) (float64, error) {
 	if c.Kind != conversation.AssistantRecord || len(c.Text) >= substance {
 		return weight, nil
 	}
-	following, err := next(c.row)
-	if following == conversation.ToolRecord || announcement.MatchString(c.Text) {
+	remark, err := next(c.row)
+	if remark || announcement.MatchString(c.Text) {
 		weight = filler + (1-filler)*float64(len(c.Text))/substance
 	}
 	return weight, err

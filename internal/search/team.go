@@ -9,7 +9,6 @@ import (
 	"github.com/charlievieth/strcase"
 
 	"fast-opencode-compaction/internal/archive"
-	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/redact"
 	"fast-opencode-compaction/internal/team"
 )
@@ -50,14 +49,14 @@ func shared(a *archive.Archive) retriever {
 		for block := range slices.Chunk(q.Team.Search(ctx, a, ask), reranked) {
 			candidates := make([]*candidate, len(block))
 			for i, f := range block {
-				c := &candidate{row: archive.Row(-i)}
+				c := &candidate{row: archive.Row(-i)} // of equal scores, the higher row comes first
 				c.Hit.Hit, _ = q.visible(f.Hit())
 				if c.Score, c.spellings = f.Score*kindWeight(f.Kind), terms; q.Literal {
 					c.Terms, c.spellings = []string{q.Text}, nil
 				}
 				candidates[i] = c
 			}
-			_ = rerank(func(archive.Row) (conversation.RecordKind, error) { return "", nil }, q, candidates) // only that function could fail
+			_ = rerank(func(row archive.Row) (bool, error) { return block[-row].Remark, nil }, q, candidates) // only that function could fail
 			for _, c := range candidates {
 				hits = append(hits, c.Hit)
 			}

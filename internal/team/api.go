@@ -52,6 +52,7 @@ type Record struct {
 	Title   string                  `json:"title,omitempty"` // a conversation's title, or a note's name
 	Time    int64                   `json:"time"`
 	Text    string                  `json:"text"`
+	Remark  bool                    `json:"remark,omitempty"`  // it leads into a tool call, and so ranks lower if it is short
 	Vectors [][]byte                `json:"vectors,omitempty"` // one for each chunk, a signed byte a number
 }
 

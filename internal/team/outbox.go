@@ -124,7 +124,7 @@ func (o Outbox) send(ctx context.Context, c *Client, done *Synced) error {
 			}
 			group := [2]string{out.ProjectKey, out.Author}
 			batch := batches[group]
-			records[i].Hash, records[i].Vectors = out.Hash, o.Vectors(out.Sketch, out.Chunks)
+			records[i].Hash, records[i].Remark, records[i].Vectors = out.Hash, out.BeforeCall, o.Vectors(out.Sketch, out.Chunks)
 			batches[group] = Batch{Author: out.Author, Model: cmp.Or(batch.Model, out.Model), Records: append(batch.Records, records[i])}
 		}
 		for group, batch := range batches {

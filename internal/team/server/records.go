@@ -84,6 +84,7 @@ func (s *Store) put(ctx context.Context, c caller, b team.Batch) (count team.Cou
 		return cmp.Or(strings.Compare(a.Session, b.Session), cmp.Compare(a.Seq, b.Seq), strings.Compare(a.Hash, b.Hash))
 	})
 	var refs, times, seqs []int64
+	var remarks []bool
 	var kinds, hashes, sessions, titles, texts, words, embedded, models, vectors []string
 	stems := newStemmer(c.space)
 	for _, r := range b.Records {
@@ -94,6 +95,7 @@ func (s *Store) put(ctx context.Context, c caller, b team.Batch) (count team.Cou
 		refs, times, seqs = append(refs, int64(content.Ref)), append(times, cmp.Or(r.Time, time.Now().UnixMilli())), append(seqs, r.Seq)
 		kinds, hashes, sessions = append(kinds, string(r.Kind)), append(hashes, r.Hash), append(sessions, r.Session)
 		titles, texts, words = append(titles, r.Title), append(texts, r.Text), append(words, arrayText(stems.text(content.Searchable())))
+		remarks = append(remarks, r.Remark)
 		for _, v := range r.Vectors {
 			if slices.ContainsFunc(v, func(n byte) bool { return n != 0 }) { // or it has no direction
 				embedded, models = append(embedded, r.Hash), append(models, modelName(b.Model, len(v)))
@@ -106,11 +108,11 @@ func (s *Store) put(ctx context.Context, c caller, b team.Batch) (count team.Cou
 	// One author's batches take turns, so that a repeat which overtakes the first attempt doubles no vectors.
 	batch.Queue("SELECT pg_advisory_xact_lock($1, hashtext($2))", c.space, author)
 	batch.Queue("INSERT INTO projects (space, identity) SELECT $1, $2 WHERE NOT EXISTS (SELECT FROM projects WHERE space = $1 AND identity = $2) ON CONFLICT DO NOTHING", c.space, b.Project)
-	batch.Queue(`INSERT INTO records (space, author, project, ref, time, seq, kind, hash, session, title, text, words)
-		SELECT $1, $2, (SELECT id FROM projects WHERE space = $1 AND identity = $3), ref, time, seq, kind, hash, session, title, text, words::bigint[]
-		FROM unnest($4::bigint[], $5::bigint[], $6::bigint[], $7::text[], $8::text[], $9::text[], $10::text[], $11::text[], $12::text[])
-		AS r (ref, time, seq, kind, hash, session, title, text, words) ON CONFLICT DO NOTHING`,
-		c.space, author, b.Project, refs, times, seqs, kinds, hashes, sessions, titles, texts, words)
+	batch.Queue(`INSERT INTO records (space, author, project, ref, time, seq, kind, hash, session, title, text, words, remark)
+		SELECT $1, $2, (SELECT id FROM projects WHERE space = $1 AND identity = $3), ref, time, seq, kind, hash, session, title, text, words::bigint[], remark
+		FROM unnest($4::bigint[], $5::bigint[], $6::bigint[], $7::text[], $8::text[], $9::text[], $10::text[], $11::text[], $12::text[], $13::boolean[])
+		AS r (ref, time, seq, kind, hash, session, title, text, words, remark) ON CONFLICT DO NOTHING`,
+		c.space, author, b.Project, refs, times, seqs, kinds, hashes, sessions, titles, texts, words, remarks)
 	batch.Queue("DELETE FROM chunks WHERE record = ANY (ARRAY(SELECT "+named+" FROM unnest($3::text[]) AS h))", c.space, author, embedded)
 	batch.Queue(`INSERT INTO chunks SELECT id, project, model, binary_quantize(v), l2_normalize(v)
 		FROM (SELECT h, model, v::halfvec FROM unnest($3::text[], $4::text[], $5::text[]) AS c (h, model, v) OFFSET 0) AS c,
@@ -166,8 +168,8 @@ type stored struct {
 // read gives the records whose ids a query selects, in no order.
 func (s *Store) read(ctx context.Context, ids string, args ...any) ([]stored, error) {
 	return rows(ctx, s, func(r *stored) []any {
-		return []any{&r.id, &r.Hash, &r.Kind, &r.Session, &r.Seq, &r.Title, &r.Time, &r.Text, &r.Author, &r.Project}
-	}, `SELECT id, hash, kind, session, seq, title, time, text, author, (SELECT identity FROM projects WHERE id = project)
+		return []any{&r.id, &r.Hash, &r.Kind, &r.Session, &r.Seq, &r.Title, &r.Time, &r.Text, &r.Remark, &r.Author, &r.Project}
+	}, `SELECT id, hash, kind, session, seq, title, time, text, remark, author, (SELECT identity FROM projects WHERE id = project)
 		FROM records WHERE id = ANY (ARRAY(`+ids+`))`, args...)
 }
 

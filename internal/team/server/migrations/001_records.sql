@@ -33,6 +33,7 @@ CREATE TABLE records (
 	ref     bigint NOT NULL, -- the short id that people and models use
 	time    bigint NOT NULL, -- Unix milliseconds
 	seq     bigint NOT NULL,
+	remark  boolean NOT NULL, -- it leads into a tool call
 	kind    text NOT NULL,
 	author  text NOT NULL,
 	hash    text NOT NULL,
