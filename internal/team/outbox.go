@@ -92,7 +92,7 @@ func (o Outbox) remove(ctx context.Context, c *Client, done *Synced) (failed err
 	return failed
 }
 
-func (o Outbox) send(ctx context.Context, c *Client, done *Synced) error {
+func (o Outbox) send(ctx context.Context, c *Client, done *Synced) (skipped error) {
 	to := archive.Destination{Server: c.Server, Space: c.Space}
 	var me Member
 	for {
@@ -101,7 +101,7 @@ func (o Outbox) send(ctx context.Context, c *Client, done *Synced) error {
 			me, err = c.Me(ctx)
 		}
 		if err != nil || len(list) == 0 {
-			return err
+			return cmp.Or(err, skipped)
 		}
 		records := make([]Record, len(list))
 		for i, out := range list {
@@ -120,6 +120,7 @@ func (o Outbox) send(ctx context.Context, c *Client, done *Synced) error {
 		batches := map[[2]string]Batch{}
 		for i, out := range list {
 			if out.Author != me.Name && me.Role != Admin { // it went under an earlier login, and must not hold up the rest
+				skipped = fmt.Errorf("some records were first sent as %s, and may not have arrived whole; unshare and share them to send them as %s", out.Author, me.Name)
 				continue
 			}
 			group := [2]string{out.ProjectKey, out.Author}
