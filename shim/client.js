@@ -17,6 +17,7 @@ const REMEMBERED = 1000
  * @property {Trace[]} messages
  * @property {number[]} sizes of the messages up to each
  * @property {string} [format]
+ * @property {Trace} [head]
  * @property {unknown[]} [roles] of the messages, in a provider's format
  * @property {Reply & { patches: Patch[] }} reply
  * @property {NodeJS.Timeout} timer
@@ -55,12 +56,12 @@ export class Client {
   /**
    * Gives the messages to send, unless they should go as they are, the conversation's own system text, and the rest of the reply.
    * @template Message
-   * @param {Request} request @param {Message[]} messages
+   * @param {Request} request @param {Message[]} messages @param {object} [head] the rest of a provider's own request
    * @returns {Promise<{ messages?: Message[], system?: string, summary?: string, offer?: Patch[] }>}
    */
-  async prune(request, messages) {
+  async prune(request, messages, head) {
     const held = this.#held.get(request.session)
-    const answer = this.#exchange({ ...request, missed: this.#missed.has(request.session) || undefined }, messages).catch((error) => this.#explain(error))
+    const answer = this.#exchange({ ...request, missed: this.#missed.has(request.session) || undefined }, messages, head).catch((error) => this.#explain(error))
     const reply = await within(this.#supervisor.patience, answer)
     if (reply) this.#missed.delete(request.session)
     else this.#missed.add(request.session)
@@ -158,8 +159,8 @@ export class Client {
     }
   }
 
-  /** Sends the messages after those that the sidecar holds. @param {Request} request @param {unknown[]} current */
-  #exchange(request, current) {
+  /** Sends the messages after those that the sidecar holds. @param {Request} request @param {unknown[]} current @param {object} [head] */
+  #exchange(request, current, head) {
     const now = Date.now()
     const sent = this.#systems.get(request.session)
     return this.#retried(async (sidecar) => {
@@ -173,13 +174,15 @@ export class Client {
         sizes.push(count.size)
       }
 
+      const traced = head && (keep > 0 && same(held?.head, head) ? held?.head : trace(head, limits, { size: 0 }))
       const system = keep > 0 && sent === held?.reply.system ? undefined : sent
       /** @type {Reply} */
-      let reply = await sidecar.call("request", { ...request, now, keep, system, revision: held?.reply.revision }, { messages: current.slice(keep) })
-      if (reply.resend) reply = await sidecar.call("request", { ...request, now, system: sent }, { messages: current })
+      let reply = await sidecar.call("request", { ...request, now, keep, system, revision: held?.reply.revision }, { messages: current.slice(keep), head: traced === held?.head ? undefined : head })
+      if (reply.resend) reply = await sidecar.call("request", { ...request, now, system: sent }, { messages: current, head })
       this.#supervisor.healthy()
+      const { system: own, offer, patches = [] } = held?.reply ?? {}
       const roles = format ? current.map(roleOf) : undefined
-      return this.#hold(request.session, { messages, sizes, format, roles, reply: { system: held?.reply.system, ...reply, patches: reply.patches ?? held?.reply.patches ?? [] } })
+      return this.#hold(request.session, { messages, sizes, format, head: traced, roles, reply: { system: own, offer, patches, ...reply } })
     })
   }
 

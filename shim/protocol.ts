@@ -63,7 +63,6 @@ export interface Request {
   forkedFrom?: string[]
   missed?: boolean
   format?: string
-  head?: object
 }
 
 export interface Patch {

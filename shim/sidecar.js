@@ -11,7 +11,7 @@ const BYTES_PER_MS = 3000
 const BATCH = 32
 
 /** @typedef {Record<string, (params: never, signal: AbortSignal) => unknown>} Handlers */
-/** @typedef {{ messages?: unknown[], deadline?: number, signal?: AbortSignal }} CallOptions */
+/** @typedef {{ messages?: unknown[], head?: object, deadline?: number, signal?: AbortSignal }} CallOptions */
 
 /** The process is gone, or useless. An ordinary Error from a call leaves it running. */
 export class Failure extends Error {
@@ -51,19 +51,19 @@ export class Sidecar {
   }
 
   /**
-   * The messages go beside the params, so that the sidecar can read the params without scanning them.
+   * The messages and the head go beside the params, so that the sidecar can read the params without scanning them.
    * @template Result
    * @param {string} method @param {object} params @param {CallOptions} options
    * @returns {Promise<Result>}
    */
-  call(method, params, { messages, deadline = DEADLINE_MS, signal } = {}) {
+  call(method, params, { messages, head, deadline = DEADLINE_MS, signal } = {}) {
     if (this.#failure) return Promise.reject(this.#failure)
     const id = ++this.#lastID
     let [size, from] = [0, 0]
     const batch = { method: "messages", params: "format" in params ? { format: params.format } : undefined }
     // The sidecar decodes each batch while the next is being serialised.
     for (; from + BATCH < (messages?.length ?? 0); from += BATCH) size += this.#send({ ...batch, messages: messages?.slice(from, from + BATCH) })
-    size += this.#send({ id, method, params, messages: messages?.slice(from) })
+    size += this.#send({ id, method, params, head, messages: messages?.slice(from) })
     // A turn gives up sooner. Killing a sidecar that is busy with a huge request would only have it start on it again.
     const stall = () => this.#fail("stopped answering", true)
     const timer = deadline < Infinity ? setTimeout(stall, deadline + size / BYTES_PER_MS) : setInterval(() => {}, 2 ** 30) // either keeps the process alive
@@ -92,7 +92,7 @@ export class Sidecar {
     this.#rejectAll(this.#failure)
   }
 
-  /** Gives the line's length. @param {Line & { messages?: unknown[] }} line */
+  /** Gives the line's length. @param {Line & CallOptions} line */
   #send(line) {
     const text = JSON.stringify(line) + "\n"
     if (!this.#failure) this.#child.stdin.write(text)

@@ -98,6 +98,18 @@ func (c *Conversation) Truncate(n int) {
 	}
 }
 
+// Restate takes messages in place of those from index on, for as long as they differ only in their cache marks and shapes,
+// and gives how many it took. That is far less work than Truncate and Append.
+func (c *Conversation) Restate(index int, messages []Message) (n int) {
+	for ; n < len(messages) && index+n < len(c.Messages) && c.Messages[index+n].sameContent(messages[n]); n++ {
+		if n == 0 {
+			c.Messages = append(make([]Entry, 0, len(c.Messages)+len(messages)), c.Messages...) // snapshots share the old ones
+		}
+		c.Messages[index+n].Message = messages[n]
+	}
+	return n
+}
+
 // Snapshot gives a copy whose Messages, Calls and Records stay as they are now. Its newest step may still gain calls.
 func (c *Conversation) Snapshot() *Conversation {
 	return &Conversation{Messages: c.Messages, Steps: c.Steps, Calls: c.Calls, Turns: c.Turns, Size: c.Size, afterCheckpoint: c.afterCheckpoint}

@@ -11,6 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"iter"
+	"reflect"
 	"slices"
 	"strings"
 )
@@ -71,6 +72,15 @@ func (m *Message) HoldsOnly(kinds ...PartKind) bool {
 		}
 	}
 	return true
+}
+
+func (m *Message) sameContent(other Message) bool {
+	parts := other.Parts
+	other.Parts, other.Cache = m.Parts, m.Cache
+	return slices.EqualFunc(m.Parts, parts, func(a, b Part) bool {
+		b.Slot, b.Form, b.Cache = a.Slot, a.Form, a.Cache
+		return reflect.DeepEqual(a, b)
+	}) && reflect.DeepEqual(*m, other)
 }
 
 func (m *Message) beginsStep(previous Role) bool {

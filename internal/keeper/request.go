@@ -61,6 +61,10 @@ func (k *Keeper) Request(r Request, messages []conversation.Message) Reply {
 	}
 	l.revision, l.arrived = "", arrived // should this request panic, the next is sent whole
 	keep := max(0, r.Keep)
+	if known {
+		restated := l.conv.Restate(keep, messages)
+		keep, messages = keep+restated, messages[restated:]
+	}
 	l.conv.Truncate(keep)
 	l.conv.Append(messages...)
 	if l.overtaken(messages) {
@@ -84,7 +88,7 @@ func (k *Keeper) Request(r Request, messages []conversation.Message) Reply {
 			l.store.Commit(l.engine.Snapshot(r.Now), arrived.Add(replyTime)) // nothing else could tell a restart what it was
 		}
 	}
-	if plan.Changed || keep < held || !known {
+	if plan.Changed || r.Keep < held || !known {
 		reply.Patches = l.conv.Patches(cmp.Or(r.Format, k.Format), plan.Edits)
 	}
 	return reply

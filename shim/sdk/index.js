@@ -65,8 +65,8 @@ export async function open({ directory = ".", options, shared, onNotice: show = 
       check(session, format)
       if (!Array.isArray(request?.messages)) throw new TypeError("The request has no messages array.")
       const head = { ...request, messages: request.messages.slice(0, 1) }
-      const { messages = request.messages, offer } = await client.prune({ session, hook: "step", format, head, model }, request.messages)
-      if (offer) remember(offers, session, { format, patches: offer, targets: offer.map((patch) => targetOf(head, patch)) })
+      const { messages = request.messages, offer } = await client.prune({ session, hook: "step", format, model }, request.messages, head)
+      if (offer && offer !== offers.get(session)?.patches) remember(offers, session, { format, patches: offer, targets: offer.map((patch) => targetOf(head, patch)) })
       const patches = offer ?? stillFit(offers.get(session), format, head)
       const outside = patches.filter(({ message }) => message === OUTSIDE).map((patch) => ({ ...patch, message: 0 }))
       return { ...request, ...patched([head], outside)[0], messages: patched(/** @type {unknown[]} */ (messages), patches.slice(outside.length)) }

@@ -48,6 +48,7 @@ type incoming struct {
 	id                       int64
 	method, failure          string
 	params, result, messages gjson.Result
+	head                     gjson.Result // of an application's request
 	batches                  []batch
 	ctx                      context.Context // ends when the shim aborts the call, or goes
 }
@@ -60,7 +61,7 @@ func parse(line string) (incoming, error) {
 	fields := root.Map() // one pass over the line
 	return incoming{
 		id: fields["id"].Int(), method: fields["method"].Str, failure: fields["error"].Str,
-		params: fields["params"], result: fields["result"], messages: fields["messages"],
+		params: fields["params"], result: fields["result"], messages: fields["messages"], head: fields["head"],
 	}, nil
 }
 
@@ -148,7 +149,7 @@ type abortParams struct {
 // prepared is the reply to an application's request.
 type prepared struct {
 	keeper.Reply
-	Offer []conversation.Patch `json:"offer,omitempty"`
+	Offer []conversation.Patch `json:"offer,omitzero"` // nil when it is that of the revision
 }
 
 type searchParams struct {

@@ -1,7 +1,6 @@
 package sidecar
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,7 +12,6 @@ import (
 	"fast-opencode-compaction/internal/format/anthropic"
 	"fast-opencode-compaction/internal/format/openaichat"
 	"fast-opencode-compaction/internal/format/wire"
-	"fast-opencode-compaction/internal/keeper"
 	"fast-opencode-compaction/internal/notes"
 	"fast-opencode-compaction/internal/search"
 )
@@ -76,38 +74,6 @@ func (s *server) session(name string) string {
 		return name
 	}
 	return s.keeper.Session(name)
-}
-
-// prepare prunes a provider's own request, and adds what an agent's shim would register with its host.
-func (s *server) prepare(call incoming, request keeper.Request, messages []conversation.Message) (any, error) {
-	api, err := apiOf(call)
-	if err != nil {
-		return nil, err
-	}
-	head, err := wire.ParseRequest([]byte(call.params.Get("head").Raw), "messages", MaxDepth)
-	if err != nil {
-		return nil, err
-	}
-	if request.Keep+len(messages) == 0 {
-		return nil, errors.New("the request has no messages")
-	}
-	model := &request.Model
-	model.Provider, model.ID = cmp.Or(model.Provider, call.params.Get("format").Str), cmp.Or(model.ID, head.Model())
-	model.CacheSeconds = cmp.Or(head.CacheSeconds(), model.CacheSeconds)
-	request.Session, request.Format, request.Overhead = s.session(request.Session), api, head.Overhead()+len(s.setup.System)
-	var tools []wire.Tool
-	for _, t := range s.setup.Tools {
-		tools = append(tools, wire.Tool{Name: t.Name, Description: t.Description, Input: t.Input})
-		request.Overhead += len(t.Description) + len(t.Input)
-	}
-
-	reply := prepared{Reply: s.keeper.Request(request, messages)}
-	system := s.setup.System
-	if reply.OwnSystem != "" {
-		system += "\n\n" + reply.OwnSystem
-	}
-	reply.Offer = api.Offer(head, system, tools)
-	return reply, nil
 }
 
 func (s *server) response(call incoming) (any, error) {

@@ -27,6 +27,8 @@ type server struct {
 	queue  *queue.Queue
 	setup  setup
 
+	exchanges exchanges
+
 	calls  sync.WaitGroup
 	aborts sync.Map      // by id, what ends the context of each call from the shim
 	ended  chan struct{} // closed after those contexts, when the input ends
