@@ -5,43 +5,19 @@ import { get } from "node:http"
 import { after, test } from "node:test"
 import { call } from "./harness/model.mjs"
 import { createOpenCode } from "./harness/opencode.mjs"
-import { launchBrowser, servePage } from "./harness/page.mjs"
+import { launchBrowser, openPage, original, search } from "./harness/page.mjs"
 import { createSandbox } from "./harness/sandbox.mjs"
 
 const browser = await launchBrowser()
 after(() => browser.close())
 
-/** Opens the page. The test fails on a script error, a dialog, or anything but a GET below the printed address. */
-async function open(t, sandbox, ...command) {
-  const { address, stop } = await servePage(sandbox, ...command)
-  const page = await browser.newPage()
-  const faults = []
-  page.on("pageerror", (error) => faults.push(error.message))
-  page.on("dialog", (dialog) => (faults.push(dialog.message()), dialog.dismiss()))
-  page.on("console", (message) => /Content Security Policy|Trusted/.test(message.text()) && faults.push(message.text()))
-  page.on("request", (request) => (request.method() === "GET" && request.url().startsWith(address)) || faults.push(request.url()))
-  t.after(async () => {
-    await page.close()
-    assert.equal(await stop(), 0)
-    assert.deepEqual(faults, [])
-  })
-  await page.goto(address)
-  return { page, address, stop }
-}
-
-async function search(page, query) {
-  await page.getByRole("searchbox").fill(query)
-  await page.keyboard.press("Enter")
-  await page.getByRole("heading", { level: 1, name: query }).waitFor()
-}
-
-const original = (page, id) => page.locator("aside", { hasText: `id ${id}` }).waitFor()
+const open = (...args) => openPage(browser, ...args)
 const focused = (page) => page.locator(":focus").getAttribute("data-id")
 
 test("the demo's conversation", async (t) => {
   const { page, address, stop } = await open(t, await createSandbox(), "demo", "--ui")
   const view = await (await fetch(`${address}api/conversation?session=demo`)).json()
-  const truncated = view.rows.filter(({ decision }) => decision?.action === "truncate")
+  const truncated = view.rows.filter(({ action }) => action === "truncate")
   const prunes = view.requests.flatMap(({ trigger }, index) => (trigger ? [index] : []))
   assert.ok(truncated.length > 1 && prunes.length > 1)
 

@@ -67,9 +67,14 @@ func conversations(a *archive.Archive, _ *http.Request) ([]overview, error) {
 	return list, err
 }
 
+type hit struct {
+	search.Found
+	Seq int64 `json:"seq,omitempty"`
+}
+
 type results struct {
-	Hits   []search.Found `json:"hits"`
-	Notice string         `json:"notice,omitempty"` // why the team's are missing
+	Hits   []hit  `json:"hits"`
+	Notice string `json:"notice,omitempty"` // why the team's are missing
 }
 
 func find(a *archive.Archive, r *http.Request) (found results, _ error) {
@@ -79,6 +84,9 @@ func find(a *archive.Archive, r *http.Request) (found results, _ error) {
 	}
 	shared := &team.Source{StateDir: a.Dir(), Failed: func(notice string) { found.Notice = notice }}
 	hits, err := search.Run(r.Context(), search.Query{Scope: scope, Text: text, Literal: r.FormValue("literal") != "", Limit: searchHits, Team: shared}, a)
-	found.Hits = search.Describe(hits)
+	found.Hits = make([]hit, len(hits))
+	for i, described := range search.Describe(hits) {
+		found.Hits[i] = hit{described, hits[i].Seq}
+	}
 	return found, err
 }

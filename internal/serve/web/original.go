@@ -3,6 +3,7 @@ package web
 import (
 	"cmp"
 	"net/http"
+	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -48,7 +49,7 @@ type segment struct {
 	InStub bool   `json:"inStub,omitempty"`
 }
 
-func original(a *archive.Archive, r *http.Request) (recordView, error) {
+func (h *histories) original(a *archive.Archive, r *http.Request) (recordView, error) {
 	ref, err := conversation.ParseRef(r.FormValue("id"))
 	if err != nil {
 		return recordView{}, errAbsent
@@ -61,19 +62,35 @@ func original(a *archive.Archive, r *http.Request) (recordView, error) {
 	if err != nil || !ok {
 		return recordView{}, cmp.Or(err, errAbsent)
 	}
-	decided, err := decisions(a, hit.Session)
-	if r.FormValue("rerun") != "" {
-		delete(decided, ref)
+	e := &entry{Hit: hit}
+	if hit.Author == "" {
+		seq, _ := strconv.ParseInt(r.FormValue("seq"), 10, 64) // without one, it is the first occurrence
+		if e, err = h.entryOf(a, hit, seq); err != nil {
+			return recordView{}, err
+		}
 	}
-	input, text := textutil.Head(hit.Input, shownBytes), textutil.Head(hit.Text, shownBytes)
+	input, text := textutil.Head(e.Input, shownBytes), textutil.Head(e.Text, shownBytes)
 	var shows []prune.Span
-	if d := decided[ref]; d != nil && d.Action == prune.Truncate {
-		shows = d.shows
+	if e.action == prune.Truncate {
+		shows = e.decision.Shows
 	}
 	return recordView{
-		row: rowOf(hit.Record, decided[ref]), Input: fields(input), Segments: segments(text, shows), Files: hit.Files, Author: hit.Author,
-		Omitted: len(hit.Input) - len(input) + len(hit.Text) - len(text),
-	}, err
+		row: rowOf(e), Input: fields(input), Segments: segments(text, shows), Files: e.Files, Author: e.Author,
+		Omitted: len(e.Input) - len(input) + len(e.Text) - len(text),
+	}, nil
+}
+
+// entryOf finds a record in its history. One that is no part of it has no decision.
+func (h *histories) entryOf(a *archive.Archive, hit archive.Hit, seq int64) (*entry, error) {
+	found, err := a.Overviews(archive.Scope{Session: hit.Session})
+	if err != nil || len(found) == 0 {
+		return nil, cmp.Or(err, errAbsent)
+	}
+	past, err := h.get(a, found[0])
+	if err != nil {
+		return nil, err
+	}
+	return cmp.Or(past.occurrence(hit.Ref, seq), &entry{Hit: hit}), nil
 }
 
 func segments(text string, shows []prune.Span) []segment {

@@ -24,50 +24,41 @@ type conversationView struct {
 // row is a call, or a message that gives the calls their context.
 type row struct {
 	ID       conversation.Ref        `json:"id"`
+	Seq      int64                   `json:"seq,omitempty"` // which tells equal records apart
 	Kind     conversation.RecordKind `json:"kind"`
 	Tool     string                  `json:"tool,omitempty"`
 	Subject  string                  `json:"subject"`
 	Time     int64                   `json:"time,omitempty"`
 	Tokens   int                     `json:"tokens"`
 	Failed   bool                    `json:"failed,omitempty"`
-	Rerun    bool                    `json:"rerun,omitempty"`    // it has the id of a call that was judged before it was made
+	Action   prune.Action            `json:"action,omitempty"`   // of a call in the history
 	Decision *decision               `json:"decision,omitempty"` // nil for a call that no prune has judged
 }
 
 // decision is a call's newest one, with the prune that made it.
 type decision struct {
-	Action  prune.Action  `json:"action"`
 	Score   float32       `json:"score"`
 	Answer  *prune.Answer `json:"answer,omitempty"`
 	Trigger prune.Trigger `json:"trigger,omitempty"`
 	Time    int64         `json:"time"`
-	shows   []prune.Span
 }
 
-func decisions(a *archive.Archive, session string) (map[conversation.Ref]*decision, error) {
-	prunes, err := a.Prunes(session)
-	newest := map[conversation.Ref]*decision{}
-	for _, p := range prunes {
-		for _, d := range p.Decisions {
-			newest[d.Ref] = &decision{d.Action, d.Score, d.Answer, p.Trigger, p.Time, d.Shows}
-		}
+func rowOf(e *entry) row {
+	r := row{
+		ID: e.Ref, Seq: e.Seq, Kind: e.Kind, Tool: e.Tool, Subject: search.Subject(e.Record), Time: e.Time, Action: e.action,
+		Tokens: conversation.Tokens(len(e.Input)) + (&conversation.Part{Text: e.Text, Files: e.Files}).Size().Tokens,
+		Failed: e.Kind == conversation.ToolRecord && conversation.Unsuccessful(e.Failed, e.Text),
 	}
-	return newest, err
+	if e.Kind != conversation.ToolRecord {
+		r.Subject = textutil.Line(e.Text, titleBytes)
+	}
+	if e.decision != nil {
+		r.Decision = &decision{e.decision.Score, e.decision.Answer, e.by.Trigger, e.by.Time}
+	}
+	return r
 }
 
-func rowOf(record conversation.Record, d *decision) row {
-	subject := search.Subject(record)
-	if record.Kind != conversation.ToolRecord {
-		subject = textutil.Line(record.Text, titleBytes)
-	}
-	return row{
-		ID: record.Ref, Kind: record.Kind, Tool: record.Tool, Subject: subject, Time: record.Time, Decision: d,
-		Tokens: conversation.Tokens(len(record.Input)) + (&conversation.Part{Text: record.Text, Files: record.Files}).Size().Tokens,
-		Failed: record.Kind == conversation.ToolRecord && conversation.Unsuccessful(record.Failed, record.Text),
-	}
-}
-
-func timeline(a *archive.Archive, r *http.Request) (view conversationView, err error) {
+func (h *histories) timeline(a *archive.Archive, r *http.Request) (view conversationView, err error) {
 	session := r.FormValue("session")
 	found, shown, err := overviews(a, archive.Scope{Session: session})
 	if err != nil || session == "" || len(found) == 0 {
@@ -77,21 +68,14 @@ func timeline(a *archive.Archive, r *http.Request) (view conversationView, err e
 	if view.Requests, err = a.Requests(session); err != nil {
 		return view, err
 	}
-	decided, err := decisions(a, session)
+	past, err := h.get(a, found[0])
 	if err != nil {
 		return view, err
 	}
-	seen := map[conversation.Ref]bool{}
-	err = a.History(session, 0, func(hit archive.Hit) bool {
-		if hit.Kind == conversation.ReasoningRecord || hit.Kind == conversation.ContextRecord {
-			return true
+	for _, e := range past.entries {
+		if e.Kind != conversation.ReasoningRecord && e.Kind != conversation.ContextRecord {
+			view.Rows = append(view.Rows, rowOf(e))
 		}
-		next := rowOf(hit.Record, decided[hit.Ref])
-		if next.Decision != nil && seen[hit.Ref] && hit.Time > next.Decision.Time {
-			next.Decision, next.Rerun = nil, true
-		}
-		seen[hit.Ref], view.Rows = true, append(view.Rows, next)
-		return true
-	})
-	return view, err
+	}
+	return view, nil
 }

@@ -19,7 +19,6 @@ interface ModelRequest {
 }
 
 interface Decision {
-  action: "keep" | "truncate" | "drop"
   score: number
   answer?: { call: number; result: number }
   trigger?: string
@@ -28,13 +27,14 @@ interface Decision {
 
 interface Row {
   id: string
+  seq?: number
   kind: string
   tool?: string
   subject: string
   time?: number
   tokens: number
   failed?: boolean
-  rerun?: boolean
+  action?: "keep" | "truncate" | "drop"
   decision?: Decision
 }
 
@@ -59,6 +59,7 @@ interface Results {
 
 interface Found {
   id: string
+  seq?: number
   kind: string
   tool?: string
   subject?: string

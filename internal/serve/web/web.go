@@ -69,11 +69,11 @@ func guard(token string, next http.Handler) http.Handler {
 
 func routes(open archive.Opener) http.Handler {
 	files, _ := fs.Sub(static, "static") // the name is valid
-	mux := http.NewServeMux()
+	mux, past := http.NewServeMux(), &histories{}
 	mux.Handle("GET /", http.FileServerFS(files))
 	mux.Handle("GET /api/conversations", api(open, conversations))
-	mux.Handle("GET /api/conversation", api(open, timeline))
-	mux.Handle("GET /api/record", api(open, original))
+	mux.Handle("GET /api/conversation", api(open, past.timeline))
+	mux.Handle("GET /api/record", api(open, past.original))
 	mux.Handle("GET /api/search", api(open, find))
 	return mux
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -15,9 +16,21 @@ import (
 
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/archive/archivetest"
+	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/prune"
 	"fast-opencode-compaction/internal/serve/web"
 )
+
+var middle = "\n" + strings.Repeat("in between ", 72) + "middle.\n"
+
+func keyOf(call conversation.Record) conversation.Ref {
+	_, id, _ := strings.Cut(call.Source, "#")
+	return conversation.NewRef(call.Hash().String(), id)
+}
+
+func pruneAt(message string, decisions ...prune.Decision) prune.Prune {
+	return prune.Prune{Time: 10, Anchor: prune.Anchor{Step: conversation.Mark{ID: message}}, Decisions: decisions}
+}
 
 var session = archive.Conversation{Session: "s", Project: "/p", State: "private"}
 
@@ -104,29 +117,29 @@ func TestOnlyThePrintedAddressIsServed(t *testing.T) {
 func TestCallsShowTheirNewestDecision(t *testing.T) {
 	dir := t.TempDir()
 	a := archivetest.Open(t, dir)
-	cut, dropped := archivetest.Call("read", `{"path":"a.go"}`, "头部 middle 尾"), archivetest.Call("shell", `{"command":"ls"}`, "a.go")
+	cut, dropped := archivetest.Call("read", `{"path":"a.go"}`, "头部"+middle+"尾"), archivetest.Call("shell", `{"command":"ls"}`, "a.go")
+	cut.Source, dropped.Source = "m1#a", "m2#b"
 	rerun := dropped
-	rerun.Time = 30
+	rerun.Source = "m3#b" // some providers use a call's id again
 	archivetest.Add(t, a, session, archivetest.Said("Fix\nthe bug")[0], cut, dropped, rerun, archivetest.Said(strings.Repeat("x", 1<<20+7))[0])
 	store(t, a, []archive.Request{{TokensBefore: 9, TokensAfter: 4, Trigger: prune.Cold}},
-		prune.Prune{Time: 10, Decisions: []prune.Decision{
-			{Ref: cut.Hash(), Action: prune.Truncate, Score: 0.25, Shows: []prune.Span{{0, 6}, {14, 17}}},
-			{Ref: dropped.Hash(), Action: prune.Truncate},
-		}},
-		prune.Prune{Time: 20, Decisions: []prune.Decision{{Ref: dropped.Hash(), Action: prune.Drop, Answer: &prune.Answer{Call: 0.125}}}})
+		pruneAt("m2", prune.Decision{Key: keyOf(cut), Action: prune.Truncate, Score: 0.25, Shows: []prune.Span{{0, 6}, {807, 810}}}),
+		pruneAt("m3", prune.Decision{Key: keyOf(dropped), Action: prune.Truncate}),
+		pruneAt("m3", prune.Decision{Key: keyOf(dropped), Action: prune.Drop, Answer: &prune.Answer{Call: 0.125}}),
+		pruneAt("undone", prune.Decision{Key: keyOf(cut), Action: prune.Keep}))
 	address := serve(t, dir) + "api/"
 
 	assert.JSONEq(t, `[{"session":"s","title":"Fix the bug","project":"/p", "projectName": "p","model":"","used":0,"records":5}]`, get(t, address+"conversations"))
 	view := get(t, address+"conversation?session=s")
 	assert.Equal(t, `["cold","truncate",0.25,"drop",0.125,"ls"]`, gjson.Get(view,
-		"[requests.0.trigger,rows.1.decision.action,rows.1.decision.score,rows.2.decision.action,rows.2.decision.answer.call,rows.3.subject,rows.3.decision]").Raw)
+		"[requests.0.trigger,rows.1.action,rows.1.decision.score,rows.2.action,rows.2.decision.answer.call,rows.3.subject,rows.3.decision]").Raw)
 
 	record := get(t, address+"record?session=s&id="+cut.Hash().String())
 	assert.Equal(t, `["头部","尾"]`, gjson.Get(record, "segments.#(inStub==true)#.text").Raw)
-	assert.Equal(t, `["","头部"," middle ","尾",""]`, gjson.Get(record, "segments.#.text").Raw)
+	assert.Equal(t, `["","头部",`+strconv.Quote(middle)+`,"尾",""]`, gjson.Get(record, "segments.#.text").Raw)
 	assert.JSONEq(t, `[{"name":"path","value":"a.go"}]`, gjson.Get(record, "input").Raw)
-	assert.True(t, gjson.Get(view, "rows.3.rerun").Bool())
-	assert.NotContains(t, get(t, address+"record?rerun=1&id="+dropped.Hash().String()), "decision")
+	assert.Contains(t, get(t, address+"record?seq=3&id="+dropped.Hash().String()), "decision")
+	assert.NotContains(t, get(t, address+"record?seq=4&id="+dropped.Hash().String()), "decision")
 	assert.Equal(t, `["a.go"]`, gjson.Get(get(t, address+"search?q="+cut.Hash().String()), "hits.#.subject").Raw)
 	assert.EqualValues(t, 7, gjson.Get(get(t, address+"record?id="+gjson.Get(view, "rows.4.id").Str), "omitted").Int())
 
@@ -142,12 +155,12 @@ func BenchmarkConversation(b *testing.B) {
 			a := archivetest.Open(b, dir)
 			var all prune.Prune
 			for _, call := range archivetest.Add(b, a, session, archivetest.NewProse().Calls(size, 4000)...) {
-				all.Decisions = append(all.Decisions, prune.Decision{Ref: call.Ref, Action: prune.Truncate, Shows: []prune.Span{{0, 80}, {3900, 4000}}})
+				all.Anchor.Step.ID = call.Ref.String()
+				all.Decisions = append(all.Decisions, prune.Decision{Key: keyOf(call), Action: prune.Truncate, Shows: []prune.Span{{0, 80}, {3900, 4000}}})
 			}
 			store(b, a, make([]archive.Request, size), all)
-			address := serve(b, dir)
-			for b.Loop() {
-				get(b, address+"api/conversation?session=s")
+			for b.Loop() { // a server keeps the last history
+				get(b, serve(b, dir)+"api/conversation?session=s")
 			}
 		})
 	}

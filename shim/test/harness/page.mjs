@@ -1,4 +1,5 @@
 // The local page, served by the binary and shown in a headless Chromium.
+import assert from "node:assert/strict"
 import { spawn } from "node:child_process"
 import { once } from "node:events"
 import { existsSync } from "node:fs"
@@ -21,3 +22,29 @@ export async function servePage({ project, env }, ...args) {
   const [line] = await Promise.race([once(child.stdout, "data"), exited.then(() => Promise.reject(new Error(errors)))])
   return { address: String(line).trim(), stop: () => (child.kill(), exited) }
 }
+
+/** Opens the page. The test fails on a script error, a dialog, or anything but a GET below the printed address. */
+export async function openPage(browser, t, sandbox, ...command) {
+  const { address, stop } = await servePage(sandbox, ...command)
+  const page = await browser.newPage()
+  const faults = []
+  page.on("pageerror", (error) => faults.push(error.message))
+  page.on("dialog", (dialog) => (faults.push(dialog.message()), dialog.dismiss()))
+  page.on("console", (message) => /Content Security Policy|Trusted/.test(message.text()) && faults.push(message.text()))
+  page.on("request", (request) => (request.method() === "GET" && request.url().startsWith(address)) || faults.push(request.url()))
+  t.after(async () => {
+    await page.close()
+    assert.equal(await stop(), 0)
+    assert.deepEqual(faults, [])
+  })
+  await page.goto(address)
+  return { page, address, stop }
+}
+
+export async function search(page, query) {
+  await page.getByRole("searchbox").fill(query)
+  await page.keyboard.press("Enter")
+  await page.getByRole("heading", { level: 1, name: query }).waitFor()
+}
+
+export const original = (page, id) => page.locator("aside", { hasText: `id ${id}` }).waitFor()

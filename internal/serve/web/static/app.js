@@ -50,11 +50,11 @@ function navigationView(all) {
   ]))]
 }
 
-/** @param {HTMLElement} region @param {string | undefined} id */
-function markCurrent(region, id) {
+/** @param {HTMLElement} region @param {string | undefined} id @param {string | number} [seq] Equal records share an id. */
+function markCurrent(region, id, seq) {
   for (const item of region.querySelectorAll("[aria-current]")) item.removeAttribute("aria-current")
   const items = /** @type {HTMLElement[]} */ ([...region.querySelectorAll(`[data-id="${CSS.escape(id ?? "")}"]`)])
-  const current = items.find((item) => item === document.activeElement) ?? items[0] // equal calls share an id
+  const current = items.find((item) => item === document.activeElement && item.dataset.seq === seq) ?? items.find(({ dataset }) => dataset.seq === seq) ?? items[0]
   current?.setAttribute("aria-current", "true")
   current?.scrollIntoView({ block: "nearest" })
   return current
@@ -76,7 +76,7 @@ async function render() {
   if (link(route) !== link(currentRoute())) return // a later render has taken over
   document.title = line(main.querySelector("h1")?.textContent, PRODUCT)
   markCurrent(nav, session)
-  const terms = JSON.parse(markCurrent(main, route.id)?.dataset.terms ?? "[]")
+  const terms = JSON.parse(markCurrent(main, route.id, route.seq)?.dataset.terms ?? "[]")
   if (!route.id) return
   // The query means nothing to the server here, but the original's marks and links depend on it.
   await load(aside, `record?${parameters({ ...route, session })}`, (/** @type {RecordView} */ record) => [originalView(record, route, terms)])
@@ -118,7 +118,7 @@ function onKey(event) {
   } else if (event.key === "Escape" && !aside.hidden) {
     const current = /** @type {HTMLElement | null} */ (main.querySelector("[aria-current]"))
     if (current) focusItem(current)
-    location.hash = link({ ...currentRoute(), id: "", rerun: "" })
+    location.hash = link({ ...currentRoute(), id: "", seq: "" })
   } else {
     moveInList(event)
   }

@@ -44,19 +44,13 @@ function totals(requests, saved) {
 }
 
 /** @param {Row} row */
-const actionOf = (row) => (row.kind === "tool" ? row.decision?.action ?? "keep" : undefined)
-
-/** @param {Row} row */
-export function badge(row) {
-  const action = actionOf(row)
-  return action && html("span", { class: `badge ${action}` }, ACTIONS[action])
-}
+export const badge = ({ action }) => action && html("span", { class: `badge ${action}` }, ACTIONS[action])
 
 /** @param {string} session @param {Row[]} rows */
 function table(session, rows) {
   const body = html("div", { class: "list" })
   /** @param {string} action */
-  const having = (action) => rows.filter((row) => !action || actionOf(row) === action)
+  const having = (action) => rows.filter((row) => !action || row.action === action)
   /** @param {string} action */
   function show(action) {
     const shown = having(action)
@@ -84,8 +78,8 @@ function table(session, rows) {
 }
 
 /** @param {string} session @param {Row} row */
-const rowLink = (session, { id, kind, rerun, time: at = 0 }) =>
-  html("a", { class: `row ${kind}`, href: link({ session, id, rerun: rerun ? "1" : "" }), "data-id": id, "data-time": at, tabindex: -1 })
+const rowLink = (session, { id, seq = 0, kind, time: at = 0 }) =>
+  html("a", { class: `row ${kind}`, href: link({ session, id, seq }), "data-id": id, "data-seq": seq, "data-time": at, tabindex: -1 })
 
 /** Fills the rows in turns, so that the first screen does not wait for the last. @param {HTMLElement[]} links @param {Row[]} rows */
 function fillRows(links, rows, from = 0) {

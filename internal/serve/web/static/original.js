@@ -11,18 +11,18 @@ const EXPLANATIONS = {
 
 /** @param {RecordView} record @param {import("./route.js").Route} route @param {string[]} terms Those of the search that found it. */
 export function originalView(record, route, terms) {
-  const { id, kind, tool, subject, decision, input = [], segments, omitted, files = [] } = record
+  const { id, seq, kind, tool, subject, action = "keep", decision, input = [], segments, omitted, files = [] } = record
   const text = segments.filter((segment) => segment.text).map((segment) => html("span", segment.inStub ? { class: "stub" } : {}, highlight(segment.text, terms)))
   return html("article", {},
     html("div", { class: "bar" },
       html("h2", {}, tool ? `${tool} ${subject}` : kind), badge(record),
-      html("a", { class: "close", href: link({ ...route, id: "", rerun: "" }), "aria-label": "Close", "aria-keyshortcuts": "Escape" }, "×")),
+      html("a", { class: "close", href: link({ ...route, id: "", seq: "" }), "aria-label": "Close", "aria-keyshortcuts": "Escape" }, "×")),
     html("p", { class: "facts" }, line(`id ${id}`, time(record.time), record.author && `shared by ${record.author}`, `about ${count(record.tokens, "token")}`)),
-    route.q && !record.author && html("a", { class: "jump", href: link({ session: route.session, id }) }, "Show in its conversation"),
-    decision && decisionView(decision),
+    route.q && !record.author && html("a", { class: "jump", href: link({ session: route.session, id, seq }) }, "Show in its conversation"),
+    decision && decisionView(decision, action),
     input.flatMap(({ name, value }) => [html("h3", {}, name ? `Input: ${name}` : "Input"), html("pre", {}, highlight(value, terms))]),
     kind === "tool" && html("h3", {}, record.failed ? "Result (failed)" : "Result"),
-    html("pre", { class: decision?.action === "truncate" ? "text cut" : "text" }, text),
+    html("pre", { class: action === "truncate" ? "text cut" : "text" }, text),
     Boolean(omitted) && html("p", { class: "facts" },
       `${count(omitted ?? 0, "more byte")} not shown. For all of it, run `, html("code", {}, `fast-opencode-compaction show ${id}`)),
     files.map(({ mime, name, uri }) => (/^data:image\/(png|jpeg|gif|webp);/.test(uri)
@@ -30,8 +30,8 @@ export function originalView(record, route, terms) {
       : html("p", { class: "facts" }, line("Attachment", name, mime)))))
 }
 
-/** @param {Decision} decision */
-function decisionView({ action, score, answer, trigger, time: at }) {
+/** @param {Decision} decision @param {keyof typeof EXPLANATIONS} action */
+function decisionView({ score, answer, trigger, time: at }, action) {
   const facts = {
     Need: `${percent(score)} that it is needed soon, by the built-in judge`,
     Endpoint: answer && `${answer.call.toFixed(2)} that the call matters, ${answer.result.toFixed(2)} that the result does`,

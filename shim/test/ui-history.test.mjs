@@ -1,0 +1,87 @@
+// The local page, held against what the model got from the real hosts.
+import assert from "node:assert/strict"
+import { after, test } from "node:test"
+import { startEndpoint } from "./harness/endpoint.mjs"
+import { call, idIn, reads } from "./harness/model.mjs"
+import { createOpenCode } from "./harness/opencode.mjs"
+import { launchBrowser, openPage, original, search } from "./harness/page.mjs"
+import { createPi } from "./harness/pi.mjs"
+
+const browser = await launchBrowser()
+after(() => browser.close())
+
+const FOLDER = "packages/billing/src/main/generated/internal/adapters/persistence/repositories/invoices/monthly/reconciliation/handlers/"
+const work = reads(21, `${FOLDER}file`)
+const files = { ...work.files, "check.txt": "checked one more rule, and found nothing\n".repeat(60), "short.txt": "short" }
+
+/** Three turns, in which one command runs seven times with one output. Each call has an id, by which the test follows it. */
+function turns(shell) {
+  const steps = work.steps.flatMap((step, i) => (i % 3 === 2 ? [step, call(shell, { command: "cat check.txt" })] : [step]))
+    .map(({ calls }, i) => ({ calls: [{ ...calls[0], id: `step_${i}` }], ...(i === 13 && { reasoning: "The quokka ledger comes next." }) }))
+  return [steps.slice(0, 10), steps.slice(10, 22), steps.slice(22)]
+}
+
+/** An endpoint that wants none of the old calls. */
+async function pruning(t, more) {
+  const { url } = await startEndpoint(t, { score: () => 0 })
+  return { provider: "custom", baseUrl: url, model: "judge", keepThreshold: 0.5, thresholdTokens: 150_000, ...more }
+}
+
+/** Runs the turns with a prune after the first two, and gives each call with its result in the last request, if it is there. */
+async function converse({ model }, shell, prompt, pruneNow) {
+  for (const [i, steps] of turns(shell).entries()) {
+    model.script(steps)
+    await prompt(`Turn ${i}.`)
+    if (i < 2) await pruneNow()
+  }
+  model.script([call("recall", { query: "quokka" })]) // which waits until all before it is stored
+  await prompt("Thank you.")
+  return turns(shell).flat().map(({ calls: [made] }) => ({ ...made, sent: model.last().results.find(({ id }) => id === made.id)?.text }))
+}
+
+const fateOf = ({ sent }) => (sent === undefined ? "Dropped" : sent.includes("[fast-opencode-compaction truncated") ? "Truncated" : "Kept")
+
+async function checkHistory(t, page, calls) {
+  const rows = page.locator("a.row.tool")
+  await rows.nth(calls.length - 1).locator(".badge").waitFor({ state: "attached" })
+
+  await t.test("each run of a repeated call has its own decision and address", async () => {
+    const runs = calls.flatMap((made, index) => (made.input.command ? [index] : []))
+    assert.ok(["Dropped", "Kept"].every((fate) => runs.some((index) => fateOf(calls[index]) === fate)))
+    assert.deepEqual((await rows.locator(".badge").allTextContents()).slice(0, calls.length), calls.map(fateOf))
+    for (const index of [runs[0], runs.at(-1)]) {
+      await rows.nth(index).click()
+      await page.reload()
+      await page.locator("aside .badge", { hasText: fateOf(calls[index]) }).waitFor()
+      assert.equal(await rows.nth(index).getAttribute("aria-current"), "true")
+    }
+    await page.keyboard.press("Escape")
+  })
+}
+
+test("a conversation in OpenCode", async (t) => {
+  const host = await createOpenCode(t, { files, options: await pruning(t) })
+  const session = await (await host.serve()).createSession()
+  const calls = await converse(host, "shell", session.prompt, () => session.command("prune-now"))
+  const { page } = await openPage(browser, t, host, "ui")
+  await checkHistory(t, page, calls)
+})
+
+test("a conversation in Pi", async (t) => {
+  const host = await createPi(t, { files, options: await pruning(t) })
+  const pi = await host.start()
+  const calls = await converse(host, "bash", pi.prompt, () => pi.prompt("/prune-now"))
+  const { page } = await openPage(browser, t, host, "ui")
+  await checkHistory(t, page, calls)
+
+  await t.test("a marker, or its id in any wrapping, finds the original", async () => {
+    const [marker] = /\[fast-opencode-compaction truncated.*?\]/.exec(calls.map(({ sent }) => sent).join("\n"))
+    const id = idIn(marker)
+    for (const query of [marker, `recall id=${id}`, `${id}]`, `"${id}"`]) {
+      await search(page, query)
+      assert.equal(await page.locator(".results a").first().getAttribute("data-id"), id)
+    }
+    await page.locator(".results a").first().click()
+    await original(page, id)
+  })
+})
