@@ -38,7 +38,13 @@ func (e *Engine) account(hook string, moment prune.Moment, rewound, edited bool)
 		e.noteSent(moment, !rewound && !edited)
 	}
 	r.CostBefore, r.CostAfter = e.state.Charge(moment, moment.Overhead+e.conv.Tokens, e.planner.Size(moment), rewound, edited)
-	e.state.Saved += (r.CostBefore-r.CostAfter)*moment.Model.Prices.Input/1e6 - r.Endpoint.Cost
+	dollars := (r.CostBefore - r.CostAfter) * moment.Model.Prices.Input / 1e6
+	e.state.Saved += dollars - r.Endpoint.Cost
+	if dry := &e.state.Dry; e.Options.DryRun {
+		if dry.Dollars += dollars; hook != GenerateHook { // which is not listed
+			dry.Requests, dry.Tokens = dry.Requests+1, dry.Tokens+e.state.Baseline()-e.state.After
+		}
+	}
 	r.Hook, r.Model, r.State, r.Calls = hook, moment.Model, e.state, len(e.conv.Calls)
 	r.CacheBroken, r.Judge, r.LastError = edited && !rewound && !moment.Cold, cmp.Or(e.planner.Judge(), "local"), e.advice.lastError
 	if e.Observer != nil {

@@ -32,8 +32,16 @@ type State struct {
 	Reasoning
 	System   string      `json:"system,omitempty"` // the conversation's own system text, which never changes
 	Tally    prune.Tally `json:"tally"`
-	Requests int         `json:"requests"` // to the endpoint
-	Saved    float64     `json:"saved"`    // dollars, estimated
+	Requests int         `json:"requests"`     // to the endpoint
+	Saved    float64     `json:"saved"`        // dollars, estimated
+	Dry      Saving      `json:"dry,omitzero"` // the part of the conversation's saving that dryRun has forgone
+}
+
+// Saving is what pruning saves on some requests, by our estimates.
+type Saving struct {
+	Requests int     `json:"requests"`
+	Tokens   int     `json:"tokens"`
+	Dollars  float64 `json:"dollars"` // before the endpoint's cost, which a dry run pays too
 }
 
 // Snapshot is a conversation at one moment. Later requests leave it as it is, so another goroutine may read it.

@@ -1,14 +1,18 @@
 // The local page, held against what the model got from the real hosts.
 import assert from "node:assert/strict"
+import { join } from "node:path"
 import { after, test } from "node:test"
 import { startEndpoint } from "./harness/endpoint.mjs"
 import { call, idIn, reads } from "./harness/model.mjs"
 import { createOpenCode } from "./harness/opencode.mjs"
 import { launchBrowser, openPage, original, search } from "./harness/page.mjs"
 import { createPi } from "./harness/pi.mjs"
+import { NAME, ROOT, run } from "./harness/sandbox.mjs"
 
 const browser = await launchBrowser()
 after(() => browser.close())
+
+const cli = async ({ project, env }, ...args) => (await run(join(ROOT, "bin", NAME), args, { cwd: project, env })).stdout
 
 const FOLDER = "packages/billing/src/main/generated/internal/adapters/persistence/repositories/invoices/monthly/reconciliation/handlers/"
 const work = reads(21, `${FOLDER}file`)
@@ -84,4 +88,16 @@ test("a conversation in Pi", async (t) => {
     await page.locator(".results a").first().click()
     await original(page, id)
   })
+})
+
+test("a dry run saves nothing, and says what it would have, as stats does", async (t) => {
+  const long = reads(45)
+  const host = await createPi(t, { ...long, options: { dryRun: true, thresholdTokens: 15_000 } })
+  await host.prompt("Read.")
+  const [, money] = /Dry runs saved nothing.*net money: (\S+)\)/.exec(await cli(host, "stats"))
+  assert.notEqual(money, "$0.00")
+  const { page } = await openPage(browser, t, host, "ui")
+  assert.match(await page.locator(".totals").textContent(), /^Money saved\$0\.00.*Tokens saved0%/)
+  const note = await page.locator(".note").textContent()
+  assert.ok(note.startsWith("Dry run. 46 of 46 requests went out whole") && note.includes(` and ${money}.`), note)
 })

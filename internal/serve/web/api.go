@@ -7,6 +7,7 @@ import (
 	"net/http"
 
 	"fast-opencode-compaction/internal/archive"
+	"fast-opencode-compaction/internal/engine"
 	"fast-opencode-compaction/internal/search"
 	"fast-opencode-compaction/internal/team"
 	"fast-opencode-compaction/internal/textutil"
@@ -45,6 +46,9 @@ type overview struct {
 	Model       string `json:"model"`
 	Used        int64  `json:"used"`
 	Records     int    `json:"records"`
+
+	Saved float64       `json:"saved,omitempty"` // dollars, as the sidecar last estimated them; 0 for a model without prices
+	Dry   engine.Saving `json:"dry,omitzero"`    // what dry runs would have saved besides
 }
 
 // overviews describes the conversations in scope.
@@ -57,7 +61,12 @@ func overviews(a *archive.Archive, scope archive.Scope) ([]archive.Overview, []o
 	stored, err := a.Overviews(scope)
 	list := make([]overview, len(stored))
 	for i, c := range stored {
-		list[i] = overview{c.Session, textutil.Line(cmp.Or(c.Title, c.Opening, c.Session), titleBytes), c.ProjectPath, names[c.Project], c.Model, c.Used, c.Records}
+		var state engine.State
+		_ = json.Unmarshal([]byte(c.State), &state) // an imported conversation has none
+		list[i] = overview{
+			Session: c.Session, Title: textutil.Line(cmp.Or(c.Title, c.Opening, c.Session), titleBytes), Model: c.Model, Used: c.Used,
+			Project: c.ProjectPath, ProjectName: names[c.Project], Records: c.Records, Saved: state.Saved - state.Dry.Dollars, Dry: state.Dry,
+		}
 	}
 	return stored, list, cmp.Or(listErr, err)
 }

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"net/http"
 
-	"github.com/tidwall/gjson"
-
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/prune"
@@ -16,7 +14,6 @@ import (
 // conversationView is one conversation's chart and table.
 type conversationView struct {
 	overview
-	Saved    float64           `json:"saved,omitempty"` // dollars, as the sidecar last estimated them; 0 for a model without prices
 	Requests []archive.Request `json:"requests,omitempty"`
 	Rows     []row             `json:"rows,omitempty"`
 }
@@ -64,7 +61,7 @@ func (h *histories) timeline(a *archive.Archive, r *http.Request) (view conversa
 	if err != nil || session == "" || len(found) == 0 {
 		return view, cmp.Or(err, errAbsent)
 	}
-	view.overview, view.Saved = shown[0], gjson.Get(found[0].State, "saved").Float()
+	view.overview = shown[0]
 	if view.Requests, err = a.Requests(session); err != nil {
 		return view, err
 	}

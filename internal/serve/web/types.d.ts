@@ -8,6 +8,8 @@ interface Overview {
   model: string
   used: number
   records: number
+  saved?: number
+  dry?: { requests: number; tokens: number; dollars: number }
 }
 
 interface ModelRequest {
@@ -39,7 +41,6 @@ interface Row {
 }
 
 interface ConversationView extends Overview {
-  saved?: number
   requests?: ModelRequest[]
   rows?: Row[]
 }

@@ -7,7 +7,7 @@ import { link } from "./route.js"
 const GROUP_ROWS = 50
 
 /** @param {ConversationView} view */
-export function conversationView({ session, title, project, projectName, model, used, saved, requests = [], rows = [] }) {
+export function conversationView({ session, title, project, projectName, model, used, saved = 0, dry, requests = [], rows = [] }) {
   const history = rows.length
     ? table(session, rows)
     : notice("No content is stored", "With ", html("code", {}, "archive: false"), " only sizes and decisions are kept.")
@@ -21,23 +21,28 @@ export function conversationView({ session, title, project, projectName, model, 
     html("h1", { title }, title),
     html("p", { class: "facts", title: project }, line(projectName, model, time(used), session)),
     ...(requests.length
-      ? [totals(requests, saved), chart(requests, showMoment)]
+      ? [...(dry ? [dryRunNote(dry, requests.length)] : []), totals(requests, saved, dry), chart(requests, showMoment)]
       : [html("p", { class: "facts" }, "The plugin handled no request here, so there is no chart.")]),
     history,
   ]
 }
 
-/** @param {ModelRequest[]} requests @param {number | undefined} saved */
-function totals(requests, saved) {
+/** @param {NonNullable<Overview["dry"]>} dry @param {number} requests */
+const dryRunNote = (dry, requests) => html("p", { class: "note" }, html("strong", {}, "Dry run. "),
+  `${whole(dry.requests)} of ${count(requests, "request")} went out whole, and would have saved ${compact(dry.tokens)} tokens`,
+  dry.dollars ? ` and ${dollars(dry.dollars)}` : "", ". The chart and the history show what pruning would have done.")
+
+/** @param {ModelRequest[]} requests @param {number} saved @param {Overview["dry"]} dry */
+function totals(requests, saved, dry) {
   /** @param {(request: ModelRequest) => number} of */
   const sum = (of) => requests.reduce((total, request) => total + of(request), 0)
-  const [before, after] = [sum((request) => request.tokensBefore), sum((request) => request.tokensAfter)]
+  const [before, after] = [sum((request) => request.tokensBefore), sum((request) => request.tokensAfter) + (dry?.tokens ?? 0)]
   const newest = /** @type {ModelRequest} */ (requests.at(-1))
   const figures = [
-    ...(saved ? [["Money saved", dollars(saved), "net, estimated"]] : []),
+    ...(saved || dry?.dollars ? [["Money saved", dollars(saved), "net, estimated"]] : []),
     ["Tokens saved", `${Math.round(100 * (1 - after / before)) || 0}%`, `${compact(before - after)} of ${compact(before)}, estimated`],
-    ["Last request", compact(newest.tokensAfter), `${compact(newest.tokensBefore)} without pruning`],
-    ["Prunes", whole(sum((request) => Number(Boolean(request.trigger)))), count(sum((request) => Number(Boolean(request.cacheBroken))), "cache break")],
+    [dry ? "Last request, if pruned" : "Last request", compact(newest.tokensAfter), `${compact(newest.tokensBefore)} without pruning`],
+    [dry ? "Prunes planned" : "Prunes", whole(sum((request) => Number(Boolean(request.trigger)))), count(sum((request) => Number(Boolean(request.cacheBroken))), "cache break")],
   ]
   return html("dl", { class: "totals" }, figures.map(([label, value, detail]) =>
     html("div", {}, html("dt", {}, label), html("dd", {}, html("strong", {}, value), html("span", {}, detail)))))

@@ -1,7 +1,7 @@
 const compactFormat = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 })
 const wholeFormat = new Intl.NumberFormat("en")
 const percentFormat = new Intl.NumberFormat("en", { style: "percent", minimumFractionDigits: 1 })
-const dollarFormat = new Intl.NumberFormat("en", { style: "currency", currency: "USD" })
+const dollarFormat = new Intl.NumberFormat("en", { style: "currency", currency: "USD", signDisplay: "negative" })
 const timeFormat = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" })
 
 /** @param {number} number */
