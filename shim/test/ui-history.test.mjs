@@ -75,7 +75,7 @@ test("a conversation in Pi", async (t) => {
   const host = await createPi(t, { files, options: await pruning(t) })
   const pi = await host.start()
   const calls = await converse(host, "bash", pi.prompt, () => pi.prompt("/prune-now"))
-  const { page } = await openPage(browser, t, host, "ui")
+  const { page, address } = await openPage(browser, t, host, "ui")
   await checkHistory(t, page, calls)
 
   await t.test("a marker, or its id in any wrapping, finds the original", async () => {
@@ -87,6 +87,26 @@ test("a conversation in Pi", async (t) => {
     }
     await page.locator(".results a").first().click()
     await original(page, id)
+  })
+
+  await t.test("on a phone, the panel gives way and a tap chooses a request", async () => {
+    await page.setViewportSize({ width: 400, height: 700 })
+    await page.goto(`${address}#q=file17.txt`)
+    await page.locator(".results a", { hasText: "file17.txt line" }).first().tap()
+    await page.getByRole("link", { name: "Show in its conversation" }).tap()
+    await page.locator("a.row[aria-current]").tap({ trial: true }) // which waits until nothing covers it
+    assert.ok(await page.locator("aside").isHidden())
+
+    await page.goto(`${address}#id=0000000000`)
+    await page.locator("aside", { hasText: "Cannot show this" }).getByRole("link", { name: "Close" }).tap()
+    await page.locator("aside").waitFor({ state: "hidden" })
+
+    const slider = page.getByRole("slider")
+    await slider.tap()
+    const [at, last] = await Promise.all(["aria-valuenow", "aria-valuemax"].map(async (name) => Number(await slider.getAttribute(name))))
+    assert.ok(at > last * 0.3 && at < last * 0.6, `request ${at} of ${last}`)
+    assert.ok(Number(await page.locator("a.row:focus").getAttribute("data-seq")) < last * 0.7)
+    await page.setViewportSize({ width: 1280, height: 720 })
   })
 })
 

@@ -26,7 +26,7 @@ export async function servePage({ project, env }, ...args) {
 /** Opens the page. The test fails on a script error, a dialog, or anything but a GET below the printed address. */
 export async function openPage(browser, t, sandbox, ...command) {
   const { address, stop } = await servePage(sandbox, ...command)
-  const page = await browser.newPage()
+  const page = await browser.newPage({ hasTouch: true })
   const faults = []
   page.on("pageerror", (error) => faults.push(error.message))
   page.on("dialog", (dialog) => (faults.push(dialog.message()), dialog.dismiss()))

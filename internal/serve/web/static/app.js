@@ -1,7 +1,7 @@
 import { conversationView } from "./conversation.js"
 import { focusItem, html, notice } from "./dom.js"
 import { count, line, time } from "./format.js"
-import { originalView } from "./original.js"
+import { closeLink, originalView } from "./original.js"
 import { resultsView } from "./results.js"
 import { currentRoute, link, parameters } from "./route.js"
 
@@ -30,7 +30,7 @@ async function load(region, source, view) {
     content = view(await response.json())
   } catch (error) {
     failed = true
-    content = [notice("Cannot show this", /** @type {Error} */ (error).message)]
+    content = [...(region === aside ? [closeLink(currentRoute())] : []), notice("Cannot show this", /** @type {Error} */ (error).message)]
   }
   if (sources.get(region) !== source) return
   if (failed) sources.delete(region) // so that asking again tries again
@@ -50,11 +50,15 @@ function navigationView(all) {
   ]))]
 }
 
-/** @param {HTMLElement} region @param {string | undefined} id @param {string | number} [seq] Equal records share an id. */
-function markCurrent(region, id, seq) {
+/** Equal records share an id, and each conversation counts from 1. @param {HTMLElement} region @param {import("./route.js").Route} wanted */
+function itemIn(region, { session, id, seq }) {
+  const items = [...region.querySelectorAll("a")].filter(({ dataset }) => (id ? dataset.id === id : seq && dataset.seq === seq))
+  return items.find(({ dataset }) => dataset.seq === seq && (dataset.session ?? session) === session) ?? (id ? items[0] : undefined)
+}
+
+/** @param {HTMLElement} region @param {HTMLElement | undefined} current */
+function markCurrent(region, current) {
   for (const item of region.querySelectorAll("[aria-current]")) item.removeAttribute("aria-current")
-  const items = /** @type {HTMLElement[]} */ ([...region.querySelectorAll(`[data-id="${CSS.escape(id ?? "")}"]`)])
-  const current = items.find((item) => item === document.activeElement && item.dataset.seq === seq) ?? items.find(({ dataset }) => dataset.seq === seq) ?? items[0]
   current?.setAttribute("aria-current", "true")
   current?.scrollIntoView({ block: "nearest" })
   return current
@@ -75,8 +79,8 @@ async function render() {
     : load(main, `conversation?${parameters({ session })}`, conversationView))
   if (link(route) !== link(currentRoute())) return // a later render has taken over
   document.title = line(main.querySelector("h1")?.textContent, PRODUCT)
-  markCurrent(nav, session)
-  const terms = JSON.parse(markCurrent(main, route.id, route.seq)?.dataset.terms ?? "[]")
+  markCurrent(nav, itemIn(nav, { id: session }))
+  const terms = JSON.parse(markCurrent(main, itemIn(main, route))?.dataset.terms ?? "[]")
   if (!route.id) return
   // The query means nothing to the server here, but the original's marks and links depend on it.
   await load(aside, `record?${parameters({ ...route, session })}`, (/** @type {RecordView} */ record) => [originalView(record, route, terms)])
@@ -118,7 +122,7 @@ function onKey(event) {
   } else if (event.key === "Escape" && !aside.hidden) {
     const current = /** @type {HTMLElement | null} */ (main.querySelector("[aria-current]"))
     if (current) focusItem(current)
-    location.hash = link({ ...currentRoute(), id: "", seq: "" })
+    location.hash = link({ ...currentRoute(), id: "" })
   } else {
     moveInList(event)
   }

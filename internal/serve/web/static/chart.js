@@ -26,9 +26,13 @@ export function chart(requests, choose) {
     plot.setAttribute("aria-valuetext", readout.textContent)
   }
 
-  plot.addEventListener("pointermove", (event) =>
-    select(Math.round(((event.clientX - plot.getBoundingClientRect().left - MARGIN.left) / width) * last)))
-  plot.addEventListener("click", () => choose(requests[at]?.time ?? 0))
+  /** @param {MouseEvent} event */
+  const point = (event) => select(Math.round(((event.clientX - plot.getBoundingClientRect().left - MARGIN.left) / width) * last))
+  plot.addEventListener("pointermove", point)
+  plot.addEventListener("click", (event) => {
+    point(event) // a finger does not move there first
+    choose(requests[at]?.time ?? 0)
+  })
   plot.addEventListener("keydown", (event) => {
     if (event.key === "Enter") return event.preventDefault(), choose(requests[at]?.time ?? 0)
     const prunes = requests.flatMap((request, index) => (request.trigger ? [index] : []))

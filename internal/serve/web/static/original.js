@@ -9,6 +9,10 @@ const EXPLANATIONS = {
   drop: "Pruning left one line that names it, or a stub if its step had to stay. The model can recall all of it.",
 }
 
+/** The row stays the current one. @param {import("./route.js").Route} route */
+export const closeLink = (route) =>
+  html("a", { class: "close", href: link({ ...route, id: "" }), "aria-label": "Close", "aria-keyshortcuts": "Escape" }, "×")
+
 /** @param {RecordView} record @param {import("./route.js").Route} route @param {string[]} terms Those of the search that found it. */
 export function originalView(record, route, terms) {
   const { id, seq, kind, tool, subject, action = "keep", decision, input = [], segments, omitted, files = [] } = record
@@ -16,9 +20,11 @@ export function originalView(record, route, terms) {
   return html("article", {},
     html("div", { class: "bar" },
       html("h2", {}, tool ? `${tool} ${subject}` : kind), badge(record),
-      html("a", { class: "close", href: link({ ...route, id: "", seq: "" }), "aria-label": "Close", "aria-keyshortcuts": "Escape" }, "×")),
+      closeLink(route)),
     html("p", { class: "facts" }, line(`id ${id}`, time(record.time), record.author && `shared by ${record.author}`, `about ${count(record.tokens, "token")}`)),
-    route.q && !record.author && html("a", { class: "jump", href: link({ session: route.session, id, seq }) }, "Show in its conversation"),
+    // The style sheet shows one of these: where the panel covers the conversation, the link closes it.
+    Boolean(route.q && seq && !record.author) && Object.entries({ beside: id, over: "" }).map(([place, open]) =>
+      html("a", { class: `jump ${place}`, href: link({ session: route.session, id: open, seq }) }, "Show in its conversation")),
     decision && decisionView(decision, action),
     input.flatMap(({ name, value }) => [html("h3", {}, name ? `Input: ${name}` : "Input"), html("pre", {}, highlight(value, terms))]),
     kind === "tool" && html("h3", {}, record.failed ? "Result (failed)" : "Result"),

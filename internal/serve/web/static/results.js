@@ -12,7 +12,7 @@ export function resultsView({ hits, notice: missing }, route, conversations) {
     html("p", { class: "facts" }, `${count(hits.length, "result")} shown, the ${route.literal ? "last stored" : "best"} first`),
     ...warning,
     html("div", { class: "list results" }, hits.map(({ id, seq = 0, kind, tool, subject, session, title, author, project, time: at, terms, lines }, index) =>
-      html("a", { href: link({ ...route, session, id, seq }), "data-id": id, "data-seq": seq, "data-terms": JSON.stringify(terms), tabindex: index ? -1 : 0 },
+      html("a", { href: link({ ...route, session, id, seq }), "data-id": id, "data-seq": seq, "data-session": session, "data-terms": JSON.stringify(terms), tabindex: index ? -1 : 0 },
         html("span", { class: "subject" }, html("strong", {}, tool || kind), " ", subject),
         html("pre", {}, highlight(lines.join("\n"), terms)),
         html("span", { class: "facts" }, line(known.get(session)?.projectName ?? project, time(at), author && `shared by ${author}`, author ? title : known.get(session)?.title))))),
