@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 
 	"github.com/sourcegraph/conc/pool"
 	"github.com/spf13/cobra"
 
 	"fast-opencode-compaction/internal/config"
 	"fast-opencode-compaction/internal/importer/source"
+	"fast-opencode-compaction/internal/prune"
 	"fast-opencode-compaction/internal/textutil"
 	"fast-opencode-compaction/internal/tool/replay"
 )
@@ -19,6 +21,7 @@ import (
 func newReplayCommand() *cobra.Command {
 	var given settings
 	var asJSON bool
+	var prices []float64
 	cmd := &cobra.Command{
 		Use:   "replay [FILE|FOLDER]...",
 		Short: "Estimate what pruning would have saved in past conversations",
@@ -26,7 +29,8 @@ func newReplayCommand() *cobra.Command {
 the requests with those of no pruning. With no argument it reads your own OpenCode
 history; otherwise anything that import reads, or {"messages": […]}, gzipped or not.
 
-Both sides start afresh wherever the host compacted.
+Both sides start afresh wherever the host compacted. Money is at the list prices of
+the common Claude and GPT models, unless --prices gives others.
 
 It writes no state. It asks an endpoint only if --set names a provider.`,
 		Example:           "  " + name + " replay\n  " + name + " replay ~/.claude/projects --window 200000\n  " + name + " replay --set keepThreshold=0.7 --json",
@@ -40,6 +44,12 @@ It writes no state. It asks an endpoint only if --set names a provider.`,
 				return errors.New(`replay covers pruning, and cannot estimate memory "always"`)
 			}
 			setup := replay.Setup{Options: options, Model: given.model()}
+			if len(prices) > 0 {
+				if len(prices) != 3 || !(prices[0] > 0 && slices.Min(prices) >= 0 && slices.Max(prices) < 1e6) {
+					return errors.New("--prices takes three amounts: input, cache read and cache write, such as 3,0.3,3.75")
+				}
+				setup.Model.Prices = prune.Prices{Input: prices[0], CacheRead: prices[1], CacheWrite: prices[2]}
+			}
 			if options.Provider != config.Local {
 				scratch, err := os.MkdirTemp("", name) // for the count of the daily cap
 				if err != nil {
@@ -66,16 +76,18 @@ It writes no state. It asks an endpoint only if --set names a provider.`,
 		},
 	}
 	given.addFlags(cmd)
+	cmd.Flags().Float64SliceVar(&prices, "prices", nil, "dollars for a million tokens, as `input,read,write`, for every conversation")
+	cmd.Flags().Lookup("prices").DefValue = ""
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the figures as JSON")
 	return cmd
 }
 
 // replayAll names what it cannot read, and goes on.
-func replayAll(cmd *cobra.Command, paths []string, setup replay.Setup) (score replay.Score, unread int) {
+func replayAll(cmd *cobra.Command, paths []string, setup replay.Setup) (_ replay.Summary, unread int) {
 	if len(paths) == 0 {
 		paths = []string{""}
 	}
-	workers := pool.NewWithResults[replay.Score]().WithMaxGoroutines(runtime.GOMAXPROCS(0))
+	workers := pool.NewWithResults[replay.Row]().WithMaxGoroutines(runtime.GOMAXPROCS(0))
 	for _, path := range paths {
 		for t, err := range source.Each(path) {
 			if err != nil {
@@ -83,11 +95,12 @@ func replayAll(cmd *cobra.Command, paths []string, setup replay.Setup) (score re
 				unread++
 				continue
 			}
-			workers.Go(func() replay.Score { return replay.Run(setup, t.Stretches()...) })
+			setup := setup
+			setup.Model = replay.ModelOf(t.Model, setup.Model)
+			workers.Go(func() replay.Row {
+				return replay.Row{Session: t.Session, Title: t.Title, Model: t.Model, Score: replay.Run(setup, t.Stretches()...)}
+			})
 		}
 	}
-	for _, one := range workers.Wait() {
-		score.Add(one)
-	}
-	return score, unread
+	return replay.Sum(workers.Wait()), unread
 }

@@ -89,7 +89,7 @@ func (a *Archive) Overviews(scope Scope) ([]Overview, error) {
 	return collect(a.reader, func(o *Overview) []any { return append(o.fields(), &o.ProjectPath, &o.Opening, &o.Records, &o.Hidden) },
 		"SELECT "+conversationColumns+", "+projectPath+`,
 			coalesce((SELECT substr(text, 1, 200) FROM records WHERE conversation = conversations.id AND seq > 0 AND kind = 'user' ORDER BY seq LIMIT 1), ''),
-			(SELECT count(*) FROM records WHERE conversation = conversations.id),
+			(SELECT count(*) FROM records WHERE conversation = conversations.id AND kind != 'fold'),
 			(SELECT hidden_from FROM origins WHERE conversation = conversations.id) IS NOT NULL
 		FROM conversations WHERE ?1 IN ('', session) AND ?2 IN ('', `+ownProject+`) ORDER BY used DESC, id DESC`, scope.Session, scope.Project)
 }

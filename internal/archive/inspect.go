@@ -74,7 +74,7 @@ func (a *Archive) Inspect(ctx context.Context) (Inspection, error) {
 func (in *Inspection) count(tx *sql.Tx) error {
 	err := tx.QueryRow(`SELECT (SELECT * FROM pragma_user_version),
 		(SELECT count(*) FROM conversations), (SELECT count(*) FROM conversations WHERE kept), (SELECT count(*) FROM forgotten),
-		(SELECT count(*) FROM records WHERE seq IS NULL), (SELECT count(*) FROM records, indexed WHERE id > upto),
+		(SELECT count(*) FROM records WHERE seq IS NULL AND kind != 'fold'), (SELECT count(*) FROM records, indexed WHERE id > upto),
 		(SELECT count(*) FROM prunes), (SELECT count(*) FROM nodes), (SELECT count(*) FROM nodes WHERE written != ''), (SELECT count(*) FROM views)`).
 		Scan(&in.Format, &in.Conversations, &in.Kept, &in.Forgotten, &in.OffHistory, &in.Unindexed, &in.Prunes, &in.Summaries, &in.Written, &in.Views)
 	if err != nil {

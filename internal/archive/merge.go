@@ -257,6 +257,16 @@ func (tx *Tx) Append(id ID, records ...conversation.Record) error {
 	return m.err
 }
 
+// AddAside stores records that are no part of the history. They are found by their ids alone.
+func (tx *Tx) AddAside(id ID, time int64, records ...conversation.Record) (err error) {
+	for _, record := range records {
+		if record.Time = time; err == nil {
+			err = tx.insert(id, sql.NullInt64{}, true, record)
+		}
+	}
+	return err
+}
+
 // Inherit gives a fork the history that came before its checkpoint in the conversation that it was forked from.
 // It does nothing for a conversation that has records already.
 func (tx *Tx) Inherit(id ID, checkpoint conversation.Ref) error {

@@ -1,6 +1,7 @@
 package conversation
 
 import (
+	"iter"
 	"strconv"
 )
 
@@ -16,6 +17,7 @@ const (
 	ContextRecord    RecordKind = "context"    // system and synthetic messages, and what the provider ran
 	CheckpointRecord RecordKind = "checkpoint" // a host's compaction summary
 	NoteRecord       RecordKind = "note"
+	FoldRecord       RecordKind = "fold" // lists the steps that a fold stands for; no part of the history
 	CommitRecord     RecordKind = "commit"
 )
 
@@ -77,6 +79,30 @@ func (c *Conversation) Records(from, to int) []Record {
 		}
 	}
 	return records
+}
+
+// RefAt gives the id of a part's record.
+func (c *Conversation) RefAt(at Place) Ref { return c.Messages[at.Message].refs[at.Part] }
+
+// Parts visits a step's parts of one kind that have any text.
+func (c *Conversation) Parts(step *Step, kind PartKind) iter.Seq2[Place, *Part] {
+	return func(yield func(Place, *Part) bool) {
+		for message := step.Message; message < step.End; message++ {
+			for i := range c.Messages[message].Parts {
+				if part := &c.Messages[message].Parts[i]; part.Kind == kind && part.Text != "" && !yield(Place{message, i}, part) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Narration gives the first text that the model wrote in a step, and where that is.
+func (c *Conversation) Narration(step *Step) (string, Place) {
+	for at, part := range c.Parts(step, Text) {
+		return part.Text, at
+	}
+	return "", Place{}
 }
 
 // FirstRecord gives the first record from the message at index on, or nil.

@@ -37,8 +37,8 @@ func (s *store) DrawView(engine.Snapshot, memory.Spec) <-chan engine.View {
 // needless is a judge for which nothing is ever needed.
 type needless struct{}
 
-func (needless) Assess(_ *Conversation, _ int, candidates []prune.Candidate) []prune.Assessment {
-	return make([]prune.Assessment, len(candidates))
+func (needless) Assess(_ *Conversation, scene prune.Scene) []prune.Assessment {
+	return make([]prune.Assessment, len(scene.Candidates))
 }
 
 // driver plays a host.

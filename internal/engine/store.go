@@ -50,12 +50,13 @@ type Snapshot struct {
 	Time         int64
 	State        State
 	Prunes       []prune.Prune
-	Report       *Report // of the request that it follows, if it is to be listed
+	Lists        []conversation.Record // what the ids of its folds stand for
+	Report       *Report               // of the request that it follows, if it is to be listed
 }
 
 // Snapshot gives the conversation as of the last request, which there must have been.
 func (e *Engine) Snapshot(now int64) Snapshot {
-	return Snapshot{Conversation: e.conv.Snapshot(), Time: now, State: e.state, Prunes: e.planner.Prunes()}
+	return Snapshot{Conversation: e.conv.Snapshot(), Time: now, State: e.state, Prunes: e.planner.Prunes(), Lists: e.planner.Request().Lists}
 }
 
 // State gives the state after the last request, and whether there has been one.

@@ -164,7 +164,7 @@ func addClues(clues *project.Clues, call conversation.Record) {
 	}
 	switch action := conversation.ActionOf(call.Tool, call.Input); action.Kind {
 	case conversation.ShellTool:
-		clues.AddCommand(action.Subject, cmp.Or(gjson.Get(call.Input, "workdir").Str, gjson.Get(call.Input, "cwd").Str), call.Text)
+		clues.AddCommand(action.Script, cmp.Or(gjson.Get(call.Input, "workdir").Str, gjson.Get(call.Input, "cwd").Str), call.Text)
 	case conversation.ReadTool, conversation.EditTool:
 		clues.AddFiles(action.Paths)
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/prune"
 	"fast-opencode-compaction/internal/textutil"
 )
 
@@ -17,15 +18,22 @@ const (
 
 	shortestName  = 8
 	shortestLine  = 20
-	tokensPerFact = 40      // on coding sessions, roughly
-	segmentBytes  = 160     // a longer line is judged in pieces
+	tokensPerFact = 25      // on coding sessions, roughly
+	segmentBytes  = 240     // a longer line is judged in pieces
 	analysedSize  = 1 << 20 // the rest of a longer text is never kept, and not worth the time
 )
 
 // text is the facts of one part.
 type text struct {
-	lines []line
-	names []fact // of every line, in order
+	source   string
+	sections []section // where a diff or a patch turns to another file
+	lines    []line
+	names    []fact // of every line, in order
+}
+
+type section struct {
+	line int
+	file string
 }
 
 // line is a line of text, or a piece of a long one.
@@ -33,9 +41,12 @@ type line struct {
 	start, end  int32
 	namesEnd    int32 // in text.names
 	fact        fact
+	pair        fact // the line after the long line before it: an edit quotes lines in their order
 	indent      uint8
 	declaration bool
 	comment     bool
+	replaced    bool // an edit quotes it in order to take it out
+	unquotable  bool // it is part of an input that no fold quotes
 }
 
 func (t *text) namesOf(i int) []fact {
@@ -50,8 +61,11 @@ func (t *text) each(visit func(fact)) {
 		visit(name)
 	}
 	for i := range t.lines {
-		if f := t.lines[i].fact; f != noFact {
-			visit(f)
+		if l := &t.lines[i]; l.fact != noFact {
+			visit(l.fact)
+			if l.pair != noFact {
+				visit(l.pair)
+			}
 		}
 	}
 }
@@ -79,58 +93,106 @@ func (x *lexicon) number(hash uint64, spelling string) fact {
 
 func (x *lexicon) isLine(f fact) bool { return x.spellings[f] == "" }
 
-// read finds the facts in a text.
-func (x *lexicon) read(source string) text {
-	source = textutil.Head(source, analysedSize)
-	t := text{lines: make([]line, 0, strings.Count(source, "\n")+1)}
-	for start := 0; start < len(source); {
-		end := len(source)
-		if n := strings.IndexByte(source[start:], '\n'); n >= 0 {
-			end = start + n
-		}
-		body, indent, numbered := content(source[start:end])
-		l := line{indent: uint8(min(indent, 255))}
-		if len(body) >= shortestLine {
-			l.fact = x.number(^xxhash.Sum64String(body), "")
-		}
-		l.declaration, l.comment = shape(body)
-		for numbered && source[start] == ' ' {
-			start++ // padding before a line number
-		}
-		for from := start; from < end; l = (line{indent: l.indent, comment: l.comment}) {
-			to := from + segment(source[from:end])
-			t.names = x.appendNames(t.names, source[from:to])
-			l.start, l.end, l.namesEnd = int32(from), int32(to), int32(len(t.names))
-			t.lines = append(t.lines, l)
-			from = to
-		}
-		start = end + 1
+// reader adds lines to a text.
+type reader struct {
+	*lexicon
+	text
+	previous uint64 // the hash of the last long line
+}
+
+func (r *reader) lineFacts(body string) (single, pair fact) {
+	if len(body) < shortestLine {
+		return noFact, noFact
 	}
-	return t
+	hash := ^xxhash.Sum64String(body)
+	if single = r.number(hash, ""); r.previous != 0 {
+		pair = r.number(r.previous*31+hash, "")
+	}
+	r.previous = hash
+	return single, pair
+}
+
+func (r *reader) add(source conversation.Line) {
+	if source.Span[0] > analysedSize || source.Text == "" {
+		return
+	}
+	body, indent := content(source.Text)
+	l := line{indent: uint8(min(indent, 255))}
+	if name, found := conversation.PatchedFile(source.Text); found {
+		r.sections = append(r.sections, section{len(r.lines), name})
+	}
+	l.replaced = len(r.sections) > 0 && source.Text[0] == '-'
+	l.fact, l.pair = r.lineFacts(body)
+	l.declaration, l.comment = shape(body)
+	if source.Key != "" {
+		kind := kindOfValue(source.Key)
+		l.replaced, l.unquotable = l.replaced || kind == oldValue, kind == oldValue || kind == pathValue
+	}
+	rest, at := textutil.Head(source.Text, analysedSize), source.Span[0]
+	for ; rest != ""; l = (line{indent: l.indent, comment: l.comment, unquotable: l.unquotable}) {
+		size, end := len(rest), source.Span[1]
+		if source.Len() == len(source.Text) { // with escapes, offsets into the text are not offsets into its source
+			size = segment(rest)
+			end = at + size
+		}
+		r.names = r.appendNames(r.names, rest[:size])
+		l.start, l.end, l.namesEnd = int32(at), int32(end), int32(len(r.names))
+		r.lines, rest, at = append(r.lines, l), rest[size:], end
+	}
+}
+
+// read finds the facts in a result, or in any other plain text.
+func (x *lexicon) read(source string, within prune.Span) text {
+	r := reader{lexicon: x, text: text{source: source, lines: make([]line, 0, min(within.Len()/32, 4096))}}
+	conversation.Lines(source, within, r.add)
+	return r.text
+}
+
+func (x *lexicon) readAll(source string) text { return x.read(source, prune.Span{0, len(source)}) }
+
+// readPart finds the facts that a part shows to the model. The lines of what the model said are its sentences.
+func (x *lexicon) readPart(role conversation.Role, part *conversation.Part) text {
+	r := reader{lexicon: x, text: text{source: part.Text}}
+	switch {
+	case part.Kind == conversation.ToolResult:
+		return x.read(part.Text, conversation.Body(part.Text))
+	case part.Kind == conversation.ToolCall:
+		conversation.InputLines(part.Text, r.add)
+	case part.Kind == conversation.Text && role == conversation.Assistant && !strings.Contains(part.Text, "```"):
+		for _, span := range prune.Sentences(part.Text) {
+			r.add(conversation.Line{Span: span, Text: part.Text[span[0]:span[1]]})
+		}
+	default:
+		return x.readAll(part.Text)
+	}
+	return r.text
+}
+
+type valueKind uint8
+
+const (
+	otherValue valueKind = iota
+	oldValue
+	patchValue
+	pathValue
+)
+
+func kindOfValue(key string) valueKind {
+	switch key {
+	case "oldString", "old_string", "old_str", "oldText", "old_text":
+		return oldValue
+	case "patch", "patchText", "diff":
+		return patchValue
+	case "path", "filePath", "file_path", "workdir":
+		return pathValue
+	}
+	return otherValue
 }
 
 // content strips a line of the number that a reading tool gave it, of a diff's sign, and of its indentation.
-func content(raw string) (body string, indent int, numbered bool) {
-	whole := len(raw)
-	body = raw
-	for len(body) > 0 && (body[0] == ' ' || body[0] == '\t') {
-		body = body[1:]
-	}
-	digits := 0
-	for digits < len(body) && class[body[digits]]&digit != 0 {
-		digits++
-	}
-	if rest := body[digits:]; digits > 0 && rest != "" {
-		switch {
-		case rest[0] == ':' || rest[0] == '|':
-			raw = strings.TrimPrefix(rest[1:], " ")
-			body = raw
-		case rest[0] == '\t':
-			raw, body = rest[1:], rest[1:]
-		case strings.HasPrefix(rest, "→"):
-			raw, body = rest[len("→"):], rest[len("→"):]
-		}
-	}
+func content(raw string) (body string, indent int) {
+	_, raw = conversation.CutLineNumber(raw)
+	body = strings.TrimLeft(raw, " \t")
 	if body != "" && (body[0] == '+' || body[0] == '-') {
 		body = body[1:]
 	}
@@ -139,7 +201,7 @@ func content(raw string) (body string, indent int, numbered bool) {
 	if indent > 0 && raw[0] == '\t' {
 		indent *= 4
 	}
-	return strings.TrimSpace(body), indent, len(raw) < whole
+	return strings.TrimSpace(body), indent
 }
 
 func shape(body string) (declaration, comment bool) {
@@ -157,13 +219,13 @@ func shape(body string) (declaration, comment bool) {
 	return false, false
 }
 
-// segment gives the length of a line's next piece, which ends outside a name where it can.
+// segment gives the length of a line's next piece, which ends with a word where it can.
 func segment(rest string) int {
 	if len(rest) <= segmentBytes+segmentBytes/4 {
 		return len(rest)
 	}
 	for end := segmentBytes; end < min(len(rest), 2*segmentBytes); end++ {
-		if rest[end] < 0x80 && class[rest[end]] == 0 {
+		if rest[end] == ' ' || rest[end] == ',' {
 			return end
 		}
 	}
@@ -228,29 +290,21 @@ func (x *lexicon) appendNames(names []fact, source string) []fact {
 }
 
 // used gives the facts that a call's input rests on: its names, and the lines that it quotes in order to replace them.
-func (x *lexicon) used(input string) []fact {
-	var facts []fact
-	conversation.EachValue(input, func(key, value string) {
-		value = textutil.Head(value, analysedSize)
-		facts = x.appendNames(facts, value)
-		key = strings.ToLower(strings.ReplaceAll(key, "_", ""))
-		patch := key == "patch" || key == "patchtext" || key == "diff"
-		if !patch && key != "oldstring" && key != "oldstr" && key != "oldtext" {
+func (x *lexicon) used(input string) (facts []fact) {
+	r := reader{lexicon: x}
+	conversation.InputLines(input, func(l conversation.Line) {
+		if l.Span[0] > analysedSize || l.Text == "" {
 			return
 		}
-		for raw := range strings.SplitSeq(value, "\n") {
-			if body, _, _ := content(raw); len(body) >= shortestLine && (!patch || raw[0] == ' ' || raw[0] == '-') {
-				facts = append(facts, x.number(^xxhash.Sum64String(body), ""))
+		facts = x.appendNames(facts, textutil.Head(l.Text, analysedSize))
+		if kind := kindOfValue(l.Key); kind == oldValue || kind == patchValue && (l.Text[0] == ' ' || l.Text[0] == '-') {
+			body, _ := content(l.Text)
+			if single, pair := r.lineFacts(body); pair != noFact {
+				facts = append(facts, single, pair)
+			} else if single != noFact {
+				facts = append(facts, single)
 			}
 		}
 	})
 	return facts
-}
-
-// readPart finds the facts that a part shows to the model.
-func (x *lexicon) readPart(part *conversation.Part) text {
-	if part.Kind == conversation.ToolCall {
-		return x.read(conversation.Flatten(part.Text))
-	}
-	return x.read(part.Text)
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cespare/xxhash/v2"
+
 	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/judge/boost"
 )
@@ -14,7 +16,16 @@ const (
 	// The conversation.
 	userSpoke = iota
 	turnLength
+	turnEdited
+	usualTurn // its length
+	stepsSoFar
+	promptSize
 	editsLately
+	readsLately
+	lastEditAge
+	lastCommitAge
+	farEdits // the share of its edits that the model has made from an old reading, without looking again
+	farNames
 
 	// The call.
 	toolKind
@@ -22,18 +33,31 @@ const (
 	age
 	ageInTurns
 	failed
-	inInput
+	editsSince    // of any file
 	repeatedLater // the share of its lines that a later result shows too
 	usedIn5       // the share of its names that the last 5 steps used
 	usedIn30
-	laterReads // of its file
-	laterEdits
-	fileEdits
-	fileEditAge
-	fileReadAge
+	source // a prune.Source
+
+	// Its file.
+	inDiff
+	fileCount
 	fileKind
+	fileReads
+	fileEdits
+	laterReads
+	laterEdits
+	fileWritten   // by the model, before it was ever read
+	fileCommitted // since its last edit
 	fileInPrompt
 	fileInProse
+	fileEditTurns
+	fileEditAge
+	fileReadAge
+	fileSaidAge // since the model, and the user, named it
+	fileAskedAge
+	fileShownAge // since a result did
+	folderEditAge
 
 	// The block of lines.
 	position
@@ -41,12 +65,14 @@ const (
 	blockSize
 	blockComments
 	blockRereads
+	blockShownAge
 	blockUseAge // since one of its names was used
 	blockSaidAge
 	blockUsedShare
-	blockEditAge // since one of its lines was written or replaced
-	editDistance // in lines, to one that was
-	useDistance  // to a name used lately
+	blockEditAge  // since one of its lines was written or replaced
+	blockReplaced // the share of its lines that an edit has taken out
+	editDistance  // in lines, to one that was
+	useDistance   // to a name used lately
 
 	// The name.
 	nameMentions
@@ -54,6 +80,8 @@ const (
 	nameUses
 	nameUseAge
 	nameFirstAge
+	nameShownAge
+	nameSaidAge
 	nameLength
 	nameBytes // which classes it has
 	nameCapital
@@ -96,17 +124,24 @@ func share(part, whole int) float32 { return float32(part) / float32(max(1, whol
 
 func (h *history) since(step int32) float32 { return float32(min(longAgo, h.step-step)) }
 
-// mood is the features of the conversation as a whole.
-type mood struct{ userSpoke, turnLength, editsLately float32 }
-
-func moodOf(c *conversation.Conversation) mood {
-	m := mood{userSpoke: flag(c.BetweenTurns())}
-	for i, step := range slices.Backward(c.Steps[max(0, len(c.Steps)-lately):]) {
-		m.turnLength += flag(step.Turn == c.Turns)
-		edits := slices.ContainsFunc(step.Calls, func(call *conversation.Call) bool { return call.Kind == conversation.EditTool })
-		m.editsLately += flag(edits && i >= min(lately, len(c.Steps))-10)
+// conversationFeatures gives the row from which every item's starts.
+func (s *survey) conversationFeatures() row {
+	c := s.conv
+	r := row{
+		userSpoke: flag(c.BetweenTurns()), turnEdited: flag(s.lastEdit() >= 0 && c.Steps[s.lastEdit()].Turn == c.Turns),
+		usualTurn: share(len(c.Steps), c.Turns), stepsSoFar: float32(len(c.Steps)), promptSize: float32(s.promptBytes),
+		lastEditAge: s.since(s.lastEdit()), lastCommitAge: s.since(s.lastCommit), farEdits: s.quoting.share(), farNames: s.naming.share(),
 	}
-	return m
+	for back := range min(lately, len(c.Steps)) {
+		step := c.Steps[len(c.Steps)-1-back]
+		did := func(kinds ...conversation.ToolKind) bool {
+			return slices.ContainsFunc(step.Calls, func(call *conversation.Call) bool { return slices.Contains(kinds, call.Kind) })
+		}
+		r[turnLength] += flag(step.Turn == c.Turns)
+		r[editsLately] += flag(back < 10 && did(conversation.EditTool))
+		r[readsLately] += flag(back < 5 && did(conversation.ReadTool, conversation.SearchTool))
+	}
+	return r
 }
 
 func (s *survey) callFeatures(r *row, call *conversation.Call) {
@@ -126,22 +161,51 @@ func (s *survey) callFeatures(r *row, call *conversation.Call) {
 			in30++
 		}
 	}
-	*r = row{
-		userSpoke: s.mood.userSpoke, turnLength: s.mood.turnLength, editsLately: s.mood.editsLately,
-		toolKind: float32(call.Kind), resultSize: float32(len(call.Output)), failed: flag(conversation.Unsuccessful(call.Failed, call.Output)),
-		age: s.since(step), ageInTurns: float32(s.conv.Turns - s.conv.Steps[step].Turn),
-		repeatedLater: share(repeated, lines), usedIn5: share(in5, len(t.names)), usedIn30: share(in5+in30, len(t.names)),
-		fileEditAge: longAgo, fileReadAge: longAgo,
+	r[toolKind], r[resultSize], r[failed] = float32(call.Kind), float32(len(call.Output)), flag(conversation.Unsuccessful(call.Failed, call.Output))
+	r[age], r[ageInTurns] = s.since(step), float32(s.conv.Turns-s.conv.Steps[step].Turn)
+	r[repeatedLater], r[usedIn5], r[usedIn30] = share(repeated, lines), share(in5, len(t.names)), share(in5+in30, len(t.names))
+	r[editsSince], _ = s.after(s.edits, step)
+}
+
+// fileFeatures describes the files that a text is from.
+func (s *survey) fileFeatures(r *row, step int32, paths []string) {
+	clear(r[inDiff:fileEditTurns])
+	for feature := fileEditTurns; feature <= folderEditAge; feature++ {
+		r[feature] = longAgo
 	}
-	if len(call.Paths) == 0 {
-		return
+	r[fileCount] = float32(len(paths))
+	// Of several files, the one that is most in use speaks for the call.
+	for _, name := range paths {
+		f, base := s.file(name), path.Base(name)
+		most := func(feature int, value float32) { r[feature] = max(r[feature], value) }
+		least := func(feature int, value float32) { r[feature] = min(r[feature], value) }
+		reads, readAge := s.after(f.reads, step)
+		edits, editAge := s.after(f.edits, step)
+		topic := s.topics.affinity(strings.TrimSuffix(base, path.Ext(base)))
+		most(laterReads, reads)
+		most(laterEdits, edits)
+		most(fileReads, float32(min(manyEvents, len(f.reads))))
+		most(fileEdits, float32(min(manyEvents, len(f.edits))))
+		most(fileKind, kindOfFile(base))
+		most(fileInPrompt, topic.prompt)
+		most(fileInProse, topic.prose)
+		least(fileReadAge, readAge)
+		least(fileEditAge, editAge)
+		if n := len(f.edits); n > 0 {
+			least(fileEditTurns, float32(s.conv.Turns-s.conv.Steps[f.edits[n-1]].Turn))
+			most(fileCommitted, flag(s.lastCommit > f.edits[n-1]))
+			most(fileWritten, flag(len(f.reads) == 0 || f.edits[0] < f.reads[0]))
+		}
+		if after := s.folders[path.Base(path.Dir(name))]; after > 0 {
+			least(folderEditAge, s.since(after-1))
+		}
+		if named, known := s.numbers[xxhash.Sum64String(base)]; known {
+			p := &s.facts[named]
+			least(fileSaidAge, s.since(p.said))
+			least(fileAskedAge, s.since(p.asked))
+			least(fileShownAge, s.since(p.shown))
+		}
 	}
-	f, name := s.file(call.Paths[0]), path.Base(call.Paths[0])
-	r[laterReads], r[fileReadAge] = s.after(f.reads, step)
-	r[laterEdits], r[fileEditAge] = s.after(f.edits, step)
-	r[fileEdits], r[fileKind] = float32(min(manyEvents, len(f.edits))), kindOfFile(name)
-	topic := s.topics.affinity(strings.TrimSuffix(name, path.Ext(name)))
-	r[fileInPrompt], r[fileInProse] = topic.prompt, topic.prose
 }
 
 // after counts the steps that follow the given one, and gives the age of the last of all.
@@ -185,7 +249,9 @@ func (s *survey) heatOf(t *text) heat {
 
 func (s *survey) specific(name fact) bool { return s.facts[name].mentions <= 4*s.facts[name].results }
 
-func (s *survey) lastActive(name fact) int32 { return max(s.facts[name].used, s.facts[name].said) }
+func (s *survey) lastActive(name fact) int32 {
+	return max(s.facts[name].used, s.facts[name].said, s.facts[name].asked)
+}
 
 func distance(lines []int, from, to int) float32 {
 	nearest := farthest
@@ -200,7 +266,8 @@ func distance(lines []int, from, to int) float32 {
 }
 
 func (s *survey) blockFeatures(r *row, t *text, from, to int, h heat) {
-	var comments, lines, results, names, usedNames int
+	var comments, lines, results, names, usedNames, replaced int
+	shown := int32(never)
 	used, said, edited := int32(never), int32(never), int32(never)
 	for i := from; i < to; i++ {
 		l := &t.lines[i]
@@ -209,6 +276,12 @@ func (s *survey) blockFeatures(r *row, t *text, from, to int, h heat) {
 		}
 		if p := &s.facts[l.fact]; l.fact != noFact {
 			lines, results, edited = lines+1, results+int(min(p.results, 5)), max(edited, p.edited)
+			if p.mentions <= 2*p.results {
+				shown = max(shown, p.shown)
+			}
+			if p.replaced != never || l.replaced {
+				replaced++
+			}
 		}
 		for _, name := range t.namesOf(i) {
 			p := &s.facts[name]
@@ -216,13 +289,14 @@ func (s *survey) blockFeatures(r *row, t *text, from, to int, h heat) {
 				usedNames++
 			}
 			if s.specific(name) {
-				used, said = max(used, p.used), max(said, p.said)
+				used, said = max(used, p.used), max(said, p.said, p.asked)
 			}
 		}
 	}
 	r[position], r[blockSize] = float32(from), float32(t.lines[to-1].end-t.lines[from].start)
 	r[blockComments], r[blockRereads], r[blockUsedShare] = share(comments, to-from), share(results, lines), share(usedNames, names)
 	r[blockUseAge], r[blockSaidAge], r[blockEditAge] = s.since(used), s.since(said), s.since(edited)
+	r[blockShownAge], r[blockReplaced] = s.since(shown), share(replaced, lines)
 	r[editDistance], r[useDistance] = distance(h.edits, from, to), distance(h.uses, from, to)
 }
 
@@ -235,6 +309,7 @@ func (s *survey) nameFeatures(r *row, name fact, t *text, index, place int) {
 	topic := s.topics.affinity(spelling)
 	r[nameMentions], r[nameResults], r[nameUses] = float32(p.mentions), float32(p.results), float32(p.uses)
 	r[nameUseAge], r[nameFirstAge], r[nameDeclared] = s.since(p.used), s.since(p.first), flag(p.declared)
+	r[nameShownAge], r[nameSaidAge] = s.since(p.shown), s.since(max(p.said, p.asked))
 	r[nameLength], r[nameBytes], r[nameCapital] = float32(len(spelling)), float32(classes), flag(class[spelling[0]] == upper)
 	r[nameFile], r[nameWords] = kindOfFile(spelling), topic.words
 	r[nameInPrompt], r[nameInProse], r[nameInCalls], r[nameLeastWord] = topic.prompt, topic.prose, topic.calls, topic.least

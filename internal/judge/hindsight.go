@@ -2,6 +2,8 @@ package judge
 
 import (
 	"math"
+	"slices"
+	"sort"
 
 	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/judge/boost"
@@ -14,55 +16,71 @@ type Hindsight struct {
 	*lexicon
 	shows [][]text // by message and part
 	uses  [][]fact // by message
+	says  [][]fact // by message
 	first []int    // by fact: the message that first showed it
 
-	visible map[fact]bool
+	visible []int32 // by fact: the last round in which a request showed it
+	round   int32
 	edits   []conversation.Edit
 	seen    int
 }
 
 // NewHindsight reads a recorded conversation.
 func NewHindsight(messages []conversation.Message) *Hindsight {
-	h := &Hindsight{lexicon: newLexicon(0), shows: make([][]text, len(messages)), uses: make([][]fact, len(messages))}
+	h := &Hindsight{lexicon: newLexicon(0), shows: make([][]text, len(messages)), uses: make([][]fact, len(messages)), says: make([][]fact, len(messages))}
 	for index, message := range messages {
 		for i := range message.Parts {
 			part := &message.Parts[i]
-			h.shows[index] = append(h.shows[index], h.readPart(part))
+			h.shows[index] = append(h.shows[index], h.readPart(message.Role, part))
 			if part.Kind == conversation.ToolCall {
 				h.uses[index] = append(h.uses[index], h.used(part.Text)...)
+			} else if part.Kind == conversation.Text && message.Role == conversation.Assistant {
+				h.says[index] = append(h.says[index], h.shows[index][i].names...)
 			}
 		}
-		for len(h.first) < len(h.spellings) {
-			h.first = append(h.first, index)
+	}
+	h.first = slices.Repeat([]int{len(messages)}, len(h.spellings))
+	for index, texts := range slices.Backward(h.shows) {
+		for _, t := range texts {
+			t.each(func(f fact) { h.first[f] = index })
 		}
 	}
+	h.visible = make([]int32, len(h.spellings))
 	return h
 }
 
 // Miss says what a step needed from the history and did not find in its request.
 type Miss struct {
-	Edit      bool // it quoted a line that the history held
-	Blind     bool // it used a name or a line that only the history held
-	BlindEdit bool // a line
+	Edit       bool // it quoted a line that the history held
+	Blind      bool // it used a name or a line that only the history held
+	BlindEdit  bool // a line
+	BlindReply bool // it spoke of such a name
 }
 
 // Step judges the message at index, whose request was the messages before it with these edits. Indexes must rise.
 func (h *Hindsight) Step(index int, edits []conversation.Edit) Miss {
-	if len(edits) != len(h.edits) || len(edits) > 0 && &edits[0] != &h.edits[0] || h.visible == nil {
-		h.visible, h.edits, h.seen = map[fact]bool{}, edits, 0
+	if len(edits) != len(h.edits) || len(edits) > 0 && &edits[0] != &h.edits[0] || h.round == 0 {
+		h.round, h.edits, h.seen = h.round+1, edits, 0
 	}
-	show := func(t text) { t.each(func(f fact) { h.visible[f] = true }) }
-	for len(edits) > 0 && edits[0].Message < h.seen {
-		edits = edits[1:]
+	show := func(t text) {
+		t.each(func(f fact) {
+			if int(f) < len(h.visible) { // our own wording may add facts, which no recorded step used
+				h.visible[f] = h.round
+			}
+		})
 	}
+	edits = edits[sort.Search(len(edits), func(i int) bool { return edits[i].Message >= h.seen }):]
 	for ; h.seen < index; h.seen++ {
-		parts := append([]text(nil), h.shows[h.seen]...)
+		parts := h.shows[h.seen]
 		for ; len(edits) > 0 && edits[0].Message == h.seen; edits = edits[1:] {
-			edit := edits[0]
-			show(h.read(edit.Stub + "\n" + edit.Note + "\n" + edit.Insert))
+			edit := &edits[0]
 			if edit.Remove {
 				parts = nil
-			} else if edit.Stub != "" {
+				continue
+			}
+			show(h.readAll(edit.Stub + "\n" + edit.Note + "\n" + edit.Insert))
+			if edit.Stub != "" || edit.Omit {
+				parts = slices.Clone(parts)
 				parts[edit.Part] = text{}
 			}
 		}
@@ -75,23 +93,22 @@ func (h *Hindsight) Step(index int, edits []conversation.Edit) Miss {
 	for _, f := range h.uses[index] {
 		if h.first[f] < index {
 			miss.Edit = miss.Edit || h.isLine(f)
-			miss.Blind = miss.Blind || !h.visible[f]
-			miss.BlindEdit = miss.BlindEdit || h.isLine(f) && !h.visible[f]
+			miss.Blind = miss.Blind || h.visible[f] != h.round
+			miss.BlindEdit = miss.BlindEdit || h.isLine(f) && h.visible[f] != h.round
 		}
 	}
+	miss.BlindReply = slices.ContainsFunc(h.says[index], func(f fact) bool { return h.first[f] < index && h.visible[f] != h.round })
 	return miss
 }
 
-const (
-	foresight = 25 // steps over which a later need fades: about the time from one prune to the next
-	crowding  = 0.7
-)
+// foresight is the steps over which a later need fades: about the time from one prune to the next.
+const foresight = 40
 
 // needs gives the facts that are used, from the given message on, before anything shows them again, and how many steps pass first.
 func (h *Hindsight) needs(from int) map[fact]int {
 	needs, shown := map[fact]int{}, map[fact]bool{}
 	for index, steps := from, 0; index < len(h.uses) && steps < 4*foresight; index++ {
-		for _, f := range h.uses[index] {
+		for _, f := range slices.Concat(h.uses[index], h.says[index]) {
 			if _, needed := needs[f]; !needed && !shown[f] {
 				needs[f] = steps
 			}
@@ -124,7 +141,7 @@ type teacher struct {
 	visit     func(Example)
 }
 
-func (t *teacher) Assess(c *conversation.Conversation, start int, candidates []prune.Candidate) []prune.Assessment {
+func (t *teacher) Assess(c *conversation.Conversation, scene prune.Scene) []prune.Assessment {
 	if len(t.history.texts) == 0 {
 		t.history = newHistory(t.hindsight.lexicon) // the same numbers for the same facts
 	}
@@ -142,12 +159,16 @@ func (t *teacher) Assess(c *conversation.Conversation, start int, candidates []p
 		}
 		return d
 	}
-	survey, items := newSurvey(&t.history, c, start, candidates), map[demand]float64{}
-	survey.each(func(it *item) { items[demandOf(it)]++ })
-	survey.each(func(it *item) {
-		// A step that needs many items is saved only by keeping them all, so each counts for less.
-		d := demandOf(it)
-		t.visit(Example{it.block, it.features, float32(math.Exp(-float64(d.wait)/foresight) / math.Pow(items[d], crowding))})
-	})
-	return make([]prune.Assessment, len(candidates))
+	survey, items := newSurvey(&t.history, c, scene), map[demand]float64{}
+	for _, call := range scene.Candidates {
+		survey.eachOf(call, func(it *item) { items[demandOf(it)]++ })
+	}
+	for _, call := range scene.Candidates {
+		survey.eachOf(call, func(it *item) {
+			// A step that needs many items is saved only by keeping them all, so they share its weight.
+			d := demandOf(it)
+			t.visit(Example{it.block, it.features, float32(math.Exp(-float64(d.wait)/foresight) / items[d])})
+		})
+	}
+	return make([]prune.Assessment, len(scene.Candidates))
 }

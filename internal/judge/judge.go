@@ -1,5 +1,5 @@
 // Package judge is the built-in judge. It predicts which names and which blocks of lines in old tool traffic the model will
-// need, with boosted trees fitted on what models went on to use in recorded conversations (see ./fit).
+// need, with boosted trees fitted on what models went on to use in recorded conversations (see internal/tool/fit).
 package judge
 
 import (
@@ -24,32 +24,31 @@ func (w *Weights) Write(file io.Writer) error {
 	return errors.Join(w.Names.Write(file), w.Blocks.Write(file))
 }
 
+// ReadWeights loads what Write stored.
+func ReadWeights(file io.Reader) (*Weights, error) {
+	var w Weights
+	return &w, errors.Join(w.Names.Read(file), w.Blocks.Read(file))
+}
+
 //go:embed weights.bin
 var embedded []byte
 
 // embeddedWeights gives the weights that ship with the program.
 var embeddedWeights = sync.OnceValue(func() *Weights {
-	var w Weights
-	reader := bytes.NewReader(embedded)
-	for _, forest := range []*boost.Forest{&w.Names, &w.Blocks} {
-		if err := forest.Read(reader); err != nil {
-			panic("the embedded weights are damaged: " + err.Error())
-		}
+	w, err := ReadWeights(bytes.NewReader(embedded))
+	if err != nil {
+		panic("the embedded weights are damaged: " + err.Error())
 	}
-	return &w
+	return w
 })
 
-// quoteWeight is what a line missing from an edit counts for, beside a missing name.
-const quoteWeight = 5
-
-// inWork raises the need of a file that is edited again and again. Few recordings have one, so the trees know little of it.
-func inWork(r *row) float64 {
-	const editsToDouble, most, lastSteps = 3, 5, 60
-	if r[fileEditAge] > lastSteps {
-		return 1
-	}
-	return min(most, 1+float64(r[fileEdits])/editsToDouble)
-}
+const (
+	// What a missing block of lines, and a missing name, count for. An edit without its lines fails, while a name can often
+	// be guessed. The ratio is where both kinds of mistake are half of batched clearing's.
+	blockWeight, nameWeight = 5, 0.37
+	// How far a block's need moves towards the mean of its text.
+	pooling = 0.7
+)
 
 // Judge implements prune.Judge for one conversation.
 type Judge struct {
@@ -61,37 +60,45 @@ type Judge struct {
 func New() *Judge { return &Judge{} }
 
 // Assess implements prune.Judge.
-func (j *Judge) Assess(c *conversation.Conversation, start int, candidates []prune.Candidate) []prune.Assessment {
+func (j *Judge) Assess(c *conversation.Conversation, scene prune.Scene) []prune.Assessment {
 	weights := j.Weights
 	if weights == nil {
 		weights = embeddedWeights()
 	}
-	survey := newSurvey(&j.history, c, start, candidates)
-	return iter.Map(candidates, func(call *prune.Candidate) prune.Assessment {
-		if survey.skimmed(call.Call) {
-			return survey.outline(call.Call)
-		}
-		return weights.assess(survey, *call)
-	})
+	survey := newSurvey(&j.history, c, scene)
+	return iter.Map(scene.Candidates, func(call *prune.Candidate) prune.Assessment { return weights.assess(survey, *call) })
 }
 
 func (w *Weights) assess(survey *survey, call prune.Candidate) (a prune.Assessment) {
 	survey.eachOf(call, func(it *item) {
-		var need float64
+		passage := prune.Passage{Source: it.source, Span: it.span, Word: it.word}
 		if it.block {
-			need = quoteWeight * inWork(it.features) * w.Blocks.Predict(it.features)
+			passage.Need = blockWeight * w.Blocks.Predict(it.features)
 		} else {
-			need = w.Names.Predict(it.features)
+			passage.Need = nameWeight * w.Names.Predict(it.features)
 		}
-		n := len(a.Passages)
-		switch {
-		case it.inInput:
-			a.Input += need
-		case n > 0 && a.Passages[n-1].Span == it.span:
-			a.Passages[n-1].Need += need
-		default:
-			a.Passages = append(a.Passages, prune.Passage{Span: it.span, Need: need})
+		if n := len(a); n > 0 && a[n-1].Span == it.span && a[n-1].Source == it.source && a[n-1].Word == it.word {
+			a[n-1].Need += passage.Need
+		} else {
+			a = append(a, passage)
 		}
 	})
+	pool(a)
 	return a
+}
+
+// pool moves each block's need towards the mean of its text. Which file an edit goes to is far easier to tell than where
+// in it, and an edit that spans several blocks needs them all.
+func pool(a prune.Assessment) {
+	var need, size [sources]float64
+	for _, p := range a {
+		if !p.Word {
+			need[p.Source], size[p.Source] = need[p.Source]+p.Need, size[p.Source]+float64(p.Len())
+		}
+	}
+	for i, p := range a {
+		if !p.Word {
+			a[i].Need += pooling * (need[p.Source]*float64(p.Len())/max(1, size[p.Source]) - p.Need)
+		}
+	}
 }

@@ -1,16 +1,19 @@
 package judge
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/tidwall/gjson"
 
 	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/format/opencode"
 	. "fast-opencode-compaction/internal/format/opencode/opencodetest"
 	"fast-opencode-compaction/internal/prune"
+	"fast-opencode-compaction/internal/tool/sample"
 )
 
 const quoted = "return subtotal + shipping + customsDuty(parcel)"
@@ -31,7 +34,7 @@ func TestNamesAreWhatAModelCouldNotGuess(t *testing.T) {
 func TestALineIsTheSameUnderAnyToolsNumbering(t *testing.T) {
 	x := newLexicon(0)
 	for _, prefix := range []string{"12: \t", "    12→  ", "00012| ", "12\t", "+\t", ""} {
-		assert.Equal(t, x.read(quoted).lines[0].fact, x.read(prefix + quoted + "\r\n").lines[0].fact, prefix)
+		assert.Equal(t, x.readAll(quoted).lines[0].fact, x.readAll(prefix + quoted + "\r\n").lines[0].fact, prefix)
 	}
 }
 
@@ -52,11 +55,11 @@ func assess(j *Judge, c *conversation.Conversation, calls int) []prune.Assessmen
 	for _, call := range c.Calls[:calls] {
 		candidates = append(candidates, prune.Candidate{Call: call})
 	}
-	return j.Assess(c, 0, candidates)
+	return j.Assess(c, prune.Scene{Folded: make([]bool, len(c.Steps)), Candidates: candidates})
 }
 
 func need(a prune.Assessment) (sum float64) {
-	for _, passage := range a.Passages {
+	for _, passage := range a {
 		sum += passage.Need
 	}
 	return sum
@@ -85,4 +88,35 @@ func TestAJudgeFollowsAnUndo(t *testing.T) {
 	assess(used, conversation.New(decode(first, Step("b", "shell", Object{"command": "grep customsDuty"}, quoted))...), 1)
 	c := conversation.New(decode(first, Read(1), Read(2))...)
 	assert.Equal(t, assess(New(), c, 2), assess(used, c, 2))
+}
+
+// The weights go by the position of each feature, and by the values of tool kinds and sources. After a deliberate change to
+// any of those, fit them again and update these sums.
+func TestTheEmbeddedWeightsStillMeetTheirFeatures(t *testing.T) {
+	c := conversation.New(conversation.Decode(opencode.Host{}, gjson.GetBytes(sample.New(1, 150_000).JSON(), "messages"))...)
+	scene := prune.Scene{Folded: make([]bool, len(c.Steps))}
+	for _, call := range c.Calls {
+		scene.Candidates = append(scene.Candidates, prune.Candidate{Call: call, Droppable: true})
+	}
+	var names, blocks, spread float64
+	for _, passage := range slices.Concat(New().Assess(c, scene)...) {
+		if passage.Word {
+			names += passage.Need
+		} else {
+			blocks, spread = blocks+passage.Need, spread+passage.Need*passage.Need
+		}
+	}
+	assert.InEpsilonSlice(t, []float64{1.1440762, 3.9055319, 0.038675883}, []float64{names, blocks, spread}, 1e-4)
+
+	// Every feature has its own place, whether or not the trees use it.
+	survey := newSurvey(&history{}, c, scene)
+	var sums row
+	for _, call := range scene.Candidates {
+		survey.eachOf(call, func(it *item) {
+			for i, value := range it.features[:NameFeatures] {
+				sums[i] += float32(int(value) % 7)
+			}
+		})
+	}
+	assert.Equal(t, "f472g852gf", conversation.NewRef(fmt.Sprint(sums)).String())
 }

@@ -112,13 +112,14 @@ func withKey(t *testing.T, variable string, e *endpoint, options Object) *plugin
 }
 
 func TestZensKeyAloneServesOnlyItsOwnModels(t *testing.T) {
-	e, options := serve(t, always(0.1)), Object{"keepThreshold": 0.3}
+	e, options := serve(t, always(0.1)), Object{"keepThreshold": 0.5}
 	offline := start(t, options).chat("s")
 	c := withKey(t, "OPENCODE_API_KEY", e, options).chat("s")
 	for range 40 {
 		require.Equal(t, offline.reads(1), c.reads(1))
 	}
 	c.PruneNow("s", c.Now)
+	c.send()
 	assert.Less(t, c.share(), 0.9)
 	assert.Zero(t, e.requests())
 	assert.Empty(t, c.told(false))

@@ -13,6 +13,7 @@ type mirror struct {
 	archive          *archive.Archive
 	id               archive.ID
 	messages, prunes int
+	lists            []conversation.Record // as last stored
 }
 
 // lost reports whether what the mirror counts has been set aside, evicted or forgotten, given where the conversation is now.
@@ -35,7 +36,10 @@ func (m *mirror) write(a *archive.Archive, u update, content bool) error {
 			if err := mergeRecords(tx, id, u, next.messages); err != nil {
 				return err
 			}
-			next.messages = len(u.Conversation.Messages)
+			if err := tx.AddAside(id, u.Time, newLists(next.lists, u.Lists)...); err != nil {
+				return err
+			}
+			next.messages, next.lists = len(u.Conversation.Messages), u.Lists
 		}
 		for ; next.prunes < len(u.Prunes); next.prunes++ {
 			if err := tx.AddPrune(id, root(u.Conversation), u.Prunes[next.prunes]); err != nil {
@@ -53,6 +57,14 @@ func (m *mirror) write(a *archive.Archive, u update, content bool) error {
 		*m = next
 	}
 	return err
+}
+
+// newLists gives the lists that were not in the last save. Between two prunes there are none.
+func newLists(stored, lists []conversation.Record) []conversation.Record {
+	for len(stored) > 0 && len(lists) > 0 && stored[0].Ref == lists[0].Ref {
+		stored, lists = stored[1:], lists[1:]
+	}
+	return lists
 }
 
 func mergeRecords(tx *archive.Tx, id archive.ID, u update, from int) error {

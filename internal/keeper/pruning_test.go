@@ -111,7 +111,7 @@ func TestUnreadResultsOfManyParallelCallsStay(t *testing.T) {
 	assert.Contains(t, group[0], marker+"truncated")
 }
 
-func TestNarrationKeepsItsCallAndReasoningLeavesWithIt(t *testing.T) {
+func TestNarrationAndReasoningLeaveWithTheirCalls(t *testing.T) {
 	c := start(t, serve(t, always(0)).options(0.5)).chat("s")
 	thought := Object{"type": "reasoning", "text": "Which file next?", "providerMetadata": Object{"signature": "c2ln"}}
 	for range 15 {
@@ -119,9 +119,9 @@ func TestNarrationKeepsItsCallAndReasoningLeavesWithIt(t *testing.T) {
 		c.reads(1, thought)
 	}
 	c.pause().reads(1)
-	assert.Equal(t, 15, strings.Count(c.text(), "I will read another."))
+	assert.Equal(t, 2, strings.Count(c.text(), "I will read another."), "that of the first step, and of a recent one")
 	assert.Less(t, strings.Count(c.text(), "Which file next?"), 20)
-	assert.Contains(t, c.text(), marker+"removed 1 later call")
+	assert.Contains(t, c.text(), marker+"removed 27 later steps")
 	for _, message := range c.sent {
 		if gjson.Get(message, "role").Str == "assistant" {
 			assert.Contains(t, c.messages, message)
@@ -188,7 +188,8 @@ func TestStubs(t *testing.T) {
 			require.Contains(t, c.text(), marker)
 			assert.Contains(t, c.sent[2], test.has)
 			assert.NotContains(t, c.sent[2], test.hasNot)
-			assert.LessOrEqual(t, len(c.sent[2]), len(original))
+			stub, _, _ := strings.Cut(c.sent[2], marker+"removed")
+			assert.LessOrEqual(t, len(stub), len(original)+len(`{"text":"\n`))
 			if strings.Contains(name, "image") {
 				assert.Equal(t, image, c.recall(recall.Request{ID: c.conversation().Calls[0].Ref.String()}).Files[0].URI)
 			}

@@ -133,7 +133,7 @@ func requireValid(t *testing.T, history, sent []string) {
 		case len(rest) > 0 && rest[0] == message:
 			rest = rest[1:]
 		default:
-			require.False(t, gjson.Get(message, `content.#(type=="text")`).Exists(), "text is absent or edited")
+			require.True(t, gjson.Get(message, `content.#(type=="tool-call")`).Exists(), "a prompt or a reply is absent or edited")
 		}
 		if role(message) == "assistant" {
 			unread = len(history) - i

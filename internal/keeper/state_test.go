@@ -75,7 +75,7 @@ func TestAnOverwrittenSourceIsStillRecalled(t *testing.T) {
 func TestTheLastLedgerLineGivesTheQualitySignal(t *testing.T) {
 	c := start(t, serve(t, always(0)).options(0.5)).chat("s")
 	c.reads(1)
-	c.reads(2, Text("Narrated."))
+	c.reads(2, Object{"type": "future"}) // a step with a part that we do not know must stay
 	c.reads(22)
 	c.pause().reads(1)
 	first := c.lastLine()

@@ -41,7 +41,6 @@ var (
 	announcement = regexp.MustCompile(`^(?:\w+[,.!]? )?(?i:let me|let's|i'll|i will) [^.!?]*(?:\.\w[^.!?]*)*[.:…]?$`)
 	deepFolders  = regexp.MustCompile(`(^|[\s"'=(])(?:/[^/\s]+){2,}(/[^/\s]+/[^/\s])`)
 	enclosingTag = regexp.MustCompile(`(?i)</(\s*(?:` + tag + `|stretch|summary|conversation-checkpoint))`) // ours and the host's
-	changeFolder = regexp.MustCompile(`^cd \S+ && `)
 
 	// A pipe hides a command's status, so its output is searched for these even when the host reports no failure.
 	failureSigns     = []string{"FAIL", "error:", "Error:", "ERROR", "error TS", "error[", "panic:", "fatal:", "Traceback"}
@@ -82,8 +81,7 @@ func describeCall(call conversation.Record) (label, text string) {
 	case action.Kind == conversation.ShellTool:
 		outcome = cmp.Or(fromLineWith(call.Text, failureSigns), call.Text)
 	}
-	subject := strings.TrimPrefix(action.Subject, changeFolder.FindString(action.Subject))
-	return label, call.Tool + " " + brief(subject, subjectBytes) + arrow + cmp.Or(brief(outcome, room), "no output")
+	return label, call.Tool + " " + brief(action.Subject, subjectBytes) + arrow + cmp.Or(brief(outcome, room), "no output")
 }
 
 // fromLineWith gives output from the first line that holds one of the signs, or "".

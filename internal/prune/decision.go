@@ -4,7 +4,11 @@
 // values alone, which is why a restart, a fork and an undo need no code of their own.
 package prune
 
-import "fast-opencode-compaction/internal/conversation"
+import (
+	"slices"
+
+	"fast-opencode-compaction/internal/conversation"
+)
 
 // Action is what becomes of a call.
 type Action string
@@ -16,8 +20,8 @@ const (
 	Drop     Action = "drop"
 )
 
-// Span is a range of bytes in a result: its start and its end.
-type Span [2]int
+// Span is a range of bytes.
+type Span = conversation.Span
 
 // Answer is the endpoint's view of a call: whether the call still matters, and whether its result is needed whole.
 type Answer struct {
@@ -31,8 +35,37 @@ type Decision struct {
 	Ref    conversation.Ref `json:"id"`
 	Action Action           `json:"action"`
 	Shows  []Span           `json:"shows,omitempty"` // what the stub keeps
+	Quotes Quotes           `json:"quotes,omitzero"` // what the fold keeps
 	Score  float32          `json:"score"`           // the built-in judge's chance that the call is needed soon
 	Answer *Answer          `json:"answer,omitempty"`
+}
+
+// Quotes is what a fold keeps of a dropped call.
+type Quotes struct {
+	Result   []Span    `json:"result,omitempty"`
+	Input    []Span    `json:"input,omitempty"`
+	Said     []Span    `json:"said,omitempty"`     // of the step's narration
+	Mentions []Mention `json:"mentions,omitempty"` // a stub keeps these too
+	Named    bool      `json:"named,omitempty"`    // the account names the call, however many newer ones there are
+}
+
+// Mention is a name or a path that stays without its line.
+type Mention struct {
+	Source Source `json:"in,omitempty"`
+	Span   Span   `json:"at"`
+}
+
+func (q *Quotes) empty() bool {
+	return len(q.Result)+len(q.Input)+len(q.Said)+len(q.Mentions) == 0 && !q.Named
+}
+
+// sameAs reports whether two decisions give the same request. No decision is a Keep.
+func (d *Decision) sameAs(o *Decision) bool {
+	if o == nil {
+		return d.Action == Keep
+	}
+	return d.Action == o.Action && slices.Equal(d.Shows, o.Shows) && d.Quotes.Named == o.Quotes.Named && slices.Equal(d.Quotes.Mentions, o.Quotes.Mentions) &&
+		slices.Equal(d.Quotes.Result, o.Quotes.Result) && slices.Equal(d.Quotes.Input, o.Quotes.Input) && slices.Equal(d.Quotes.Said, o.Quotes.Said)
 }
 
 // Trigger says why a prune happened.
@@ -54,6 +87,7 @@ type Prune struct {
 	Trigger   Trigger    `json:"trigger,omitempty"`
 	Judge     string     `json:"judge,omitempty"`
 	Spare     int        `json:"spare,omitempty"`  // tokens that the judge would have removed
+	Missed    int        `json:"missed,omitempty"` // and the price of the mistakes that this risked
 	Edited    bool       `json:"edited,omitempty"` // the request changed here, which makes all earlier reasoning stale
 	Anchor    Anchor     `json:"anchor"`
 	Decisions []Decision `json:"decisions,omitempty"`

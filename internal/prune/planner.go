@@ -16,10 +16,14 @@ type Planner struct {
 	view    *View
 	binding Binding
 
-	prunes    []Prune // every one stored, including those of undone branches
-	applied   []applied
-	states    map[conversation.Ref]*state // by Call.Key
-	pruned    Request                     // with its stale reasoning
+	prunes  []Prune // every one stored, including those of undone branches
+	applied []applied
+	calls   []state // by Call.Index
+	byKey   map[conversation.Ref]int
+	named   namedFiles
+	lists   map[[2]conversation.Ref]conversation.Record // by the keys of their first and last calls
+
+	pruned    Request // with its stale reasoning
 	request   Request
 	refetches refetches
 }
@@ -36,13 +40,21 @@ var noView View
 // applied is a prune whose anchor is in the conversation.
 type applied struct{ prune, step int }
 
-// state is the outcome of the applied prunes for one call.
+// state is what the planner holds for one call.
 type state struct {
-	*Decision
-	step  int // of the newest decision
-	since int // the step at which it was first pruned; -1 until then
+	history
+	wording
+	protected bool
+	upTo      int // the tokens that could leave with this call and all before it
+}
 
-	firstPrune, firstDrop int // indexes in Planner.prunes; a later prune can bring a call back
+// history is the outcome of the applied prunes for one call.
+type history struct {
+	decision *Decision
+	step     int // of that decision
+	since    int // the step at which it was first pruned; 0 until then
+
+	firstPrune, firstDrop int // counts of Planner.prunes, or 0; a later prune can bring a call back
 }
 
 // NewPlanner starts from the stored prunes. Call Update before anything else.
@@ -54,36 +66,83 @@ func NewPlanner(options config.Options, judge Judge, stored []Prune) *Planner {
 // messages have changed.
 func (p *Planner) Update(c *conversation.Conversation, view *View, binding Binding, rewound bool) {
 	view = cmp.Or(view, &noView)
-	var holding []applied
+	if p.conv = c; rewound || p.byKey == nil {
+		p.calls, p.applied, p.view, p.named = make([]state, 0, len(c.Calls)), nil, nil, namedFiles{}
+		p.byKey, p.lists = make(map[conversation.Ref]int, len(c.Calls)), map[[2]conversation.Ref]conversation.Record{}
+	}
+	for _, call := range c.Calls[len(p.calls):] {
+		p.track(call)
+	}
+	found := make([]applied, 0, len(p.applied)+1)
 	for i := range p.prunes {
 		if message, ok := p.prunes[i].Anchor.locate(c); ok && message >= view.Start {
-			holding = append(holding, applied{i, c.Messages[message].Step})
+			found = append(found, applied{i, c.Messages[message].Step})
 		}
 	}
-	if p.conv = c; !rewound && view == p.view && binding == p.binding && slices.Equal(holding, p.applied) {
+	if view == p.view && binding == p.binding && slices.Equal(found, p.applied) {
 		return
 	}
-	p.applied, p.view, p.binding, p.refetches = holding, view, binding, refetches{}
-	p.states = map[conversation.Ref]*state{}
-	for _, h := range holding {
-		for i := range p.prunes[h.prune].Decisions {
-			decision := &p.prunes[h.prune].Decisions[i]
-			s := p.states[decision.Key]
-			if s == nil {
-				s = &state{since: -1, firstDrop: -1}
-				p.states[decision.Key] = s
-			}
-			s.Decision, s.step = decision, h.step
-			if decision.Action != Keep && s.since < 0 {
-				s.since, s.firstPrune = h.step, h.prune
-			}
-			if decision.Action == Drop && s.firstDrop < 0 {
-				s.firstDrop = h.prune
-			}
+	if len(found) < len(p.applied) || !slices.Equal(found[:len(p.applied)], p.applied) {
+		for i := range p.calls {
+			p.calls[i].history = history{}
+		}
+		p.applied = nil
+	}
+	for _, a := range found[len(p.applied):] {
+		p.apply(a)
+	}
+	p.applied, p.view, p.binding, p.refetches = found, view, binding, refetches{}
+	p.pruned = p.render(p.decisions())
+	p.request = p.withoutStaleReasoning(p.pruned)
+}
+
+func (p *Planner) track(call *conversation.Call) {
+	s := state{protected: p.options.Protects(call.Tool), upTo: p.tokensBefore(call.Index)}
+	if !s.protected {
+		s.upTo += call.ResultSize.Tokens
+	}
+	if step := p.conv.Steps[call.Step]; !s.protected && call == step.Calls[0] && p.hasCarrier(call.Step) {
+		for _, message := range p.conv.Messages[step.Message:step.End] {
+			s.upTo += message.Tokens
 		}
 	}
-	p.pruned = p.render()
-	p.request = p.withoutStaleReasoning(p.pruned)
+	p.calls, p.byKey[call.Key] = append(p.calls, s), call.Index
+}
+
+// tokensBefore gives the tokens that could leave with the calls before the one at index.
+func (p *Planner) tokensBefore(index int) int {
+	if index == 0 {
+		return 0
+	}
+	return p.calls[index-1].upTo
+}
+
+// apply ignores a decision on a call that came after it, which equal content on another branch could cause.
+func (p *Planner) apply(a applied) {
+	for i := range p.prunes[a.prune].Decisions {
+		decision := &p.prunes[a.prune].Decisions[i]
+		index, found := p.byKey[decision.Key]
+		if !found || p.conv.Calls[index].Step >= a.step || p.calls[index].protected {
+			continue
+		}
+		h := &p.calls[index].history
+		h.decision, h.step = decision, a.step
+		if decision.Action != Keep && h.since == 0 {
+			h.since, h.firstPrune = a.step, a.prune+1
+		}
+		if decision.Action == Drop && h.firstDrop == 0 {
+			h.firstDrop = a.prune + 1
+		}
+	}
+}
+
+// decisions gives the newest decision on each call, or nil.
+func (p *Planner) decisions() []*Decision {
+	decisions := make([]*Decision, len(p.calls))
+	for i := range p.calls {
+		decisions[i] = p.calls[i].decision
+	}
+	return decisions
 }
 
 // Add applies what a proposal has decided.
@@ -99,12 +158,11 @@ func (p *Planner) Add(prune Prune) {
 
 // Firsts counts the calls that the newest prune dropped, and truncated, for the first time.
 func (p *Planner) Firsts() (dropped, truncated int) {
-	newest := len(p.prunes) - 1
 	for index, action := range p.request.Actions {
-		switch s := p.states[p.conv.Calls[index].Key]; {
-		case action == Drop && s.firstDrop == newest:
+		switch h := &p.calls[index].history; {
+		case action == Drop && h.firstDrop == len(p.prunes):
 			dropped++
-		case action == Truncate && s.firstPrune == newest:
+		case action == Truncate && h.firstPrune == len(p.prunes):
 			truncated++
 		}
 	}
@@ -119,20 +177,12 @@ func (p *Planner) Request() Request { return p.request }
 
 // Judge names who made the newest decisions.
 func (p *Planner) Judge() string {
-	for _, h := range slices.Backward(p.applied) {
-		if judge := p.prunes[h.prune].Judge; judge != "" {
+	for _, a := range slices.Backward(p.applied) {
+		if judge := p.prunes[a.prune].Judge; judge != "" {
 			return judge
 		}
 	}
 	return ""
-}
-
-// decisionOf ignores a decision on a call that came after it, which equal content on another branch could cause.
-func (p *Planner) decisionOf(call *conversation.Call) *Decision {
-	if s := p.states[call.Key]; s != nil && call.Step < s.step && !p.protected(call) {
-		return s.Decision
-	}
-	return nil
 }
 
 // firstStep gives the first step that the view leaves in the request.
@@ -143,14 +193,10 @@ func (p *Planner) firstStep() int {
 	return p.conv.Messages[p.view.Start-1].Step + 1
 }
 
-func (p *Planner) protected(call *conversation.Call) bool {
-	return p.options.Protects(call.Tool)
-}
-
-// prunable gives the calls that were old enough to prune when the given step was the newest, and the request had the
-// given number of messages. The newest step's results are unread.
-func (p *Planner) prunable(step, messages int) []*conversation.Call {
+// prunable gives the range of calls that were old enough to prune when the given step was the newest, and the request had
+// the given number of messages. The newest step's results are unread.
+func (p *Planner) prunable(step, messages int) (from, to int) {
 	c := p.conv
-	from := c.CallsBefore(p.view.Start)
-	return c.Calls[from:max(from, c.CallsBefore(min(c.Steps[step].Message, messages-p.options.PreserveRecent)))]
+	from = c.CallsBefore(p.view.Start)
+	return from, max(from, c.CallsBefore(min(c.Steps[step].Message, messages-p.options.PreserveRecent)))
 }

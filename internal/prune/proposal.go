@@ -1,21 +1,26 @@
 package prune
 
 import (
+	"iter"
 	"math"
 	"slices"
-	"sort"
 
 	"fast-opencode-compaction/internal/conversation"
 )
 
-// DefaultCutoff is the need per token below which text leaves. It trades the bill against blind steps; see docs/performance.md.
-const DefaultCutoff = 1.05e-4
-
 const (
-	refetchSteps = 20  // what the model fetched again stays this long
-	answerSteps  = 5   // an endpoint's answer holds this long
-	wantedScore  = 0.5 // with keepThreshold "auto", a call that the endpoint scores this high stays
-	answerWeight = 1.5 // how far other answers move a call's needs, as an exponent
+	// DefaultCutoff is the need per token below which text leaves. It trades the bill against blind steps, and is set where
+	// those are half of batched clearing's; see docs/performance.md.
+	DefaultCutoff = 1.65e-4
+	// maxQuoted bounds the tokens that a prune keeps of old calls. More saves few mistakes, and delays the first prune.
+	maxQuoted = 23_000
+	// A prune waits while much of what would go is nearly worth keeping, as it is between reading and editing. That need
+	// counts double, but only up to a limit in tokens, so that a request that keeps growing is pruned in the end.
+	missedWeight, maxMissed = 2, 45_000
+
+	// A call is judged for settledSteps, for keptSteps while anything of it is shown, and whenever its file has come up in
+	// the last activeSteps. Judging older ones too saved no mistakes.
+	settledSteps, keptSteps, activeSteps = 60, 240, 10
 )
 
 // Proposal is a prune that is due, before the endpoint has had its say.
@@ -26,82 +31,114 @@ type Proposal struct {
 	moment      Moment
 	candidates  []Candidate
 	assessments []Assessment
+	working     []*conversation.Call // the working set, the largest first
 	local       plan
+	missed      int // what the local plan risks, in tokens
 }
 
-// plan is a decision for each candidate, with the tokens that they would save.
+// plan is a decision for each call that a proposal covers, with what the request would then lack.
 type plan struct {
 	decisions []Decision
+	calls     []*conversation.Call
 	saved     conversation.Size
+	missed    float64 // the need of what goes from calls that are still whole
 }
 
 // Due reports whether a prune may be worth it now, which on most steps it is not. It asks no judge.
 func (p *Planner) Due(m Moment) bool {
-	return len(p.conv.Steps)-p.firstStep() >= 2 && p.trigger(m, p.removable(m)) != ""
+	if len(p.conv.Steps)-p.firstStep() < 2 {
+		return false
+	}
+	removable, missed := p.removable(m)
+	return p.trigger(m, removable, missed) != ""
 }
 
 // Propose asks the built-in judge about a prune that is Due. The caller passes the result of Decide to Add.
 func (p *Planner) Propose(m Moment) *Proposal {
-	proposal := &Proposal{planner: p, moment: m, candidates: p.candidates(m)}
-	proposal.assessments = p.judge.Assess(p.conv, p.view.Start, proposal.candidates)
-	proposal.local = proposal.fit(func(cutoff float64, _ bool) plan { return proposal.choose(cutoff, nil) })
-	saved := proposal.local.saved
-	if proposal.endpointDecides() {
-		saved = proposal.choose(math.Inf(1), nil).saved
+	q := &Proposal{planner: p, moment: m}
+	scene := q.gather()
+	q.assessments = p.judge.Assess(p.conv, scene)
+	q.local = q.fit(nil)
+	saved := q.local.saved
+	if q.endpointDecides() {
+		saved = q.choose(math.Inf(1), nil, 0).saved
+	} else {
+		q.missed = min(maxMissed, int(missedWeight*q.local.missed/DefaultCutoff))
 	}
-	proposal.Trigger = p.trigger(m, saved.Minus(p.pruned.Saved))
-	return proposal
+	q.Trigger = p.trigger(m, saved.Minus(p.pruned.Saved), q.missed)
+	return q
 }
 
-func (p *Planner) candidates(m Moment) []Candidate {
-	newest := len(p.conv.Steps) - 1
-	calls := p.prunable(newest, len(p.conv.Messages))
-	pressed := p.pressed(m)
-	if m.Calls > 0 && !pressed {
-		calls = calls[:sort.Search(len(calls), func(i int) bool { return calls[i].Index >= m.Calls })]
+// gather sorts the calls that are old enough to prune. A step that is long gone, and whose files have not come up again,
+// is not judged anew, so that a prune's work does not grow with the conversation.
+func (q *Proposal) gather() Scene {
+	p, c := q.planner, q.planner.conv
+	newest := len(c.Steps) - 1
+	from, to := p.prunable(newest, len(c.Messages))
+	working := p.workingSet(from, to)
+	if limit := q.moment.Calls; limit > 0 && !p.pressed(q.moment) {
+		to = max(from, min(to, limit))
 	}
-	candidates := make([]Candidate, 0, len(calls))
-	prunedAt := map[[2]string]int{}
-	for _, call := range calls {
-		signature := [2]string{call.Tool, call.Input}
-		since, pruned := prunedAt[signature]
-		refetched := call.Kind == conversation.RecallTool || pruned && since < call.Step
-		if s := p.states[call.Key]; s != nil && s.since >= 0 {
-			refetched = false // the window has already taken it
-			if !pruned {
-				prunedAt[signature] = s.since
-			}
+	active := map[string]bool{}
+	for _, call := range c.Calls[c.CallsBefore(c.Steps[max(0, newest-activeSteps)].Message):] {
+		for _, name := range call.Paths {
+			active[FileKey(name)] = true
 		}
-		if p.protected(call) || call.At.Message == 0 || refetched && !pressed && newest-call.Step < refetchSteps {
+	}
+	matters := func(call *conversation.Call) bool {
+		if age := newest - call.Step; age < settledSteps || age < keptSteps && p.shows(call) {
+			return true
+		}
+		return slices.ContainsFunc(call.Paths, func(name string) bool { return active[FileKey(name)] })
+	}
+
+	scene := Scene{Start: p.view.Start, Folded: make([]bool, len(c.Steps))}
+	for calls := range byStep(c.Calls[from:to]) {
+		index := calls[0].Step
+		whole, judged := len(calls) == len(c.Steps[index].Calls), slices.ContainsFunc(calls, matters)
+		if !judged && whole && p.pruned.Action(calls[0]) == Drop && !slices.ContainsFunc(calls, func(call *conversation.Call) bool { return working[call.Index] || p.shows(call) }) {
+			scene.Folded[index] = true
 			continue
 		}
-		candidates = append(candidates, Candidate{Call: call})
-	}
-	for from, to := range steps(candidates) {
-		step := p.conv.Steps[candidates[from].Step]
-		droppable := to-from == len(step.Calls) && p.droppable(candidates[from].Step)
-		for i := from; i < to; i++ {
-			candidates[i].Droppable = droppable
+		var free []Candidate
+		for _, call := range calls {
+			if working[call.Index] {
+				q.working = append(q.working, call)
+			} else if !p.calls[call.Index].protected && call.At.Message > 0 {
+				free = append(free, Candidate{Call: call})
+			}
+		}
+		droppable := whole && len(free) == len(calls) && p.droppable(index)
+		for _, candidate := range free {
+			candidate.Droppable, candidate.Settled = droppable, !judged
+			q.candidates = append(q.candidates, candidate)
 		}
 	}
-	return candidates
+	slices.SortStableFunc(q.working, func(a, b *conversation.Call) int {
+		return b.ResultSize.Bytes + len(b.Input) - a.ResultSize.Bytes - len(a.Input)
+	})
+	scene.Candidates = q.candidates
+	return scene
 }
 
-// Questions lists the calls to ask the endpoint about: those that are still whole and could shrink, unless it has lately answered.
-func (q *Proposal) Questions() []*conversation.Call {
-	if q.Trigger == "" {
-		return nil
-	}
-	var calls []*conversation.Call
-	for _, candidate := range q.candidates {
-		_, pruned := q.planner.request.Actions[candidate.Index]
-		s := q.planner.states[candidate.Key]
-		answered := s != nil && s.Answer != nil && (pruned || len(q.planner.conv.Steps)-s.step < answerSteps)
-		if !pruned && !answered && (candidate.Droppable || shrinks(candidate.Call, join(ends(candidate.Call)))) {
-			calls = append(calls, candidate.Call)
+// shows reports whether an earlier prune has left anything of a call.
+func (p *Planner) shows(call *conversation.Call) bool {
+	decision := p.calls[call.Index].decision
+	return decision != nil && (decision.Action != Drop || !decision.Quotes.empty())
+}
+
+// byStep yields the calls of each step.
+func byStep(calls []*conversation.Call) iter.Seq[[]*conversation.Call] {
+	return func(yield func([]*conversation.Call) bool) {
+		for from, to := 0, 0; from < len(calls); from = to {
+			for to < len(calls) && calls[to].Step == calls[from].Step {
+				to++
+			}
+			if !yield(calls[from:to]) {
+				return
+			}
 		}
 	}
-	return calls
 }
 
 // Decide gives the prune, from the built-in judge and the endpoint's answers, which may be few or none.
@@ -109,70 +146,60 @@ func (q *Proposal) Decide(fresh map[conversation.Ref]Answer) Prune {
 	p := q.planner
 	prune := Prune{Time: q.moment.Now, Trigger: q.Trigger, Anchor: anchorAt(p.conv)}
 	if q.Trigger == "" {
-		prune.Spare = max(0, q.local.saved.Tokens-p.pruned.Saved.Tokens)
+		prune.Spare, prune.Missed = max(0, q.local.saved.Tokens-p.pruned.Saved.Tokens), q.missed
 		return prune
 	}
-
-	answers := make([]*Answer, len(q.candidates))
-	for i, candidate := range q.candidates {
-		if answer, ok := fresh[candidate.Key]; ok {
-			answers[i] = &answer
-		} else if s := p.states[candidate.Key]; s != nil {
-			answers[i] = s.Answer
-		}
-	}
+	answers := q.answers(fresh)
 	chosen := q.local
-	prune.Judge = "local"
-	if slices.ContainsFunc(answers, func(a *Answer) bool { return a != nil }) {
-		chosen = q.fit(func(cutoff float64, pressed bool) plan { return q.advised(cutoff, answers, pressed) })
-		if len(fresh) > 0 {
+	if prune.Judge = "local"; len(answers) > 0 {
+		if chosen = q.fit(answers); len(fresh) > 0 {
 			prune.Judge = q.advisedBy()
 		}
 	}
 
 	// The endpoint may have saved so many calls that the rest is not worth the cache. Its answers are kept all the same.
 	saving := chosen.saved.Minus(p.pruned.Saved)
-	worthwhile := p.trigger(q.moment, saving.Plus(saving)) != ""
+	worthwhile := len(answers) == 0 || p.trigger(q.moment, saving.Plus(saving), 0) != ""
 	for i, decision := range chosen.decisions {
-		before := p.decisionOf(q.candidates[i].Call)
+		before := p.calls[chosen.calls[i].Index].decision
 		if !worthwhile {
-			decision.Action, decision.Shows = Keep, nil
+			decision.Action, decision.Shows, decision.Quotes = Keep, nil, Quotes{}
 			if before != nil {
-				decision.Action, decision.Shows = before.Action, before.Shows
+				decision = *before
 			}
 		}
-		decision.Answer = answers[i]
-		_, asked := fresh[decision.Key]
-		if asked || before == nil || before.Action != decision.Action || !slices.Equal(before.Shows, decision.Shows) {
+		if answer, answered := answers[chosen.calls[i].Index]; answered {
+			decision.Answer = &answer
+		}
+		if _, asked := fresh[decision.Key]; asked || before == nil || !decision.sameAs(before) {
 			prune.Decisions = append(prune.Decisions, decision)
 		}
 	}
 	return prune
 }
 
-// fit raises the cut-off until the request is well inside the provider's limits, when it is near one.
-func (q *Proposal) fit(choose func(cutoff float64, pressed bool) plan) plan {
-	cutoff := DefaultCutoff
+// fit chooses at the usual cut-off. Near a limit of the provider it gives up, in turn, what the judge would keep, what the
+// endpoint would, and the working set.
+func (q *Proposal) fit(answers map[int]Answer) plan {
+	cutoff := cutoffFor(q.assessments, DefaultCutoff, maxQuoted)
 	if threshold := q.planner.options.KeepThreshold; threshold != nil && !q.endpointDecides() {
 		cutoff *= math.Pow(*threshold/(1-*threshold), 2)
 	}
-	chosen := choose(cutoff, false)
+	advised := q.advise(answers)
+	chosen := q.choose(cutoff, advised, 0)
 	over := func(share float64) bool { return q.planner.fullness(q.moment, chosen.saved) > share }
-	if !over(relief) {
-		return chosen
-	}
-	// The endpoint's wishes give way only to the window's edge itself.
-	for _, pressed := range []bool{false, true} {
-		for raised := max(cutoff, DefaultCutoff); over(relief) && !math.IsInf(raised, 1); raised *= 2 {
-			chosen = choose(raised, pressed)
-			if raised > 100*DefaultCutoff {
-				chosen = choose(math.Inf(1), pressed)
-				break
+	raise := func(advised map[int]advice) {
+		for _, factor := range []float64{1, 2, 4, 8, 32, math.Inf(1)} {
+			if over(relief) {
+				chosen = q.choose(factor*max(cutoff, DefaultCutoff), advised, 0)
 			}
 		}
-		if !over(pressure) {
-			break
-		}
+	}
+	if raise(advised); over(pressure) && len(advised) > 0 {
+		raise(nil)
+	}
+	for released := 1; over(pressure) && released < 2*len(q.working); released *= 2 {
+		chosen = q.choose(math.Inf(1), nil, min(released, len(q.working)))
 	}
 	return chosen
 }

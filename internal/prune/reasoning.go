@@ -65,9 +65,9 @@ func (b Binding) binds(part *conversation.Part) bool {
 // withoutStaleReasoning removes the bound reasoning up to the newest edit. It all goes, even from before the edited message,
 // since what stays must be one unbroken run with the reasoning that is yet to come.
 func (p *Planner) withoutStaleReasoning(r Request) Request {
-	var edits []conversation.Edit
+	edits := make([]conversation.Edit, 0, len(r.Edits))
 	rest := r.Edits
-	for index := p.view.Start; index < p.staleBefore() && p.binding != Unbound; index++ {
+	for index, end := p.view.Start, p.staleBefore(); index < end && p.binding != Unbound; index++ {
 		removed := false
 		for ; len(rest) > 0 && rest[0].Message <= index; rest = rest[1:] {
 			edits, removed = append(edits, rest[0]), rest[0].Message == index && rest[0].Remove

@@ -1,7 +1,7 @@
 package prune
 
 import (
-	"slices"
+	"cmp"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -10,103 +10,117 @@ import (
 
 // Request is the outgoing request, as edits to the whole one.
 type Request struct {
-	Edits   []conversation.Edit // in the order of their messages
-	Digest  uint64              // of the edits but those that remove stale reasoning; 0 for none
-	Stale   int                 // parts of reasoning that it lacks for being stale
-	Saved   conversation.Size   // by all but the view
-	Actions map[int]Action      // by index, for each call that the request lacks in part or whole
+	Edits   []conversation.Edit   // in the order of their messages
+	Lists   []conversation.Record // what the ids of its folds stand for
+	Digest  uint64                // of the edits but those that remove stale reasoning; 0 for none
+	Stale   int                   // parts of reasoning that it lacks for being stale
+	Saved   conversation.Size     // by all but the view
+	Actions []Action              // by Call.Index; empty for a call that is whole
 }
 
-// render applies decisions. It checks every rule of structure again, so stored decisions cannot spoil a request whatever
-// has happened to its messages since.
-func (p *Planner) render() Request {
+// Action gives what has become of a call.
+func (r *Request) Action(call *conversation.Call) Action {
+	if call.Index >= len(r.Actions) {
+		return Keep
+	}
+	return cmp.Or(r.Actions[call.Index], Keep)
+}
+
+// render applies decisions, given by call. It checks every rule of structure again, so stored decisions cannot spoil a
+// request whatever has happened to its messages since.
+func (p *Planner) render(decisions []*Decision) Request {
 	c := p.conv
-	request := Request{Edits: slices.Clip(p.view.Edits), Actions: map[int]Action{}}
+	r := Request{Edits: append(make([]conversation.Edit, 0, len(p.pruned.Edits)), p.view.Edits...), Actions: make([]Action, len(decisions))}
+	lastDropped := len(c.Steps) - 2
+	for lastDropped > 0 && !p.dropped(lastDropped, decisions) {
+		lastDropped--
+	}
 	for index := p.firstStep(); index < len(c.Steps)-1; index++ {
 		step := c.Steps[index]
 		end := index + 1
-		for end < len(c.Steps)-1 && p.dropped(end) {
+		for end < len(c.Steps)-1 && p.dropped(end, decisions) {
 			end++
 		}
+		gone := c.Steps[index+1 : end]
 		needs := [2]int{step.Message, c.Steps[end].Message} // the next step proves that the model has read the results
 
 		for i, call := range step.Calls {
 			edit := conversation.Edit{Place: call.Result, Needs: needs}
-			if decision := p.decisionOf(call); decision != nil && decision.Action != Keep {
-				edit.Stub = stub(call, decision.Shows)
+			if decision := decisions[call.Index]; decision != nil && decision.Action != Keep {
+				edit.Stub = p.stub(call, decision)
 			}
 			if edit.Stub != "" {
-				request.Actions[call.Index] = Truncate
-				request.Saved = request.Saved.Plus(call.ResultSize).Minus(conversation.TextSize(len(edit.Stub)))
+				r.Actions[call.Index] = Truncate
+				r.Saved = r.Saved.Plus(call.ResultSize).Minus(conversation.TextSize(len(edit.Stub)))
 			}
-			if i == len(step.Calls)-1 && end > index+1 {
-				edit.Note = request.recordDrops(c.Steps[index+1 : end])
+			if i == len(step.Calls)-1 && len(gone) > 0 {
+				r.Lists = p.appendLists(r.Lists, gone)
+				edit.Note = p.fold(gone, decisions, r.Lists[len(r.Lists)-1].Ref, end > lastDropped)
+				r.Saved = r.Saved.Minus(conversation.Size{Tokens: conversation.Tokens(len(edit.Note)), Bytes: len(edit.Note)})
 			}
 			if edit.Stub != "" || edit.Note != "" {
-				request.Edits = append(request.Edits, edit)
+				r.Edits = append(r.Edits, edit)
 			}
 		}
-		for _, gone := range c.Steps[index+1 : end] {
-			for message := gone.Message; message <= gone.Last(); message++ {
-				request.Edits = append(request.Edits, conversation.Edit{Place: conversation.Place{Message: message}, Remove: true, Needs: needs})
-				request.Saved = request.Saved.Plus(c.Messages[message].Size)
+		for _, step := range gone {
+			for message := step.Message; message <= step.Last(); message++ {
+				r.Edits = append(r.Edits, conversation.Edit{Place: conversation.Place{Message: message}, Remove: true, Needs: needs})
+				r.Saved = r.Saved.Plus(c.Messages[message].Size)
+			}
+			for _, call := range step.Calls {
+				r.Actions[call.Index] = Drop
 			}
 		}
 		index = end - 1
 	}
-	request.Digest = digest(request.Edits)
-	return request
+	r.Digest = digest(r.Edits)
+	return r
 }
 
 func digest(edits []conversation.Edit) (sum uint64) {
-	for _, edit := range edits {
-		for _, field := range []uint64{uint64(edit.Message), uint64(edit.Part), xxhash.Sum64String(edit.Stub), xxhash.Sum64String(edit.Note), xxhash.Sum64String(edit.Insert)} {
-			sum = (sum ^ field) * 0x100000001b3 // FNV's prime
+	const prime = 0x100000001b3 // FNV's
+	for i := range edits {
+		edit := &edits[i]
+		sum = (sum ^ uint64(edit.Message<<16+edit.Part+1)) * prime
+		for _, text := range [...]string{edit.Stub, edit.Note, edit.Insert} {
+			if text != "" {
+				sum = (sum ^ xxhash.Sum64String(text)) * prime
+			}
 		}
 	}
 	return sum
 }
 
-func (r *Request) recordDrops(steps []*conversation.Step) string {
-	var records []string
-	for _, step := range steps {
-		for _, call := range step.Calls {
-			r.Actions[call.Index] = Drop
-			records = append(records, record(call))
-		}
-	}
-	text := note(records)
-	r.Saved = r.Saved.Minus(conversation.Size{Tokens: conversation.Tokens(len(text)), Bytes: len(text)})
-	return text
-}
-
-func (p *Planner) dropped(index int) bool {
+func (p *Planner) dropped(index int, decisions []*Decision) bool {
 	for _, call := range p.conv.Steps[index].Calls {
-		if decision := p.decisionOf(call); decision == nil || decision.Action != Drop {
+		if decision := decisions[call.Index]; decision == nil || decision.Action != Drop {
 			return false
 		}
 	}
 	return p.droppable(index)
 }
 
-// droppable reports whether a step can be absent for every provider: it holds nothing but reasoning and answered calls,
-// and follows a tool result that can carry its record.
-func (p *Planner) droppable(index int) bool {
-	c := p.conv
+// hasCarrier reports whether a step directly follows a tool result that could carry its fold. The first of a turn does not.
+func (p *Planner) hasCarrier(index int) bool {
 	if index == 0 {
 		return false
 	}
-	step, before := c.Steps[index], c.Steps[index-1]
-	if len(step.Calls) == 0 || step.Open > 0 || len(before.Calls) == 0 || before.Last() != step.Message-1 {
-		return false
-	}
-	if p.protected(before.Calls[len(before.Calls)-1]) {
+	before := p.conv.Steps[index-1]
+	return len(before.Calls) > 0 && before.Last() == p.conv.Steps[index].Message-1 && !p.calls[before.Calls[len(before.Calls)-1].Index].protected
+}
+
+// droppable reports whether a step can be absent for every provider: it has a carrier, and holds nothing but answered
+// calls with their narration and reasoning.
+func (p *Planner) droppable(index int) bool {
+	c := p.conv
+	step := c.Steps[index]
+	if len(step.Calls) == 0 || step.Open > 0 || !p.hasCarrier(index) {
 		return false
 	}
 	results := 0
 	for i := step.Message; i <= step.Last(); i++ {
 		switch message := &c.Messages[i]; {
-		case i < step.End && message.HoldsOnly(conversation.Reasoning, conversation.ToolCall):
+		case i < step.End && message.HoldsOnly(conversation.ToolCall, conversation.Reasoning, conversation.Text):
 		case i >= step.End && len(message.Parts) > 0 && message.HoldsOnly(conversation.ToolResult):
 			results += len(message.Parts)
 		default:

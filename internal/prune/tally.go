@@ -27,21 +27,21 @@ type refetches struct {
 // Tally counts for the current request. A run whose output differs has another Ref, so it is no re-run.
 func (p *Planner) Tally() Tally {
 	r := &p.refetches
-	if len(p.request.Actions) == 0 {
+	if len(p.request.Edits) == 0 {
 		return r.Tally
 	}
 	if r.counted == 0 {
-		r.rerun, r.recalled = make(map[conversation.Ref][]*conversation.Call, len(p.request.Actions)), map[conversation.Ref]*conversation.Call{}
+		r.rerun, r.recalled = make(map[conversation.Ref][]*conversation.Call, len(p.calls)), make(map[conversation.Ref]*conversation.Call, len(p.calls))
 	}
 	add := func(gone *conversation.Call, afterDrop, afterTruncate *int) {
-		if p.request.Actions[gone.Index] == Drop {
+		if p.request.Action(gone) == Drop {
 			*afterDrop++
 		} else {
 			*afterTruncate++
 		}
 	}
 	for _, call := range p.conv.Calls[r.counted:] {
-		if earlier := r.rerun[call.Ref]; len(earlier) > 0 && p.states[earlier[0].Key].since < call.Step {
+		if earlier := r.rerun[call.Ref]; len(earlier) > 0 && p.calls[earlier[0].Index].since < call.Step {
 			add(earlier[0], &r.RerunAfterDrop, &r.RerunAfterTruncate)
 			r.rerun[call.Ref] = earlier[1:]
 		}
@@ -52,7 +52,7 @@ func (p *Planner) Tally() Tally {
 				delete(r.recalled, ref)
 			}
 		}
-		if _, lacking := p.request.Actions[call.Index]; lacking {
+		if p.request.Action(call) != Keep {
 			add(call, &r.Dropped, &r.Truncated)
 			r.rerun[call.Ref], r.recalled[call.Ref] = append(r.rerun[call.Ref], call), call
 		}

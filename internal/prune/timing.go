@@ -6,55 +6,61 @@ import (
 	"fast-opencode-compaction/internal/conversation"
 )
 
+// The horizons, the patience and the weight of mistakes were tuned together on recorded conversations; see docs/performance.md.
 const (
-	// A prune must repay its cache write within this many steps. A user's turn is the safer moment, since the model has
-	// finished with what it fetched.
-	turnHorizon = 10.0
-	taskHorizon = 2.0
+	// A prune must repay its cache write within this many steps. The start of a turn is the safer moment, since the model
+	// has finished with what it fetched.
+	turnHorizon, taskHorizon = 8.0, 2.0
 	// Each step without a prune lengthens the horizon: what waiting has cost is the best guess at what it will cost.
 	patience = 0.3
-
-	removableShare = 0.85 // of new tool output, before the judge has seen it
-	fadeSteps      = 60   // for what the judge kept to become removable
+	// An edit in mid-task costs the newest models their reasoning. This is 1,600 tokens of it written again, at output prices.
+	reasoningPrice = 8000
+	// A conversation can end before a prune has paid. This many steps on, it is never more than this share of its bill behind.
+	riskSteps, riskShare = 3, 0.04
+	// A long request is also slower and read less well, so a cache that reads for less than this counts for up to twice its price.
+	usualRead = 0.1
+	// Over this many steps, half of what the judge kept is taken to have become removable, and the risk that it saw to have passed.
+	fadeSteps = 30
+	// In mid-task, a judge that found too little is not asked again for this many steps.
+	restSteps = 3
 
 	// Shares of the provider's limits. The gap above pressure leaves room for one more step's results.
 	pressure = 0.85
 	relief   = 0.65
+	// Below the brink, a prune must make enough room that the next step does not need another.
+	brink, leastRelief = 0.96, 0.04
 
-	leastSaving = 500
-	// A request that still has over maxKeptShare of its unpruned size is pruned once largeSaving of it can go.
-	maxKeptShare = 0.55
-	largeSaving  = 0.4
+	leastSaving = 500 // tokens; less is not worth a notice
 )
 
-// trigger says why removing that much would be worth a prune now, if it would.
-func (p *Planner) trigger(m Moment, removed conversation.Size) Trigger {
-	size, whole, saving := p.Size(m), p.unpruned(m).Tokens, removed.Tokens
+// trigger says why removing that much would be worth a prune now, if it would. Missed is the price of the mistakes that it
+// risks, in tokens that would have to stay in the request to avoid them.
+func (p *Planner) trigger(m Moment, removed conversation.Size, missed int) Trigger {
+	size, saving := p.Size(m), removed.Tokens
 	full, relieved := p.fullness(m, p.request.Saved), p.fullness(m, p.request.Saved.Plus(removed))
 	switch {
 	case m.Forced != "":
 		return m.Forced
-	case full > pressure && (full-relieved >= 0.04 || full > 0.96 && relieved < full):
+	case full > pressure && (full-relieved >= leastRelief || full > brink && relieved < full):
 		return Window
-	case whole+m.counted(size)-size < p.options.ThresholdTokens || saving < leastSaving:
+	case p.unpruned(m).Tokens+m.counted(size)-size < p.options.ThresholdTokens || saving < leastSaving:
 		return ""
-	case m.Cold:
-		return Cold
 	}
 
-	horizon := taskHorizon
-	if p.conv.BetweenTurns() {
-		horizon = turnHorizon
+	cache, after := m.Cache, size-saving
+	horizon, lostReasoning := turnHorizon, 0.0
+	if !p.conv.BetweenTurns() {
+		horizon, lostReasoning = taskHorizon, reasoningPrice
 	}
 	horizon += patience * float64(len(p.conv.Steps)-p.lastPrune())
-	after := size - saving
-	rewrite := m.Cache.cost(after, m.Overhead) - m.Cache.cost(after, after)
-	// Even with no cache to lose, a prune costs an endpoint request and perhaps the model's reasoning.
-	if saving*10 >= size && (m.Cache.cost(size, size)-m.Cache.cost(after, after))*horizon >= rewrite {
-		return Saving
-	}
-	// However the sums come out, a long conversation is not left nearly whole while much of it could go.
-	if 2*whole >= 3*p.options.ThresholdTokens && float64(size) > maxKeptShare*float64(whole) && float64(saving) >= largeSaving*float64(size) {
+	perStep := cache.cost(size, size) - cache.cost(after, after)
+	read := cache.Rates(size).Read
+	gain := horizon*(perStep-read*float64(missed))*max(1, min(2, usualRead/read)) - lostReasoning
+	rewrite := cache.cost(after, m.Overhead) - cache.cost(after, after)
+	switch {
+	case m.Cold && gain+cache.cost(size, 0)-cache.cost(after, 0) >= 0:
+		return Cold
+	case !m.Cold && gain >= rewrite && saving*10 >= size && rewrite-riskSteps*perStep <= max(0, m.gained)+riskShare*m.spent:
 		return Saving
 	}
 	return ""
@@ -86,44 +92,34 @@ func (p *Planner) lastPrune() int {
 	return p.firstStep()
 }
 
-// removable guesses what a judge would remove, cheaply enough for every step and rather too high than too low.
-func (p *Planner) removable(m Moment) conversation.Size {
+// removable guesses what a judge would remove, and at what risk, cheaply enough for every step and rather too high than too low.
+func (p *Planner) removable(m Moment) (_ conversation.Size, missed int) {
 	if p.pressed(m) {
-		return p.unpruned(m).Minus(p.request.Saved) // what a judge has kept can go too
+		return p.unpruned(m).Minus(p.request.Saved), 0 // what a judge has kept can go too
 	}
 	newest := len(p.conv.Steps) - 1
-	seen, spare, steps := 0, 0, 0
-	for _, last := range slices.Backward(p.applied) {
-		if p.prunes[last.prune].invalidatesOnly() {
+	from, to := p.prunable(newest, len(p.conv.Messages))
+	seen, spare, steps := from, 0, 0
+	for _, a := range slices.Backward(p.applied) {
+		last := &p.prunes[a.prune]
+		if last.invalidatesOnly() {
 			continue
 		}
-		if steps = newest - last.step; steps == 0 && p.prunes[last.prune].Anchor.equal(anchorAt(p.conv)) {
-			return conversation.Size{}
+		steps = newest - a.step
+		declined := last.Trigger == "" && steps < restSteps && !m.Cold && !p.conv.BetweenTurns()
+		if declined || steps == 0 && last.Anchor.equal(anchorAt(p.conv)) {
+			return conversation.Size{}, 0
 		}
 		end := len(p.conv.Messages)
 		if steps > 0 {
-			end = p.conv.Steps[last.step+1].Message
+			end = p.conv.Steps[a.step+1].Message
 		}
-		seen, spare = len(p.prunable(last.step, end)), p.prunes[last.prune].Spare
+		_, seen = p.prunable(a.step, end)
+		spare, missed = last.Spare, last.Missed*max(0, fadeSteps-steps)/fadeSteps
 		break
 	}
-	var judged, fresh int
-	for i, call := range p.prunable(newest, len(p.conv.Messages)) {
-		tokens := call.ResultSize.Tokens
-		if p.protected(call) {
-			continue
-		}
-		if p.droppable(call.Step) {
-			tokens += p.conv.Messages[call.At.Message].Tokens / len(p.conv.Steps[call.Step].Calls)
-		}
-		if i < seen {
-			judged += tokens
-		} else {
-			fresh += tokens
-		}
-	}
-	kept := max(0, judged-p.pruned.Saved.Tokens-spare)
-	return conversation.Size{Tokens: spare + int(removableShare*float64(fresh)) + kept*min(steps, fadeSteps/2)/fadeSteps}
+	fresh, kept := p.tokensBefore(to)-p.tokensBefore(seen), max(0, p.tokensBefore(seen)-p.tokensBefore(from)-p.pruned.Saved.Tokens-spare)
+	return conversation.Size{Tokens: spare + fresh + kept*min(steps, fadeSteps)/(2*fadeSteps)}, missed
 }
 
 func (a Anchor) equal(b Anchor) bool {

@@ -13,23 +13,27 @@ import (
 
 func TestTrigger(t *testing.T) {
 	dear, none := Model{}.Cache(0), Model{Prices: Prices{Input: 2}}.Cache(0)
+	ahead := Moment{Cache: dear, gained: 1e6}
 	for name, test := range map[string]struct {
-		tokens, saving int
-		last           conversation.Role
-		moment         Moment
-		want           Trigger
+		tokens, saving, missed int
+		last                   conversation.Role
+		moment                 Moment
+		want                   Trigger
 	}{
-		"below the threshold":        {50_000, 45_000, conversation.User, Moment{Cold: true}, ""},
-		"below it in a small window": {25_000, 5000, conversation.Tool, Moment{Model: Model{Window: 40_000}}, Window},
-		"cold":                       {80_000, 1000, conversation.Tool, Moment{Cold: true}, Cold},
-		"at a turn":                  {80_000, 48_000, conversation.User, Moment{Cache: dear}, Saving},
-		"the same in mid-task":       {80_000, 48_000, conversation.Tool, Moment{Cache: dear}, ""},
-		"with no cache to lose":      {80_000, 9000, conversation.Tool, Moment{Cache: none}, Saving},
-		"a trifle":                   {80_000, 2000, conversation.Tool, Moment{Cache: none}, ""},
+		"below the threshold":         {50_000, 45_000, 0, conversation.User, Moment{Cold: true}, ""},
+		"below it in a small window":  {25_000, 5000, 0, conversation.Tool, Moment{Model: Model{Window: 40_000}}, Window},
+		"cold":                        {80_000, 1000, 0, conversation.User, Moment{Cold: true}, Cold},
+		"not worth the reasoning":     {80_000, 1000, 0, conversation.Tool, Moment{Cold: true}, ""},
+		"at a turn":                   {80_000, 56_000, 0, conversation.User, ahead, Saving},
+		"the same in mid-task":        {80_000, 56_000, 0, conversation.Tool, ahead, ""},
+		"while much is nearly needed": {80_000, 56_000, 30_000, conversation.User, ahead, ""},
+		"too far behind if it ends":   {80_000, 56_000, 0, conversation.User, Moment{Cache: dear, spent: 200_000}, ""},
+		"with no cache to lose":       {80_000, 9000, 0, conversation.Tool, Moment{Cache: none}, Saving},
+		"a trifle":                    {80_000, 2000, 0, conversation.User, Moment{Cache: none}, ""},
 	} {
 		c := &conversation.Conversation{Size: conversation.Size{Tokens: test.tokens}, Messages: []conversation.Entry{{Message: conversation.Message{Role: test.last}}}}
 		planner := NewPlanner(config.Default(), nil, nil)
 		planner.Update(c, nil, Unbound, false)
-		assert.Equal(t, test.want, planner.trigger(test.moment, conversation.Size{Tokens: test.saving}), name)
+		assert.Equal(t, test.want, planner.trigger(test.moment, conversation.Size{Tokens: test.saving}, test.missed), name)
 	}
 }

@@ -4,7 +4,7 @@ import { readFileSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { test } from "node:test"
 import { startEndpoint } from "./harness/endpoint.mjs"
-import { call, isPruned, reads } from "./harness/model.mjs"
+import { call, isPruned, reads, recallFolded } from "./harness/model.mjs"
 import { createOpenCode, PROTOCOLS } from "./harness/opencode.mjs"
 import { NAME, until } from "./harness/sandbox.mjs"
 import { sidecars } from "./harness/shim.mjs"
@@ -15,7 +15,6 @@ const SECRET = "hunter2-correct-horse"
 // The host moves its cache marks forward with each request, and they are no part of the cached text.
 const plain = (value) => JSON.stringify(value, (key, item) => (key === "cache_control" ? undefined : item))
 const extendsRequest = (next, { body }) => plain([next.body.system, next.body.tools, next.body.messages.slice(0, body.messages.length)]) === plain([body.system, body.tools, body.messages])
-const idOf = (request, file) => new RegExp(`(?:${file}; |${file}[^]*?)recall id=(\\w{10})`).exec(request.results.map(({ text }) => text).join("\n"))[1]
 const toasts = (host) => host.events.filter(({ type }) => type.includes(NAME)).map(({ data }) => data)
 const isRunning = (pid) => {
   try {
@@ -32,17 +31,17 @@ for (const protocol of PROTOCOLS) {
     const steps = [
       call("read", { path: "absent.txt" }), call("read", { path: "chart.png" }),
       ...work.steps.map((step, i) => ({ ...step, reasoning: "Which file next?", text: i % 4 === 3 ? "Reading on." : undefined })),
-      (request) => call("recall", { id: idOf(request, "file5.txt") }), (request) => call("recall", { id: idOf(request, "chart.png") }),
+      ...recallFolded("file5.txt"), ...recallFolded("chart.png"),
     ]
     const options = { provider: "typesafe", baseUrl: endpoint.url, apiKey: "endpoint-key" }
     const { model, prompt, ledger, state } = await createOpenCode(t, { protocol, steps, options, files: { ...work.files, "chart.png": Buffer.from(PIXEL, "base64") } })
     await prompt(`Read the files. DB_PASSWORD=${SECRET}`)
 
     const requests = model.requests()
-    const [early, pruned, recalled, withImage] = [requests[12], ...requests.slice(-3)]
+    const [early, pruned, , recalled, , withImage] = [requests[12], ...requests.slice(-5)]
     const unprunedBytes = early.bytes + 30 * (early.bytes - requests[11].bytes)
     assert.ok(!isPruned(early) && pruned.bytes < 0.6 * unprunedBytes, `${pruned.bytes} of ${unprunedBytes} bytes`)
-    assert.equal(pruned.text.match(/Reading on\./g).length, 10)
+    assert.ok(pruned.text.match(/Reading on\./g).length < 6, "old narration leaves with its step")
     assert.ok(recalled.results.at(-1).text.includes(early.results[7].text))
     assert.ok(early.text.includes(PIXEL) && !pruned.text.includes(PIXEL) && withImage.text.includes(PIXEL))
 
@@ -52,7 +51,7 @@ for (const protocol of PROTOCOLS) {
     for (const { text, headers } of endpoint.requests) assert.ok(!text.includes(SECRET) && headers.authorization === "Bearer endpoint-key")
 
     const last = ledger().at(-1)
-    assert.deepEqual([last.judge, last.recallAfterDrop + last.recallAfterTruncate, last.dropped > 10, last.truncated > 3], ["blend", 2, true, true])
+    assert.deepEqual([last.judge, last.recallAfterDrop + last.recallAfterTruncate, last.dropped > 10], ["blend", 4, true])
     assert.ok(!readFileSync(join(state, "ledger.jsonl"), "utf8").includes("endpoint-key"))
 
     await prompt("Go on.") // a turn is a moment to prune
@@ -93,9 +92,9 @@ test("with no key: notices, commands, generate, fork, undo, compaction, deletion
   assert.deepEqual([...model.requests(), ...model.requests("auxiliary")].find(({ text }) => text.includes("Name this work.")).results, pruned.results)
 
   const fork = await session.fork()
-  model.script([call("recall", { id: idOf(pruned, "file2.txt") })])
+  model.script(recallFolded("file2.txt"))
   await fork.prompt("In the fork.")
-  assert.deepEqual(model.last().results.slice(0, -1), pruned.results)
+  assert.deepEqual(model.last().results.slice(0, -2), pruned.results)
   assert.match(model.last().results.at(-1).text, /file2.txt line 150/)
   await fork.compact()
   assert.deepEqual(model.last("compaction").results.slice(0, pruned.results.length), pruned.results)
@@ -124,7 +123,7 @@ test("with no key: notices, commands, generate, fork, undo, compaction, deletion
 test("a subagent that may only read can recall", async (t) => {
   const work = reads(24)
   const { model, prompt } = await createOpenCode(t, { files: work.files, steps: [call("subagent", { agent: "explore", description: "Look", prompt: "Read the files." })] })
-  model.script([...work.steps, (request) => call("recall", { id: idOf(request, "file2.txt") })], "subagent")
+  model.script([...work.steps, ...recallFolded("file2.txt")], "subagent")
   await prompt("Explore.")
   assert.match(model.last("subagent").results.at(-1).text, /file2.txt line 150/)
 })

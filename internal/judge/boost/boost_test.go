@@ -11,9 +11,10 @@ import (
 
 func TestFitLearnsAnInteractionAndSurvivesStorage(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
-	examples := make([]Example, 4000)
+	examples := make([]*Example, 4000)
 	for i := range examples {
-		e := &examples[i]
+		e := &Example{Group: i}
+		examples[i] = e
 		e.Row, e.Weight = Row{random.Float32(), random.Float32(), random.Float32()}, 1
 		if e.Row[0] > 0.5 && e.Row[2] < 0.5 {
 			e.Label = 0.8

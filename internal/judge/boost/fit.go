@@ -12,6 +12,7 @@ const bins = 32
 type Example struct {
 	Row           Row
 	Label, Weight float32
+	Group         int // examples of one group are not independent
 }
 
 // Params control a fit.
@@ -35,7 +36,7 @@ type fitter struct {
 type slope struct{ g, h float64 }
 
 // Fit minimises the logistic loss. The same examples always give the same forest.
-func Fit(examples []Example, params Params) Forest {
+func Fit(examples []*Example, params Params) Forest {
 	f := fitter{Params: params, slopes: make([]slope, len(examples))}
 	f.bin(examples)
 	var positive, total float64
@@ -48,11 +49,18 @@ func Fit(examples []Example, params Params) Forest {
 	nodes := make([]uint8, len(examples))
 	random := rand.New(rand.NewPCG(1, 1))
 	for range params.Trees {
+		// A tree's splits are chosen on half of the groups, and its leaves fitted on all. A split that only memorises one
+		// group then has little effect.
+		var shaping []int32
+		chosen := random.Uint64()
 		for i := range examples {
+			if chosen>>(examples[i].Group%64)&1 == 1 {
+				shaping = append(shaping, int32(i))
+			}
 			p, weight := sigmoid(scores[i]), float64(examples[i].Weight)
 			f.slopes[i], nodes[i] = slope{weight * (p - float64(examples[i].Label)), weight * p * (1 - p)}, 1
 		}
-		t := f.grow(nodes, random.Perm(f.Features)[:int(math.Ceil(f.Sampled*float64(f.Features)))])
+		t := f.grow(nodes, shaping, random.Perm(f.Features)[:int(math.Ceil(f.Sampled*float64(f.Features)))])
 		for i, node := range nodes {
 			scores[i] += t.Leaf[node%leaves]
 		}
@@ -62,7 +70,7 @@ func Fit(examples []Example, params Params) Forest {
 }
 
 // bin cuts each feature at its quantiles, half of them taken among the rare positive examples.
-func (f *fitter) bin(examples []Example) {
+func (f *fitter) bin(examples []*Example) {
 	for feature := range f.Features {
 		var all, positive, edges []float32
 		for i := range examples {
@@ -92,7 +100,7 @@ func (f *fitter) bin(examples []Example) {
 }
 
 // grow splits a level at a time, and leaves each example's leaf in nodes.
-func (f *fitter) grow(nodes []uint8, features []int) tree {
+func (f *fitter) grow(nodes []uint8, shaping []int32, features []int) tree {
 	var t tree
 	var cuts [leaves]uint8
 	for first := 1; first < leaves; first *= 2 {
@@ -102,7 +110,8 @@ func (f *fitter) grow(nodes []uint8, features []int) tree {
 		}
 		for _, feature := range features {
 			var histograms [leaves][bins]slope
-			for i, bin := range f.columns[feature] {
+			for _, i := range shaping {
+				bin := f.columns[feature][i]
 				cell := &histograms[nodes[i]%leaves][bin%bins]
 				cell.g, cell.h = cell.g+f.slopes[i].g, cell.h+f.slopes[i].h
 			}

@@ -8,9 +8,9 @@ import (
 )
 
 const (
-	depth  = 4
+	depth  = 3
 	leaves = 1 << depth
-	width  = 64
+	width  = 128
 )
 
 // Row holds an item's features. Its length is a power of two, so that masking replaces bounds checks.

@@ -2,6 +2,7 @@ package main
 
 import (
 	"math/rand/v2"
+	"sync"
 
 	"fast-opencode-compaction/internal/config"
 	"fast-opencode-compaction/internal/conversation"
@@ -13,20 +14,21 @@ import (
 const (
 	fromTokens = 25_000 // well below the default threshold, since there are few examples of need
 	// Nearly all items are never needed. A sample of those, weighted up, teaches as much in a fraction of the time.
-	unneededShare = 0.1
+	unneededShare = 0.05
 )
 
 // recording is one conversation with its labelled examples.
 type recording struct {
+	name          string
 	messages      []conversation.Message
 	names, blocks []boost.Example
 }
 
 // label stops at some of a conversation's steps, as a prune would, and labels what the judge would be asked there.
-func (r *recording) label() {
+func (r *recording) label(group int) {
 	random := rand.New(rand.NewPCG(uint64(len(r.messages)), 1))
 	teacher := judge.NewHindsight(r.messages).Teacher(func(e judge.Example) {
-		example := boost.Example{Label: e.Need, Weight: 1}
+		example := boost.Example{Label: e.Need, Weight: 1, Group: group}
 		if e.Need == 0 {
 			if example.Weight = 1 / unneededShare; random.Float64() > unneededShare {
 				return
@@ -53,15 +55,23 @@ func (r *recording) label() {
 	}
 }
 
-var (
-	nameParams  = boost.Params{Features: judge.NameFeatures, Trees: 40, Rate: 0.25, Ridge: 100, Sampled: 0.5}
-	blockParams = boost.Params{Features: judge.BlockFeatures, Trees: 40, Rate: 0.25, Ridge: 100, Sampled: 0.5}
-)
-
 func fit(recordings []*recording) *judge.Weights {
-	var names, blocks []boost.Example
+	var names, blocks []*boost.Example
 	for _, r := range recordings {
-		names, blocks = append(names, r.names...), append(blocks, r.blocks...)
+		for i := range r.names {
+			names = append(names, &r.names[i])
+		}
+		for i := range r.blocks {
+			blocks = append(blocks, &r.blocks[i])
+		}
 	}
-	return &judge.Weights{Names: boost.Fit(names, nameParams), Blocks: boost.Fit(blocks, blockParams)}
+	var w judge.Weights
+	var both sync.WaitGroup
+	params := func(features int) boost.Params {
+		return boost.Params{Features: features, Trees: 64, Rate: 0.2, Ridge: 300, Sampled: 0.5}
+	}
+	both.Go(func() { w.Names = boost.Fit(names, params(judge.NameFeatures)) })
+	both.Go(func() { w.Blocks = boost.Fit(blocks, params(judge.BlockFeatures)) })
+	both.Wait()
+	return &w
 }

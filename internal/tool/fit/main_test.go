@@ -19,8 +19,8 @@ func TestFitOnAFolder(t *testing.T) {
 		require.NoError(t, os.WriteFile(filepath.Join(folder, fmt.Sprint(seed, ".json")), sample.New(seed, 90_000).JSON(), 0o600))
 	}
 	var report strings.Builder
-	require.NoError(t, run(&report, []string{folder}, out, 2))
-	assert.Regexp(t, `^AUC 0\.\d\d for names`, report.String())
+	require.NoError(t, run(&report, []string{folder}, options{out: out, folds: 2}))
+	assert.Regexp(t, `^AUC 0\.\d+ for names`, report.String())
 
 	fitted, err := os.Stat(out)
 	require.NoError(t, err)
@@ -32,5 +32,5 @@ func TestFitOnAFolder(t *testing.T) {
 func TestNothingToLearnFrom(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "short.json")
 	require.NoError(t, os.WriteFile(file, sample.New(1, 1).JSON(), 0o600))
-	assert.ErrorContains(t, run(nil, []string{file}, "", 2), "no conversation is long enough")
+	assert.ErrorContains(t, run(nil, []string{file}, options{folds: 2}), "no conversation is long enough")
 }

@@ -25,12 +25,15 @@ type Setup struct {
 
 // Side is the requests with or without pruning.
 type Side struct {
-	Bill        float64 `json:"bill"`   // in uncached input tokens
-	Tokens      int     `json:"tokens"` // of all requests
-	Peak        int     `json:"peak"`
-	CacheBreaks int     `json:"cacheBreaks"`
-	BlindSteps  int     `json:"blindSteps"`
-	BlindEdits  int     `json:"blindEdits"`
+	Bill         float64 `json:"bill"`    // in uncached input tokens
+	Dollars      float64 `json:"dollars"` // 0 for a model without prices
+	Tokens       int     `json:"tokens"`  // of all requests
+	Peak         int     `json:"peak"`
+	CacheBreaks  int     `json:"cacheBreaks"`
+	BlindSteps   int     `json:"blindSteps"`
+	BlindEdits   int     `json:"blindEdits"`
+	BlindReplies int     `json:"blindReplies"`
+	MidTaskEdits int     `json:"midTaskEdits"`
 }
 
 // Score is the outcome of one replay, or the sum of several.
@@ -50,7 +53,7 @@ func (s *Score) Add(other Score) {
 }
 
 func (s *Side) add(o Side) {
-	*s = Side{s.Bill + o.Bill, s.Tokens + o.Tokens, max(s.Peak, o.Peak), s.CacheBreaks + o.CacheBreaks, s.BlindSteps + o.BlindSteps, s.BlindEdits + o.BlindEdits}
+	*s = Side{s.Bill + o.Bill, s.Dollars + o.Dollars, s.Tokens + o.Tokens, max(s.Peak, o.Peak), s.CacheBreaks + o.CacheBreaks, s.BlindSteps + o.BlindSteps, s.BlindEdits + o.BlindEdits, s.BlindReplies + o.BlindReplies, s.MidTaskEdits + o.MidTaskEdits}
 }
 
 // Run replays one conversation, a model step at a time. Both sides start afresh with each stretch.
@@ -68,6 +71,7 @@ func runStretch(setup Setup, messages []conversation.Message) Score {
 	}
 	var score Score
 	var last engine.Report
+	price := setup.Model.Prices.Input / 1e6
 	c, hindsight := conversation.New(), judge.NewHindsight(messages)
 	setup.Options.DryRun = false // a replay is one anyway, and needs the edits
 	e := engine.New(engine.Config{Options: setup.Options, Judge: setup.Judge, Endpoint: setup.Endpoint, Observer: func(r engine.Report) { last = r }})
@@ -78,9 +82,9 @@ func runStretch(setup Setup, messages []conversation.Message) Score {
 			now += stepMs
 		}
 		plan := e.Plan(c, engine.Moment{Hook: engine.StepHook, Now: now, Model: setup.Model, Overhead: Overhead})
-		miss, before, after := hindsight.Step(index, plan.Edits), last.State.Before, last.State.After
-		score.Add(Score{Steps: 1, Edits: one(miss.Edit), Unpruned: Side{Bill: last.CostBefore, Tokens: before, Peak: before},
-			Pruned: Side{last.CostAfter, after, after, one(last.CacheBroken), one(miss.Blind), one(miss.BlindEdit)}})
+		miss, before, after := hindsight.Step(index, plan.Edits), last.State.Baseline(), last.State.After
+		score.Add(Score{Steps: 1, Edits: one(miss.Edit), Unpruned: Side{Bill: last.CostBefore, Dollars: last.CostBefore * price, Tokens: before, Peak: before},
+			Pruned: Side{last.CostAfter, last.CostAfter * price, after, after, one(last.CacheBroken), one(miss.Blind), one(miss.BlindEdit), one(miss.BlindReply), one(plan.Changed && !c.BetweenTurns())}})
 	}
 	return score
 }

@@ -74,5 +74,10 @@ export function reads(count, prefix = "file") {
 }
 
 export const idIn = (text) => /id=(\w{10})/.exec(text)[1]
+/** Two steps that bring back a folded read as a model would: the fold's list first, then the file's own id. */
+export const recallFolded = (file) => [
+  ({ results }) => call("recall", { id: results.map(({ text }) => text).join("\n").match(/recall id=(\w{10}) lists/)[1] }),
+  (request) => call("recall", { id: lastResult(request).match(`${file}; recall id=(\\w{10})`)[1] }),
+]
 export const lastResult = ({ results }) => results.at(-1).text
 export const isPruned = (request) => request.results.some(({ text }) => /\[fast-opencode-compaction truncated|recall id=/.test(text))

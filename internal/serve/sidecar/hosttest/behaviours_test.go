@@ -117,8 +117,10 @@ var behaviours = []struct {
 		a.restart()
 		require.NotContains(a, a.sentText(), pixel)
 		var recalled []string
-		for _, match := range recallID.FindAllStringSubmatch(a.sentText(), -1) {
-			reply := a.recall(object{"id": match[1]})
+		for ids := recallID.FindAllStringSubmatch(a.sentText(), -1); len(ids) > 0; ids = ids[1:] {
+			reply := a.recall(object{"id": ids[0][1]})
+			_, body, _ := strings.Cut(reply.Get("text").Str, "\n")
+			ids = append(ids, recallID.FindAllStringSubmatch(body, -1)...) // a fold's id lists its steps
 			recalled = append(recalled, reply.Get("text").Str, reply.Get("files.0.uri").Str)
 		}
 		assert.Contains(a, recalled, "data:image/png;base64,"+pixel)
@@ -252,7 +254,7 @@ func TestPiKeepsItsCacheWarm(t *testing.T) {
 			a := newAgent(t, pi, nil)
 			a.works()
 			// The text is never pruned, so rewriting it in a warm cache would cost more than the files save.
-			a.turn(strings.Repeat("A long specification. ", 4000), files("more", 1)...)
+			a.turn(strings.Repeat("A long specification. ", 4000), files("more", 5)...)
 			before := a.sent
 			a.now += 9 * 60_000
 			a.call("event", object{"type": "cache_warming_decision", "data": object{"session": a.session, "action": action, "now": a.now}}, nil)
