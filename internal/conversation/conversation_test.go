@@ -79,28 +79,34 @@ func TestCutsNeverSplitACharacter(t *testing.T) {
 }
 
 func TestActionOfKnowsEachAgentsSpelling(t *testing.T) {
+	type seen struct {
+		kind    ToolKind
+		paths   []string
+		subject string
+	}
 	for _, test := range []struct {
 		tool, input string
-		want        Action
+		want        seen
 	}{
-		{"Read", `{"file_path":"C:\\src\\a.go"}`, Action{ReadTool, []string{"C:/src/a.go"}, "C:/src/a.go"}},
-		{"shell", `{"description":"List","command":"ls"}`, Action{ListTool, nil, "ls"}},
-		{"Bash", `{"command":"cd /long/way && go test ./... | tail -5"}`, Action{ShellTool, nil, "go test ./... | tail -5"}},
-		{"exec_command", `{"cmd":"nl -ba a.go | sed -n '1,9p'; cat 'b c.md'"}`, Action{ReadTool, []string{"a.go", "b c.md"}, "nl -ba a.go | sed -n '1,9p'; cat 'b c.md'"}},
-		{"shell", `{"command":["bash","-lc","rg -n x src | head -3"]}`, Action{SearchTool, nil, "rg -n x src | head -3"}},
-		{"shell", `{"command":"cat AGENTS.md && git status"}`, Action{ShellTool, []string{"AGENTS.md"}, "cat AGENTS.md && git status"}},
-		{"shell", `{"command":"sed -i s/a/b/ a.go"}`, Action{EditTool, []string{"a.go"}, "sed -i s/a/b/ a.go"}},
-		{"shell", `{"command":"cat >a.go <<E\nx\nE"}`, Action{WriteTool, []string{"a.go"}, "cat >a.go <<E\nx\nE"}},
-		{"shell", `{"command":"apply_patch <<E\n*** Add File: a.go\nE"}`, Action{EditTool, []string{"a.go"}, "apply_patch <<E\n*** Add File: a.go\nE"}},
-		{"shell", `{"command":"if ($x) { ls }"}`, Action{ShellTool, nil, "if ($x) { ls }"}},
-		{"exec", `{"code":"await tools.exec_command({cmd: \"sed -n 1,9p a.go\"})"}`, Action{ReadTool, []string{"a.go"}, "sed -n 1,9p a.go"}},
-		{"exec", `{"code":"await tools.apply_patch(\"*** Begin Patch\\n*** Update File: a.go\\n-x\")"}`, Action{EditTool, []string{"a.go"}, "a.go"}},
-		{"exec", `{"code":"await tools.update_plan({plan: []})"}`, Action{PlanTool, nil, "update_plan"}},
-		{"str_replace_editor", `{"command":"view","path":"./a.py"}`, Action{ReadTool, []string{"a.py"}, "a.py"}},
-		{"patch", `{"patchText":"*** Update File: a.ts\r\n-x\r\n*** Add File: b.ts\r\n"}`, Action{EditTool, []string{"a.ts", "b.ts"}, "a.ts b.ts"}},
-		{"weather", `{"days":3,"city":"Oslo"}`, Action{OtherTool, nil, "Oslo"}},
+		{"Read", `{"file_path":"C:\\src\\a.go"}`, seen{ReadTool, []string{"C:/src/a.go"}, "C:/src/a.go"}},
+		{"shell", `{"description":"List","command":"ls"}`, seen{ListTool, nil, "ls"}},
+		{"Bash", `{"command":"cd /long/way && go test ./... | tail -5"}`, seen{ShellTool, nil, "go test ./... | tail -5"}},
+		{"exec_command", `{"cmd":"nl -ba a.go | sed -n '1,9p'; cat 'b c.md'"}`, seen{ReadTool, []string{"a.go", "b c.md"}, "nl -ba a.go | sed -n '1,9p'; cat 'b c.md'"}},
+		{"shell", `{"command":["bash","-lc","rg -n x src | head -3"]}`, seen{SearchTool, nil, "rg -n x src | head -3"}},
+		{"shell", `{"command":"cat AGENTS.md && git status"}`, seen{ShellTool, []string{"AGENTS.md"}, "cat AGENTS.md && git status"}},
+		{"shell", `{"command":"sed -i s/a/b/ a.go"}`, seen{EditTool, []string{"a.go"}, "sed -i s/a/b/ a.go"}},
+		{"shell", `{"command":"cat >a.go <<E\nx\nE"}`, seen{WriteTool, []string{"a.go"}, "cat >a.go <<E\nx\nE"}},
+		{"shell", `{"command":"apply_patch <<E\n*** Add File: a.go\nE"}`, seen{EditTool, []string{"a.go"}, "apply_patch <<E\n*** Add File: a.go\nE"}},
+		{"shell", `{"command":"if ($x) { ls }"}`, seen{ShellTool, nil, "if ($x) { ls }"}},
+		{"exec", `{"code":"await tools.exec_command({cmd: \"sed -n 1,9p a.go\"})"}`, seen{ReadTool, []string{"a.go"}, "sed -n 1,9p a.go"}},
+		{"exec", `{"code":"await tools.apply_patch(\"*** Begin Patch\\n*** Update File: a.go\\n-x\")"}`, seen{EditTool, []string{"a.go"}, "a.go"}},
+		{"exec", `{"code":"await tools.update_plan({plan: []})"}`, seen{PlanTool, nil, "update_plan"}},
+		{"str_replace_editor", `{"command":"view","path":"./a.py"}`, seen{ReadTool, []string{"a.py"}, "a.py"}},
+		{"patch", `{"patchText":"*** Update File: a.ts\r\n-x\r\n*** Add File: b.ts\r\n"}`, seen{EditTool, []string{"a.ts", "b.ts"}, "a.ts b.ts"}},
+		{"weather", `{"days":3,"city":"Oslo"}`, seen{OtherTool, nil, "Oslo"}},
 	} {
-		assert.Equal(t, test.want, ActionOf(test.tool, test.input))
+		action := ActionOf(test.tool, test.input)
+		assert.Equal(t, test.want, seen{action.Kind, action.Paths, action.Subject})
 	}
 }
 

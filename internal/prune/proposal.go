@@ -62,8 +62,8 @@ func (p *Planner) Propose(m Moment) *Proposal {
 	saved := q.local.saved
 	if q.endpointDecides() {
 		saved = q.choose(math.Inf(1), nil, 0).saved
-	} else {
-		q.missed = min(maxMissed, int(missedWeight*q.local.missed/DefaultCutoff))
+	} else if q.local.missed > 0 {
+		q.missed = int(min(maxMissed, missedWeight*q.local.missed/(DefaultCutoff*q.boldness())))
 	}
 	q.Trigger = p.trigger(m, saved.Minus(p.pruned.Saved), q.missed)
 	return q
@@ -178,13 +178,18 @@ func (q *Proposal) Decide(fresh map[conversation.Ref]Answer) Prune {
 	return prune
 }
 
+// boldness is what keepThreshold multiplies the built-in judge's cut-off by.
+func (q *Proposal) boldness() float64 {
+	if threshold := q.planner.options.KeepThreshold; threshold != nil && !q.endpointDecides() {
+		return math.Pow(*threshold/(1-*threshold), 2)
+	}
+	return 1
+}
+
 // fit chooses at the usual cut-off. Near a limit of the provider it gives up, in turn, what the judge would keep, what the
 // endpoint would, and the working set.
 func (q *Proposal) fit(answers map[int]Answer) plan {
-	cutoff := cutoffFor(q.assessments, DefaultCutoff, maxQuoted)
-	if threshold := q.planner.options.KeepThreshold; threshold != nil && !q.endpointDecides() {
-		cutoff *= math.Pow(*threshold/(1-*threshold), 2)
-	}
+	cutoff := cutoffFor(q.assessments, DefaultCutoff, maxQuoted) * q.boldness()
 	advised := q.advise(answers)
 	chosen := q.choose(cutoff, advised, 0)
 	over := func(share float64) bool { return q.planner.fullness(q.moment, chosen.saved) > share }

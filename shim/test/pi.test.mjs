@@ -14,7 +14,7 @@ const NEEDLE = "retry_budget = 17 # agreed with the payments team"
 const SETTINGS = `${"filler = 0\n".repeat(300)}${NEEDLE}\n${"filler = 1\n".repeat(300)}`
 const PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
 
-const work = reads(14)
+const work = reads(24)
 const files = { ...work.files, "settings.txt": SETTINGS, "short.txt": "short", "pixel.png": Buffer.from(PIXEL, "base64") }
 const reading = [call("read", { path: "settings.txt" }), call("read", { path: "pixel.png" }), ...work.steps, ...Array(3).fill(call("read", { path: "short.txt" }))]
 const options = { thresholdTokens: 15_000 }
