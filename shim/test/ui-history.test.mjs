@@ -89,6 +89,37 @@ test("a conversation in Pi", async (t) => {
     await original(page, id)
   })
 
+  await t.test("a hit lands in the middle, and Back and a reload keep the place", async () => {
+    await page.setViewportSize({ width: 1280, height: 400 })
+    const seq = async () => Number(await page.locator("a.row:focus").getAttribute("data-seq"))
+    const scroll = () => page.locator("main").evaluate(({ scrollTop }) => scrollTop)
+    await page.goto(`${address}#q=quokka+ledger`)
+    await page.locator(".results a", { has: page.locator("strong", { hasText: "reasoning" }) }).click()
+    await page.getByRole("link", { name: "Show in its conversation" }).click()
+    const { y } = await page.locator("a.row.reasoning[aria-current]:focus").boundingBox()
+    assert.ok(y > 150 && y < 300, `at ${y} px`)
+    const hit = await seq()
+    for (const [key, offset] of [["ArrowDown", 1], ["j", 2], ["k", 1]]) {
+      await page.keyboard.press(key)
+      await page.locator(`a.row[aria-current][data-seq="${hit + offset}"]:focus`).waitFor()
+    }
+    await page.goBack()
+    await page.locator(".results a[aria-current]:focus").waitFor()
+
+    await page.goto(address)
+    await page.getByRole("radio", { name: "Dropped" }).check()
+    for (const key of ["j", "End", "k", "k"]) await page.keyboard.press(key)
+    const [row, scrolled] = [await seq(), await scroll()]
+    assert.ok(scrolled > 0)
+    for (const leaveAndReturn of [() => page.reload(), () => search(page, "quokka").then(() => page.goBack())]) {
+      await leaveAndReturn()
+      assert.deepEqual([await seq(), await scroll(), await page.getByRole("radio", { name: "Dropped" }).isChecked()], [row, scrolled, true])
+      await page.keyboard.press("ArrowUp")
+      assert.ok((await seq()) < row)
+      await page.keyboard.press("j")
+    }
+  })
+
   await t.test("on a phone, the panel gives way and a tap chooses a request", async () => {
     await page.setViewportSize({ width: 400, height: 700 })
     await page.goto(`${address}#q=file17.txt`)

@@ -70,9 +70,7 @@ func (h *histories) timeline(a *archive.Archive, r *http.Request) (view conversa
 		return view, err
 	}
 	for _, e := range past.entries {
-		if e.Kind != conversation.ReasoningRecord && e.Kind != conversation.ContextRecord {
-			view.Rows = append(view.Rows, rowOf(e))
-		}
+		view.Rows = append(view.Rows, rowOf(e))
 	}
 	return view, nil
 }

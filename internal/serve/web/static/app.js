@@ -2,6 +2,7 @@ import { conversationView } from "./conversation.js"
 import { focusItem, html, notice } from "./dom.js"
 import { count, line, time } from "./format.js"
 import { closeLink, originalView } from "./original.js"
+import { itemIn, rememberPosition, restorePosition, stopIn } from "./position.js"
 import { resultsView } from "./results.js"
 import { currentRoute, link, parameters } from "./route.js"
 
@@ -50,24 +51,17 @@ function navigationView(all) {
   ]))]
 }
 
-/** Equal records share an id, and each conversation counts from 1. @param {HTMLElement} region @param {import("./route.js").Route} wanted */
-function itemIn(region, { session, id, seq }) {
-  const items = [...region.querySelectorAll("a")].filter(({ dataset }) => (id ? dataset.id === id : seq && dataset.seq === seq))
-  return items.find(({ dataset }) => dataset.seq === seq && (dataset.session ?? session) === session) ?? (id ? items[0] : undefined)
-}
-
 /** @param {HTMLElement} region @param {HTMLElement | undefined} current */
 function markCurrent(region, current) {
   for (const item of region.querySelectorAll("[aria-current]")) item.removeAttribute("aria-current")
   current?.setAttribute("aria-current", "true")
-  current?.scrollIntoView({ block: "nearest" })
   return current
 }
 
 const openSession = () => currentRoute().session ?? conversations[0]?.session
 
 async function render() {
-  const route = currentRoute()
+  const [route, was, shown] = [currentRoute(), history.state, main.firstChild]
   const session = openSession()
   query.value = route.q ?? ""
   if (route.q) [literal.checked, here.checked] = [Boolean(route.literal), Boolean(route.here)]
@@ -79,8 +73,11 @@ async function render() {
     : load(main, `conversation?${parameters({ session })}`, conversationView))
   if (link(route) !== link(currentRoute())) return // a later render has taken over
   document.title = line(main.querySelector("h1")?.textContent, PRODUCT)
-  markCurrent(nav, itemIn(nav, { id: session }))
-  const terms = JSON.parse(markCurrent(main, itemIn(main, route))?.dataset.terms ?? "[]")
+  markCurrent(nav, itemIn(nav, { id: session }))?.scrollIntoView({ block: "nearest" })
+  for (const filter of main.querySelectorAll("input")) if (filter.value === (route.show ?? "") && !filter.checked) filter.click()
+  const current = markCurrent(main, itemIn(main, route))
+  restorePosition(main, was, current, main.firstChild !== shown)
+  const terms = JSON.parse(current?.dataset.terms ?? "[]")
   if (!route.id) return
   // The query means nothing to the server here, but the original's marks and links depend on it.
   await load(aside, `record?${parameters({ ...route, session })}`, (/** @type {RecordView} */ record) => [originalView(record, route, terms)])
@@ -95,9 +92,9 @@ function search(event) {
   location.hash = link({ session: openSession(), q: query.value, literal: literal.checked ? "1" : "", here: here.checked ? "1" : "" })
 }
 
-/** A list is one stop for Tab, and the arrows move inside it. An open original follows them. @param {KeyboardEvent} event */
-function moveInList(event) {
-  const from = /** @type {HTMLAnchorElement} */ (event.target)
+/** A list is one stop for Tab, and the arrows move inside it. An open original follows them.
+ * @param {KeyboardEvent} event @param {HTMLAnchorElement} from */
+function moveInList(event, from) {
   const items = [...(from.closest(".list")?.querySelectorAll("a") ?? [])]
   const at = items.indexOf(from)
   const to = items[{ ArrowDown: at + 1, j: at + 1, ArrowUp: at - 1, k: at - 1, Home: 0, End: items.length - 1 }[event.key] ?? -1]
@@ -111,20 +108,22 @@ function moveInList(event) {
 function onKey(event) {
   const typing = event.target === query
   if (event.altKey || event.ctrlKey || event.metaKey || (typing && event.key !== "ArrowDown")) return
-  if (typing || (event.key === "j" && !(/** @type {HTMLElement} */ (event.target).closest(".list")))) {
+  const [target, stop] = [/** @type {HTMLAnchorElement} */ (event.target), stopIn(main)]
+  // The arrows scroll the panel and choose a filter, so from there only the letters lead to the list.
+  const toList = !target.closest(".list") && (/^[jk]$/.test(event.key) || (/^Arrow(Up|Down)$/.test(event.key) && target.matches("body, main")))
+  if (toList && stop?.ariaCurrent) {
+    moveInList(event, stop)
+  } else if (typing || toList) {
     event.preventDefault()
-    const stop = /** @type {HTMLElement | null} */ (main.querySelector('.list [tabindex="0"]'))
     stop?.focus()
   } else if (event.key === "/") {
     event.preventDefault()
     query.focus()
     query.select()
   } else if (event.key === "Escape" && !aside.hidden) {
-    const current = /** @type {HTMLElement | null} */ (main.querySelector("[aria-current]"))
-    if (current) focusItem(current)
     location.hash = link({ ...currentRoute(), id: "" })
   } else {
-    moveInList(event)
+    moveInList(event, target)
   }
 }
 
@@ -132,6 +131,7 @@ await load(nav, "conversations", navigationView)
 if (conversations.length) {
   form.addEventListener("submit", search)
   for (const option of [literal, here]) option.addEventListener("change", (event) => query.value && search(event))
+  rememberPosition(main)
   addEventListener("keydown", onKey)
   addEventListener("hashchange", render)
   await render()

@@ -44,6 +44,7 @@ export function chart(requests, choose) {
     event.preventDefault()
     select(next)
   })
+  select(at) // so that the figure has its height when the scroll position is restored
   new ResizeObserver(() => {
     width = Math.max(1, plot.clientWidth - MARGIN.left - MARGIN.right)
     plot.replaceChildren(...draw(requests, x), cursor)

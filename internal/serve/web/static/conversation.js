@@ -1,7 +1,7 @@
 import { chart } from "./chart.js"
 import { focusItem, html, notice } from "./dom.js"
 import { ACTIONS, compact, count, dollars, line, percent, time, whole } from "./format.js"
-import { link } from "./route.js"
+import { currentRoute, link } from "./route.js"
 
 // Laying out thousands of rows at once is slow, so the browser skips the groups that are out of sight.
 const GROUP_ROWS = 50
@@ -59,19 +59,23 @@ function table(session, rows) {
   /** @param {string} action */
   function show(action) {
     const shown = having(action)
-    const links = shown.map((row) => rowLink(session, row))
+    const links = shown.map((row) => rowLink(session, action, row))
     fillRows(links, shown)
     body.replaceChildren(...Array.from({ length: Math.ceil(shown.length / GROUP_ROWS) }, (_, group) =>
       html("div", { class: "group" }, links.slice(group * GROUP_ROWS, (group + 1) * GROUP_ROWS))))
     if (!shown.length) body.append(html("p", { class: "facts none" }, "No call has this decision."))
     links[0]?.setAttribute("tabindex", "0")
   }
-  show("")
+  const chosen = currentRoute().show ?? ""
+  show(chosen)
 
   const filters = Object.entries({ "": "All", ...ACTIONS }).map(([action, label]) => {
-    const input = html("input", { type: "radio", name: "action" })
-    input.checked = !action
-    input.addEventListener("change", () => show(action))
+    const input = html("input", { type: "radio", name: "action", value: action })
+    input.checked = action === chosen
+    input.addEventListener("change", () => {
+      show(action)
+      if ((currentRoute().show ?? "") !== action) location.replace(link({ ...currentRoute(), show: action }))
+    })
     return html("label", {}, input, label, html("span", {}, whole(having(action).length)))
   })
   return html("section", { class: "history" },
@@ -82,9 +86,9 @@ function table(session, rows) {
     body)
 }
 
-/** @param {string} session @param {Row} row */
-const rowLink = (session, { id, seq = 0, kind, time: at = 0 }) =>
-  html("a", { class: `row ${kind}`, href: link({ session, id, seq }), "data-id": id, "data-seq": seq, "data-time": at, tabindex: -1 })
+/** @param {string} session @param {string} show @param {Row} row */
+const rowLink = (session, show, { id, seq = 0, kind, time: at = 0 }) =>
+  html("a", { class: `row ${kind}`, href: link({ session, show, id, seq }), "data-id": id, "data-seq": seq, "data-time": at, tabindex: -1 })
 
 /** Fills the rows in turns, so that the first screen does not wait for the last. @param {HTMLElement[]} links @param {Row[]} rows */
 function fillRows(links, rows, from = 0) {

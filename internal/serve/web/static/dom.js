@@ -28,10 +28,15 @@ export function highlight(text, terms) {
   return text.split(new RegExp(`(${patterns.join("|")})`, "iu")).map((piece, index) => (index % 2 ? html("mark", {}, piece) : piece))
 }
 
-/** Focuses a list's item, and makes it the list's one stop for Tab. @param {HTMLElement} item */
-export function focusItem(item) {
+/** Makes an item its list's one stop for Tab. @param {HTMLElement} item */
+export function makeStop(item) {
   item.closest(".list")?.querySelector('[tabindex="0"]')?.setAttribute("tabindex", "-1")
   item.tabIndex = 0
-  item.focus()
+}
+
+/** @param {HTMLElement} item @param {FocusOptions} [options] */
+export function focusItem(item, options) {
+  makeStop(item)
+  item.focus(options)
   return item
 }
