@@ -1,5 +1,6 @@
 // The local page, held against what the model got from the real hosts.
 import assert from "node:assert/strict"
+import { readFileSync } from "node:fs"
 import { join } from "node:path"
 import { after, test } from "node:test"
 import { startEndpoint } from "./harness/endpoint.mjs"
@@ -45,7 +46,7 @@ async function converse({ model }, shell, prompt, pruneNow) {
 
 const fateOf = ({ sent }) => (sent === undefined ? "Dropped" : sent.includes("[fast-opencode-compaction truncated") ? "Truncated" : "Kept")
 
-async function checkHistory(t, page, calls) {
+async function checkHistory(t, host, page, calls) {
   const rows = page.locator("a.row.tool")
   await rows.nth(calls.length - 1).locator(".badge").waitFor({ state: "attached" })
 
@@ -61,6 +62,17 @@ async function checkHistory(t, page, calls) {
     }
     await page.keyboard.press("Escape")
   })
+
+  await t.test("prunes are marked, the list counts what the history does, and a long path shows its file", async () => {
+    const marks = await page.locator(".row.pruned").evaluateAll((all) => all.map((mark) => [mark.textContent, mark.nextSibling.textContent]))
+    assert.equal(marks.length, host.ledger().filter(({ trigger }) => trigger).length)
+    assert.match(marks[0].join("\n"), /^Pruned \d+ earlier calls, as you asked for it.*\nuserTurn 1/)
+    assert.match(await page.locator("nav a[aria-current]").textContent(), new RegExp(` ${await page.locator("a.row").count()} records$`))
+
+    const [folder, name] = await rows.first().locator(".path .path > *").evaluateAll((all) =>
+      all.map(({ textContent, scrollWidth, clientWidth }) => ({ textContent, cut: scrollWidth > clientWidth })))
+    assert.deepEqual([folder.cut, name], [true, { textContent: "/file0.txt", cut: false }])
+  })
 }
 
 test("a conversation in OpenCode", async (t) => {
@@ -68,7 +80,7 @@ test("a conversation in OpenCode", async (t) => {
   const session = await (await host.serve()).createSession()
   const calls = await converse(host, "shell", session.prompt, () => session.command("prune-now"))
   const { page } = await openPage(browser, t, host, "ui")
-  await checkHistory(t, page, calls)
+  await checkHistory(t, host, page, calls)
 })
 
 test("a conversation in Pi", async (t) => {
@@ -76,7 +88,7 @@ test("a conversation in Pi", async (t) => {
   const pi = await host.start()
   const calls = await converse(host, "bash", pi.prompt, () => pi.prompt("/prune-now"))
   const { page, address } = await openPage(browser, t, host, "ui")
-  await checkHistory(t, page, calls)
+  await checkHistory(t, host, page, calls)
 
   await t.test("a marker, or its id in any wrapping, finds the original", async () => {
     const [marker] = /\[fast-opencode-compaction truncated.*?\]/.exec(calls.map(({ sent }) => sent).join("\n"))
@@ -151,4 +163,17 @@ test("a dry run saves nothing, and says what it would have, as stats does", asyn
   assert.match(await page.locator(".totals").textContent(), /^Money saved\$0\.00.*Tokens saved0%/)
   const note = await page.locator(".note").textContent()
   assert.ok(note.startsWith("Dry run. 46 of 46 requests went out whole") && note.includes(` and ${money}.`), note)
+})
+
+test("projects with one folder name are told apart, and the total is that of stats", async (t) => {
+  const options = { thresholdTokens: 15_000 }
+  const first = await createPi(t, { ...reads(45), options })
+  const second = await createPi(t, { ...reads(40, "other"), options, env: { FAST_OPENCODE_COMPACTION_STATE_DIR: first.state } })
+  for (const host of [first, second]) await host.prompt("Read.")
+  const { page } = await openPage(browser, t, first, "ui")
+  const total = await page.locator(".total").textContent()
+  const [, money] = /^Saved in 2 conversations, estimated(\$\S+) · [\d.]+[kM] tokens$/.exec(total)
+  const stats = JSON.parse(readFileSync(join(first.state, "stats.json"), "utf8"))
+  assert.equal(money, `$${(stats.costBefore - stats.costAfter).toFixed(2)}`)
+  assert.deepEqual(await page.locator("nav h2").allTextContents(), [second, first].map(({ project }) => project.split("/").slice(-2).join("/")))
 })

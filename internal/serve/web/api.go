@@ -14,9 +14,10 @@ import (
 )
 
 const (
-	titleBytes = 160
-	shownBytes = 1 << 20 // a browser stalls on much more
-	searchHits = 50
+	titleBytes   = 160
+	subjectBytes = 1000    // the page shortens it to fit
+	shownBytes   = 1 << 20 // a browser stalls on much more
+	searchHits   = 50
 )
 
 var errAbsent = errors.New("the archive does not hold this; it may have been forgotten or evicted")
@@ -47,8 +48,10 @@ type overview struct {
 	Used        int64  `json:"used"`
 	Records     int    `json:"records"`
 
-	Saved float64       `json:"saved,omitempty"` // dollars, as the sidecar last estimated them; 0 for a model without prices
-	Dry   engine.Saving `json:"dry,omitzero"`    // what dry runs would have saved besides
+	Tokens      int           `json:"tokens,omitempty"` // of all its requests, without pruning
+	TokensSaved int           `json:"tokensSaved,omitempty"`
+	Saved       float64       `json:"saved,omitempty"` // dollars, as the sidecar last estimated them; 0 for a model without prices
+	Dry         engine.Saving `json:"dry,omitzero"`    // what dry runs would have saved besides
 }
 
 // overviews describes the conversations in scope.
@@ -59,16 +62,19 @@ func overviews(a *archive.Archive, scope archive.Scope) ([]archive.Overview, []o
 		names[p.Key] = p.Name
 	}
 	stored, err := a.Overviews(scope)
+	totals, totalsErr := a.Totals(scope.Session)
 	list := make([]overview, len(stored))
 	for i, c := range stored {
+		sums := totals[c.Session]
 		var state engine.State
 		_ = json.Unmarshal([]byte(c.State), &state) // an imported conversation has none
 		list[i] = overview{
 			Session: c.Session, Title: textutil.Line(cmp.Or(c.Title, c.Opening, c.Session), titleBytes), Model: c.Model, Used: c.Used,
-			Project: c.ProjectPath, ProjectName: names[c.Project], Records: c.Records, Saved: state.Saved - state.Dry.Dollars, Dry: state.Dry,
+			Project: c.ProjectPath, ProjectName: names[c.Project], Records: sums.Length,
+			Tokens: sums.TokensBefore, TokensSaved: sums.TokensBefore - sums.TokensAfter - state.Dry.Tokens, Saved: state.Saved - state.Dry.Dollars, Dry: state.Dry,
 		}
 	}
-	return stored, list, cmp.Or(listErr, err)
+	return stored, list, cmp.Or(listErr, err, totalsErr)
 }
 
 func conversations(a *archive.Archive, _ *http.Request) ([]overview, error) {
@@ -95,6 +101,7 @@ func find(a *archive.Archive, r *http.Request) (found results, _ error) {
 	hits, err := search.Run(r.Context(), search.Query{Scope: scope, Text: text, Literal: r.FormValue("literal") != "", Limit: searchHits, Team: shared}, a)
 	found.Hits = make([]hit, len(hits))
 	for i, described := range search.Describe(hits) {
+		described.Subject = subjectOf(hits[i].Hit)
 		found.Hits[i] = hit{described, hits[i].Seq}
 	}
 	return found, err

@@ -17,7 +17,8 @@ type entry struct {
 	archive.Hit
 	action   prune.Action // of a call. It is not always the decision's: a call whose step must stay is only truncated
 	decision *prune.Decision
-	by       *prune.Prune // which made that decision
+	by       *prune.Prune   // which made that decision
+	prunes   []*prune.Prune // that changed the request right after it
 }
 
 // stretch is the part of a history between two compactions, which is what a request holds. The archive stores records and
@@ -80,6 +81,7 @@ func newHistory(entries []*entry, prunes []prune.Prune, created int64) *history 
 	for i := range prunes {
 		if at, holds := h.locate(prunes[i].Anchor); holds {
 			h.apply(&prunes[i], at.stretch)
+			h.stretches[at.stretch].mark(&prunes[i], at.message)
 		} else if prunes[i].Time < created { // a fork has renamed the messages of the prunes that it inherited
 			h.apply(&prunes[i], len(h.stretches)-1)
 		}
@@ -132,8 +134,8 @@ func (h *history) locate(anchor prune.Anchor) (place, bool) {
 	if !found || anchor.Prompt == nil {
 		return at, found
 	}
-	if _, found := h.find(*anchor.Prompt); found {
-		return at, true
+	if prompt, found := h.find(*anchor.Prompt); found {
+		return prompt, true
 	}
 	// If the model spoke next, the prompt was a passing one from another plugin.
 	c := h.stretches[at.stretch].conv
@@ -162,6 +164,19 @@ func (h *history) apply(p *prune.Prune, last int) {
 				break
 			}
 		}
+	}
+}
+
+// mark notes a prune that changed the request, after the message that it followed.
+func (s *stretch) mark(p *prune.Prune, message int) {
+	// The user asks for one after the turn's reply, which no request has held by then.
+	steps, next := s.conv.Steps, s.conv.Messages[message].Step+1
+	if p.Trigger == prune.Manual && next < len(steps) && len(steps[next].Calls) == 0 && p.Time >= s.records[steps[next].Message][0].Time {
+		message = steps[next].Message
+	}
+	if records := s.records[message]; p.Edited && p.Trigger != "" && len(records) > 0 {
+		last := records[len(records)-1]
+		last.prunes = append(last.prunes, p)
 	}
 }
 

@@ -3,11 +3,12 @@ package web
 import (
 	"cmp"
 	"net/http"
+	"path/filepath"
+	"strings"
 
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/prune"
-	"fast-opencode-compaction/internal/search"
 	"fast-opencode-compaction/internal/textutil"
 )
 
@@ -30,6 +31,7 @@ type row struct {
 	Failed   bool                    `json:"failed,omitempty"`
 	Action   prune.Action            `json:"action,omitempty"`   // of a call in the history
 	Decision *decision               `json:"decision,omitempty"` // nil for a call that no prune has judged
+	Prunes   []pruneMark             `json:"prunes,omitempty"`   // those that came right after it
 }
 
 // decision is a call's newest one, with the prune that made it.
@@ -40,14 +42,39 @@ type decision struct {
 	Time    int64         `json:"time"`
 }
 
+// subjectOf says in one line what a call did, with paths from the project's folder.
+func subjectOf(call archive.Hit) string {
+	subject := conversation.ActionOf(call.Tool, call.Input).Subject
+	if call.Project != "" {
+		subject = strings.TrimPrefix(subject, call.Project+string(filepath.Separator))
+	}
+	return textutil.Line(subject, subjectBytes)
+}
+
+// pruneMark stands in the history where a prune changed the request.
+type pruneMark struct {
+	Trigger prune.Trigger `json:"trigger"`
+	Time    int64         `json:"time"`
+	Calls   int           `json:"calls"` // that it removed or shortened
+}
+
 func rowOf(e *entry) row {
 	r := row{
-		ID: e.Ref, Seq: e.Seq, Kind: e.Kind, Tool: e.Tool, Subject: search.Subject(e.Record), Time: e.Time, Action: e.action,
+		ID: e.Ref, Seq: e.Seq, Kind: e.Kind, Tool: e.Tool, Subject: subjectOf(e.Hit), Time: e.Time, Action: e.action,
 		Tokens: conversation.Tokens(len(e.Input)) + (&conversation.Part{Text: e.Text, Files: e.Files}).Size().Tokens,
 		Failed: e.Kind == conversation.ToolRecord && conversation.Unsuccessful(e.Failed, e.Text),
 	}
 	if e.Kind != conversation.ToolRecord {
 		r.Subject = textutil.Line(e.Text, titleBytes)
+	}
+	for _, p := range e.prunes {
+		mark := pruneMark{Trigger: p.Trigger, Time: p.Time}
+		for _, d := range p.Decisions {
+			if d.Action != prune.Keep {
+				mark.Calls++
+			}
+		}
+		r.Prunes = append(r.Prunes, mark)
 	}
 	if e.decision != nil {
 		r.Decision = &decision{e.decision.Score, e.decision.Answer, e.by.Trigger, e.by.Time}

@@ -8,6 +8,8 @@ interface Overview {
   model: string
   used: number
   records: number
+  tokens?: number
+  tokensSaved?: number
   saved?: number
   dry?: { requests: number; tokens: number; dollars: number }
 }
@@ -27,6 +29,12 @@ interface Decision {
   time: number
 }
 
+interface PruneMark {
+  trigger: string
+  time: number
+  calls: number
+}
+
 interface Row {
   id: string
   seq?: number
@@ -38,6 +46,7 @@ interface Row {
   failed?: boolean
   action?: "keep" | "truncate" | "drop"
   decision?: Decision
+  prunes?: PruneMark[]
 }
 
 interface ConversationView extends Overview {

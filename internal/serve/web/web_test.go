@@ -129,7 +129,7 @@ func TestCallsShowTheirNewestDecision(t *testing.T) {
 		pruneAt("undone", prune.Decision{Key: keyOf(cut), Action: prune.Keep}))
 	address := serve(t, dir) + "api/"
 
-	assert.JSONEq(t, `[{"session":"s","title":"Fix the bug","project":"/p", "projectName": "p","model":"","used":0,"records":5}]`, get(t, address+"conversations"))
+	assert.JSONEq(t, `[{"session":"s","title":"Fix the bug","project":"/p", "projectName": "p","model":"","used":0,"records":5,"tokens":9,"tokensSaved":5}]`, get(t, address+"conversations"))
 	view := get(t, address+"conversation?session=s")
 	assert.Equal(t, `["cold","truncate",0.25,"drop",0.125,"ls"]`, gjson.Get(view,
 		"[requests.0.trigger,rows.1.action,rows.1.decision.score,rows.2.action,rows.2.decision.answer.call,rows.3.subject,rows.3.decision]").Raw)

@@ -1,6 +1,6 @@
 import { conversationView } from "./conversation.js"
 import { focusItem, html, notice } from "./dom.js"
-import { count, line, time } from "./format.js"
+import { compact, count, dollars, line, time } from "./format.js"
 import { closeLink, originalView } from "./original.js"
 import { itemIn, rememberPosition, restorePosition, stopIn } from "./position.js"
 import { resultsView } from "./results.js"
@@ -41,9 +41,18 @@ async function load(region, source, view) {
 }
 
 /** @param {Overview[]} all */
+function grandTotal(all) {
+  const served = all.filter(({ tokens }) => tokens)
+  /** @param {"tokensSaved" | "saved"} field */
+  const sum = (field) => served.reduce((total, conversation) => total + (conversation[field] ?? 0), 0)
+  return html("p", { class: "total" }, html("span", { class: "facts" }, `Saved in ${count(served.length, "conversation")}, estimated`),
+    html("strong", {}, line(sum("saved") !== 0 && dollars(sum("saved")), `${compact(sum("tokensSaved"))} tokens`)))
+}
+
+/** @param {Overview[]} all */
 function navigationView(all) {
   conversations = all
-  return [html("div", { class: "list" }, [...new Map(all.map(({ projectName, project }) => [projectName, project]))].flatMap(([name, path]) => [
+  return [grandTotal(all), html("div", { class: "list" }, [...new Map(all.map(({ projectName, project }) => [projectName, project]))].flatMap(([name, path]) => [
     html("h2", { title: path }, name),
     ...all.filter((conversation) => conversation.projectName === name).map(({ session, title, used, records }) =>
       html("a", { href: link({ session }), "data-id": session, tabindex: session === all[0]?.session ? 0 : -1 },

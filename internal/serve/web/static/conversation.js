@@ -1,13 +1,14 @@
 import { chart } from "./chart.js"
-import { focusItem, html, notice } from "./dom.js"
-import { ACTIONS, compact, count, dollars, line, percent, time, whole } from "./format.js"
+import { focusItem, html, notice, subjectLine } from "./dom.js"
+import { ACTIONS, compact, count, dollars, line, percent, reason, time, whole } from "./format.js"
 import { currentRoute, link } from "./route.js"
 
 // Laying out thousands of rows at once is slow, so the browser skips the groups that are out of sight.
 const GROUP_ROWS = 50
 
 /** @param {ConversationView} view */
-export function conversationView({ session, title, project, projectName, model, used, saved = 0, dry, requests = [], rows = [] }) {
+export function conversationView(view) {
+  const { session, title, project, projectName, model, used, dry, requests = [], rows = [] } = view
   const history = rows.length
     ? table(session, rows)
     : notice("No content is stored", "With ", html("code", {}, "archive: false"), " only sizes and decisions are kept.")
@@ -21,7 +22,7 @@ export function conversationView({ session, title, project, projectName, model, 
     html("h1", { title }, title),
     html("p", { class: "facts", title: project }, line(projectName, model, time(used), session)),
     ...(requests.length
-      ? [...(dry ? [dryRunNote(dry, requests.length)] : []), totals(requests, saved, dry), chart(requests, showMoment)]
+      ? [...(dry ? [dryRunNote(dry, requests.length)] : []), totals(requests, view), chart(requests, showMoment)]
       : [html("p", { class: "facts" }, "The plugin handled no request here, so there is no chart.")]),
     history,
   ]
@@ -32,15 +33,14 @@ const dryRunNote = (dry, requests) => html("p", { class: "note" }, html("strong"
   `${whole(dry.requests)} of ${count(requests, "request")} went out whole, and would have saved ${compact(dry.tokens)} tokens`,
   dry.dollars ? ` and ${dollars(dry.dollars)}` : "", ". The chart and the history show what pruning would have done.")
 
-/** @param {ModelRequest[]} requests @param {number} saved @param {Overview["dry"]} dry */
-function totals(requests, saved, dry) {
+/** @param {ModelRequest[]} requests @param {Overview} overview */
+function totals(requests, { tokens = 0, tokensSaved = 0, saved = 0, dry }) {
   /** @param {(request: ModelRequest) => number} of */
   const sum = (of) => requests.reduce((total, request) => total + of(request), 0)
-  const [before, after] = [sum((request) => request.tokensBefore), sum((request) => request.tokensAfter) + (dry?.tokens ?? 0)]
   const newest = /** @type {ModelRequest} */ (requests.at(-1))
   const figures = [
     ...(saved || dry?.dollars ? [["Money saved", dollars(saved), "net, estimated"]] : []),
-    ["Tokens saved", `${Math.round(100 * (1 - after / before)) || 0}%`, `${compact(before - after)} of ${compact(before)}, estimated`],
+    ["Tokens saved", `${Math.round((100 * tokensSaved) / tokens) || 0}%`, `${compact(tokensSaved)} of ${compact(tokens)}, estimated`],
     [dry ? "Last request, if pruned" : "Last request", compact(newest.tokensAfter), `${compact(newest.tokensBefore)} without pruning`],
     [dry ? "Prunes planned" : "Prunes", whole(sum((request) => Number(Boolean(request.trigger)))), count(sum((request) => Number(Boolean(request.cacheBroken))), "cache break")],
   ]
@@ -61,8 +61,9 @@ function table(session, rows) {
     const shown = having(action)
     const links = shown.map((row) => rowLink(session, action, row))
     fillRows(links, shown)
-    body.replaceChildren(...Array.from({ length: Math.ceil(shown.length / GROUP_ROWS) }, (_, group) =>
-      html("div", { class: "group" }, links.slice(group * GROUP_ROWS, (group + 1) * GROUP_ROWS))))
+    const items = links.flatMap((item, index) => [item, ...(action ? [] : shown[index]?.prunes ?? []).map(pruneMark)])
+    body.replaceChildren(...Array.from({ length: Math.ceil(items.length / GROUP_ROWS) }, (_, group) =>
+      html("div", { class: "group" }, items.slice(group * GROUP_ROWS, (group + 1) * GROUP_ROWS))))
     if (!shown.length) body.append(html("p", { class: "facts none" }, "No call has this decision."))
     links[0]?.setAttribute("tabindex", "0")
   }
@@ -90,6 +91,10 @@ function table(session, rows) {
 const rowLink = (session, show, { id, seq = 0, kind, time: at = 0 }) =>
   html("a", { class: `row ${kind}`, href: link({ session, show, id, seq }), "data-id": id, "data-seq": seq, "data-time": at, tabindex: -1 })
 
+/** @param {PruneMark} mark */
+const pruneMark = ({ trigger, time: at, calls }) =>
+  html("div", { class: "row pruned" }, html("span", { class: "subject" }, line(`Pruned ${count(calls, "earlier call")}, as ${reason(trigger)}`, time(at))))
+
 /** Fills the rows in turns, so that the first screen does not wait for the last. @param {HTMLElement[]} links @param {Row[]} rows */
 function fillRows(links, rows, from = 0) {
   const to = from ? from + 10 * GROUP_ROWS : GROUP_ROWS
@@ -102,7 +107,7 @@ function cells(row) {
   const { kind, tool, subject, tokens, failed, decision } = row
   return [
     html("span", { class: "kind" }, tool || (kind === "checkpoint" ? "compaction" : kind)),
-    html("span", { class: "subject" }, failed && html("span", { class: "failed" }, "failed "), subject),
+    html("span", { class: "subject path" }, failed && html("span", { class: "failed" }, "failed "), kind === "tool" ? subjectLine(subject) : html("span", {}, subject)),
     html("span", { class: "number" }, whole(tokens)),
     html("span", { class: "number" }, decision && percent(decision.score)),
     html("span", {}, badge(row)),

@@ -40,3 +40,7 @@ export function focusItem(item, options) {
   item.focus(options)
   return item
 }
+
+/** A call's subject on one line. Where it does not fit, its folders are cut first, as the file's name says most. @param {string} text */
+export const subjectLine = (text) => html("span", { class: "subject path", title: text },
+  text.split(/((?<!\S)\S{12,})(?=[\\/][^\s\\/])/).map((piece, index) => piece && html("span", index % 2 ? { class: "folder" } : {}, piece)))

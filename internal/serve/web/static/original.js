@@ -1,5 +1,5 @@
 import { badge } from "./conversation.js"
-import { highlight, html } from "./dom.js"
+import { highlight, html, subjectLine } from "./dom.js"
 import { count, line, percent, reason, time } from "./format.js"
 import { link } from "./route.js"
 
@@ -19,7 +19,7 @@ export function originalView(record, route, terms) {
   const text = segments.filter((segment) => segment.text).map((segment) => html("span", segment.inStub ? { class: "stub" } : {}, highlight(segment.text, terms)))
   return html("article", {},
     html("div", { class: "bar" },
-      html("h2", {}, tool ? `${tool} ${subject}` : kind), badge(record),
+      html("h2", { class: "path" }, html("strong", {}, tool || kind, " "), Boolean(tool) && subjectLine(subject)), badge(record),
       closeLink(route)),
     html("p", { class: "facts" }, line(`id ${id}`, time(record.time), record.author && `shared by ${record.author}`, `about ${count(record.tokens, "token")}`)),
     // The style sheet shows one of these: where the panel covers the conversation, the link closes it.

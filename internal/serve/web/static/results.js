@@ -1,4 +1,4 @@
-import { highlight, html, notice } from "./dom.js"
+import { highlight, html, notice, subjectLine } from "./dom.js"
 import { count, line, time } from "./format.js"
 import { link } from "./route.js"
 
@@ -13,7 +13,7 @@ export function resultsView({ hits, notice: missing }, route, conversations) {
     ...warning,
     html("div", { class: "list results" }, hits.map(({ id, seq = 0, kind, tool, subject, session, title, author, project, time: at, terms, lines }, index) =>
       html("a", { href: link({ ...route, session, id, seq }), "data-id": id, "data-seq": seq, "data-session": session, "data-terms": JSON.stringify(terms), tabindex: index ? -1 : 0 },
-        html("span", { class: "subject" }, html("strong", {}, tool || kind), " ", subject),
+        html("span", { class: "subject path" }, html("strong", {}, tool || kind, " "), subjectLine(subject ?? "")),
         html("pre", {}, highlight(lines.join("\n"), terms)),
         html("span", { class: "facts" }, line(known.get(session)?.projectName ?? project, time(at), author && `shared by ${author}`, author ? title : known.get(session)?.title))))),
   ]
