@@ -39,12 +39,24 @@ async function converse({ model }, shell, prompt, pruneNow) {
     await prompt(`Turn ${i}.`)
     if (i < 2) await pruneNow()
   }
+  return lastFates({ model }, shell, prompt)
+}
+
+async function lastFates({ model }, shell, prompt) {
   model.script([call("recall", { query: "quokka" })]) // which waits until all before it is stored
   await prompt("Thank you.")
   return turns(shell).flat().map(({ calls: [made] }) => ({ ...made, sent: model.last().results.find(({ id }) => id === made.id)?.text }))
 }
 
 const fateOf = ({ sent }) => (sent === undefined ? "Dropped" : sent.includes("[fast-opencode-compaction truncated") ? "Truncated" : "Kept")
+
+/** Holds the first calls of the newest conversation against the last request. */
+async function checkFates(page, address, calls) {
+  await page.goto("about:blank")
+  await page.goto(address)
+  await page.locator("a.row.tool").nth(calls.length - 1).locator(".badge").waitFor({ state: "attached" })
+  assert.deepEqual((await page.locator("a.row.tool .badge").allTextContents()).slice(0, calls.length), calls.map(fateOf))
+}
 
 async function checkHistory(t, host, page, calls) {
   const rows = page.locator("a.row.tool")
@@ -63,6 +75,32 @@ async function checkHistory(t, host, page, calls) {
     await page.keyboard.press("Escape")
   })
 
+  await t.test("stubs and folds are as the model got them, with the original a key away", async () => {
+    const panel = async (index) => {
+      await rows.nth(index).click()
+      await original(page, await rows.nth(index).getAttribute("data-id"))
+      return page.locator("aside pre.sent").allTextContents()
+    }
+    const carrier = calls.findIndex((made, index) => fateOf(made) === "Truncated" && fateOf(calls[index + 1]) === "Dropped")
+    const [stub, fold] = await panel(carrier)
+    assert.equal(`${stub}\n${fold}`, calls[carrier].sent)
+    await page.keyboard.press("o")
+    await page.locator("aside pre.text", { hasText: "line 100 lorem" }).waitFor()
+    await page.keyboard.press("o")
+    await page.locator("aside pre.text").waitFor({ state: "detached" })
+
+    const dropped = calls.findLastIndex((made) => fateOf(made) === "Dropped")
+    const [newest] = await panel(dropped)
+    assert.ok(calls.slice(0, dropped).findLast(({ sent }) => sent).sent.endsWith(`\n${newest}`))
+    assert.deepEqual(await panel(carrier + 1), [fold])
+
+    await page.locator("aside pre a").first().click() // to the list of the fold's steps, and on to one of them
+    await page.locator("aside h2", { hasText: "fold" }).waitFor()
+    await page.locator("aside pre a").first().click()
+    await original(page, await rows.nth(carrier + 1).getAttribute("data-id"))
+    await page.keyboard.press("Escape")
+  })
+
   await t.test("prunes are marked, the list counts what the history does, and a long path shows its file", async () => {
     const marks = await page.locator(".row.pruned").evaluateAll((all) => all.map((mark) => [mark.textContent, mark.nextSibling.textContent]))
     assert.equal(marks.length, host.ledger().filter(({ trigger }) => trigger).length)
@@ -78,9 +116,18 @@ async function checkHistory(t, host, page, calls) {
 test("a conversation in OpenCode", async (t) => {
   const host = await createOpenCode(t, { files, options: await pruning(t) })
   const session = await (await host.serve()).createSession()
-  const calls = await converse(host, "shell", session.prompt, () => session.command("prune-now"))
-  const { page } = await openPage(browser, t, host, "ui")
+  const prompts = []
+  const calls = await converse(host, "shell", async (text) => prompts.push(await session.prompt(text)), () => session.command("prune-now"))
+  const { page, address } = await openPage(browser, t, host, "ui")
   await checkHistory(t, host, page, calls)
+
+  await t.test("a fork has its parent's prunes, and an undo takes back the later ones", async () => {
+    await checkFates(page, address, await lastFates(host, "shell", (await session.fork()).prompt))
+    await session.undo(prompts[1])
+    const undone = (await lastFates(host, "shell", session.prompt)).slice(0, 10)
+    assert.notDeepEqual(undone.map(fateOf), calls.slice(0, 10).map(fateOf))
+    await checkFates(page, address, undone)
+  })
 })
 
 test("a conversation in Pi", async (t) => {
@@ -150,6 +197,16 @@ test("a conversation in Pi", async (t) => {
     assert.ok(at > last * 0.3 && at < last * 0.6, `request ${at} of ${last}`)
     assert.ok(Number(await page.locator("a.row:focus").getAttribute("data-seq")) < last * 0.7)
     await page.setViewportSize({ width: 1280, height: 720 })
+  })
+
+  await t.test("a compaction leaves the decisions as they were, and later ones find the calls that it kept", async () => {
+    await pi.send("compact")
+    await pi.prompt("Go on.")
+    await pi.prompt("/prune-now")
+    const later = await lastFates(host, "bash", pi.prompt)
+    const firstKept = later.findIndex(({ sent }) => sent)
+    assert.ok(firstKept > 0)
+    await checkFates(page, address, [...calls.slice(0, firstKept), ...later.slice(firstKept)])
   })
 })
 

@@ -15,10 +15,12 @@ import (
 // entry is a record of a history, with what pruning made of it.
 type entry struct {
 	archive.Hit
-	action   prune.Action // of a call. It is not always the decision's: a call whose step must stay is only truncated
+	action   prune.Action // of a call, or of the text that left with one
 	decision *prune.Decision
 	by       *prune.Prune   // which made that decision
 	prunes   []*prune.Prune // that changed the request right after it
+	stub     string         // which replaces its result
+	fold     string         // which follows its result or, if it is dropped, stands for it
 }
 
 // stretch is the part of a history between two compactions, which is what a request holds. The archive stores records and
@@ -180,6 +182,7 @@ func (s *stretch) mark(p *prune.Prune, message int) {
 	}
 }
 
+// render has the planner write the stubs and folds.
 func (s *stretch) render() {
 	// The planner edits only what a later step has read.
 	s.conv.Append(conversation.Message{Role: conversation.Assistant})
@@ -194,13 +197,17 @@ func (s *stretch) render() {
 	for _, e := range s.calls {
 		e.action = prune.Keep
 	}
+	var fold string
 	for _, edit := range planner.Request().Edits {
-		for _, call := range s.conv.Calls[s.conv.CallsBefore(edit.Message):s.conv.CallsBefore(edit.Message+1)] { // at most one
-			if e := s.calls[call.Index]; edit.Remove {
-				e.action = prune.Drop
-			} else if edit.Stub != "" {
-				e.action = prune.Truncate
+		if edit.Remove {
+			for _, e := range s.records[edit.Message] {
+				e.action, e.fold = prune.Drop, fold
 			}
+			continue
+		}
+		e := s.calls[s.conv.CallsBefore(edit.Message)] // each result has a message of its own
+		if e.stub, e.fold, fold = edit.Stub, edit.Note, edit.Note; e.stub != "" {
+			e.action = prune.Truncate
 		}
 	}
 }

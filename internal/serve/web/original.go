@@ -3,6 +3,7 @@ package web
 import (
 	"cmp"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -15,10 +16,12 @@ import (
 	"fast-opencode-compaction/internal/textutil"
 )
 
-// recordView is an original, with what its stub keeps.
+// recordView is an original, with what the model has in its place.
 type recordView struct {
 	row
 	Author   string              `json:"author,omitempty"`
+	Stub     string              `json:"stub,omitempty"`
+	Fold     string              `json:"fold,omitempty"`
 	Input    []field             `json:"input,omitempty"`
 	Segments []segment           `json:"segments"`
 	Omitted  int                 `json:"omitted,omitempty"` // bytes past what a browser can show
@@ -71,11 +74,11 @@ func (h *histories) original(a *archive.Archive, r *http.Request) (recordView, e
 	}
 	input, text := textutil.Head(e.Input, shownBytes), textutil.Head(e.Text, shownBytes)
 	var shows []prune.Span
-	if e.action == prune.Truncate {
-		shows = e.decision.Shows
+	if e.decision != nil && e.action != prune.Keep {
+		shows = slices.Concat(e.decision.Shows, e.decision.Quotes.Result)
 	}
 	return recordView{
-		row: rowOf(e), Input: fields(input), Segments: segments(text, shows), Files: e.Files, Author: e.Author,
+		row: rowOf(e), Stub: e.stub, Fold: e.fold, Input: fields(input), Segments: segments(text, shows), Files: e.Files, Author: e.Author,
 		Omitted: len(e.Input) - len(input) + len(e.Text) - len(text),
 	}, nil
 }

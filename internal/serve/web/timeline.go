@@ -29,7 +29,7 @@ type row struct {
 	Time     int64                   `json:"time,omitempty"`
 	Tokens   int                     `json:"tokens"`
 	Failed   bool                    `json:"failed,omitempty"`
-	Action   prune.Action            `json:"action,omitempty"`   // of a call in the history
+	Action   prune.Action            `json:"action,omitempty"`   // of a call in the history, or of the text that left with one
 	Decision *decision               `json:"decision,omitempty"` // nil for a call that no prune has judged
 	Prunes   []pruneMark             `json:"prunes,omitempty"`   // those that came right after it
 }

@@ -56,6 +56,8 @@ interface ConversationView extends Overview {
 
 interface RecordView extends Row {
   author?: string
+  stub?: string
+  fold?: string
   input?: { name: string; value: string }[]
   segments: { text: string; inStub?: boolean }[]
   omitted?: number

@@ -110,7 +110,7 @@ function moveInList(event, from) {
   if (!to) return
   event.preventDefault()
   focusItem(to)
-  if (main.contains(to) && !aside.hidden) location.replace(to.href)
+  if (main.contains(to) && !aside.hidden) location.replace([to.href, parameters({ view: currentRoute().view })].filter(Boolean).join("&"))
 }
 
 /** @param {KeyboardEvent} event */
@@ -129,6 +129,9 @@ function onKey(event) {
     event.preventDefault()
     query.focus()
     query.select()
+  } else if (event.key === "o" && !aside.hidden) {
+    const other = aside.querySelector('[aria-keyshortcuts="o"]')?.getAttribute("href")
+    if (other) location.replace(other)
   } else if (event.key === "Escape" && !aside.hidden) {
     location.hash = link({ ...currentRoute(), id: "" })
   } else {

@@ -64,7 +64,7 @@ function table(session, rows) {
     const items = links.flatMap((item, index) => [item, ...(action ? [] : shown[index]?.prunes ?? []).map(pruneMark)])
     body.replaceChildren(...Array.from({ length: Math.ceil(items.length / GROUP_ROWS) }, (_, group) =>
       html("div", { class: "group" }, items.slice(group * GROUP_ROWS, (group + 1) * GROUP_ROWS))))
-    if (!shown.length) body.append(html("p", { class: "facts none" }, "No call has this decision."))
+    if (!shown.length) body.append(html("p", { class: "facts none" }, "No record has this decision."))
     links[0]?.setAttribute("tabindex", "0")
   }
   const chosen = currentRoute().show ?? ""

@@ -1,6 +1,6 @@
 // The page's state is in the address's fragment, so that reloading and going back work.
 
-/** @typedef {Partial<Record<"session" | "id" | "q" | "literal" | "here" | "show", string>> & { seq?: string | number }} Route */
+/** @typedef {Partial<Record<"session" | "id" | "q" | "literal" | "here" | "show" | "view", string>> & { seq?: string | number }} Route */
 
 /** @returns {Route} */
 export const currentRoute = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)))
