@@ -268,9 +268,12 @@ func requireRecallable(t *testing.T, k *keeper.Keeper, whole, pruned *conversati
 
 // converted gives recorded messages as a format reads them from its own shape, with their times.
 func (s shape) converted(recorded []message) []message {
-	messages, steps := conversation.DecodeAll(s.format, encode(s.write(recorded))), slices.Collect(conversation.Requests(recorded))
-	for index := range conversation.Requests(messages) {
-		messages[index].Time, steps = recorded[steps[0]].Time, steps[1:]
+	messages := conversation.DecodeAll(s.format, encode(s.write(recorded)))
+	replies := slices.DeleteFunc(slices.Clone(recorded), func(m message) bool { return m.Role != conversation.Assistant })
+	for i := range messages {
+		if messages[i].Role == conversation.Assistant {
+			messages[i].Time, replies = replies[0].Time, replies[1:]
+		}
 	}
 	return messages
 }
