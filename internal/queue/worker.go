@@ -42,6 +42,7 @@ func (q *Queue) Work(ctx context.Context, w Worker) error {
 	}
 	defer os.Remove(lock.Path())
 	defer lock.Close()
+	q.clearLocks(filepath.Dir(lock.Path()))
 
 	wake := make(chan struct{}, 1)
 	q.workers.Store(wake, nil)
@@ -67,6 +68,16 @@ func (q *Queue) Work(ctx context.Context, w Worker) error {
 
 func (q *Queue) lockPath(worker string) string {
 	return filepath.Join(q.StateDir, "workers", filepath.Base(worker))
+}
+
+// clearLocks removes what killed workers have left. A missing lock says the same as a free one, but a new one may be about to be taken.
+func (q *Queue) clearLocks(dir string) {
+	entries, _ := os.ReadDir(dir) // or else they stay
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > time.Hour && !q.lives(entry.Name()) {
+			_ = os.Remove(q.lockPath(entry.Name()))
+		}
+	}
 }
 
 // lives reports whether a worker holds its lock. In doubt it does, so that two jobs of a conversation never run at once.
@@ -150,11 +161,8 @@ func (s *shift) finish(ctx context.Context, job Job, output string, failure erro
 // abandon ends a job whose worker has gone.
 func (s *shift) abandon(ctx context.Context, job Job) error {
 	job, changed, err := s.change(ctx, job, func(job *Job) { *job = s.current(*job) })
-	if changed {
-		_ = os.Remove(s.lockPath(job.Worker)) // a missing lock says the same as a free one
-		if job.State == archive.Interrupted && s.Interrupted != nil {
-			s.Interrupted(job)
-		}
+	if changed && job.State == archive.Interrupted && s.Interrupted != nil {
+		s.Interrupted(job)
 	}
 	return err
 }

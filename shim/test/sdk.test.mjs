@@ -2,7 +2,7 @@
 import assert from "node:assert/strict"
 import { spawn } from "node:child_process"
 import { once } from "node:events"
-import { chmodSync, rmSync, symlinkSync } from "node:fs"
+import { chmodSync, readFileSync, rmSync, symlinkSync } from "node:fs"
 import { join } from "node:path"
 import { test } from "node:test"
 import { createAnthropic } from "@ai-sdk/anthropic"
@@ -74,6 +74,26 @@ test("without a sidecar the view, our text and the tool stay, though the mark ha
   const second = await prepare(sdk, marked([...turn, ...history(1).slice(1)]))
   assert.deepEqual([second.messages.length, second.messages[0], second.system, second.tools], [4, first.messages[0], first.system, first.tools])
   assert.match((await sdk.recall("s", { query: "file" })).text, /^Recall failed/)
+})
+
+test("a changed head and reported usage reach the sidecar, and a gateway's stale reasoning goes", async (t) => {
+  const sdk = await start(t)
+  const messages = [{ role: "system", content: "Be brief." }, { role: "user", content: "Read." }, ...Object.entries(files).flatMap(([path, content]) => [
+    { role: "assistant", reasoning_details: [{ text: "Next.", signature: "x" }], tool_calls: [{ id: path, function: { name: "read", arguments: JSON.stringify({ path }) } }] },
+    { role: "tool", tool_call_id: path, content },
+  ])]
+  const conversation = { session: "s", format: "openai-chat" }
+  const send = (more) => sdk.prepare({ ...conversation, request: { model: "anthropic/claude-opus-5.5", messages, ...more } })
+  const first = await send()
+  assert.doesNotMatch(JSON.stringify(first), /reasoning_details/)
+  assert.match(first.messages[0].content, /^Be brief\.\n\n.*recall/)
+  assert.deepEqual(await send(), first)
+
+  await sdk.report({ ...conversation, response: [{ usage: null }, { usage: { prompt_tokens: 54_321, prompt_tokens_details: { cached_tokens: 43_210 } } }] })
+  const second = await send({ tools: [{ type: "function", function: { name: "read" } }] })
+  assert.deepEqual([second.tools.map((given) => given.function.name), second.messages], [["read", "recall"], first.messages])
+  await sdk.close()
+  assert.match(readFileSync(join(process.env.FAST_OPENCODE_COMPACTION_STATE_DIR, "ledger.jsonl"), "utf8"), /:43210\b/)
 })
 
 test("bad input gets a clear answer, and a binary that fails passes requests through", async (t) => {
