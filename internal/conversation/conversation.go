@@ -148,6 +148,21 @@ func (c *Conversation) CallsBefore(index int) int {
 	return sort.Search(len(c.Calls), func(i int) bool { return c.Calls[i].Result.Message >= index })
 }
 
+// CallsBeforeLast counts the calls whose results come before the last n messages up to end. Each result counts as a message,
+// though some formats put several in one.
+func (c *Conversation) CallsBeforeLast(n, end int) int {
+	calls := c.CallsBefore(end)
+	for index := end - 1; n > 0 && calls > 0; n-- {
+		if c.Calls[calls-1].Result.Message == index {
+			calls--
+		}
+		if calls == 0 || c.Calls[calls-1].Result.Message != index {
+			index--
+		}
+	}
+	return calls
+}
+
 // Prefix names the first messages of a conversation by their content.
 type Prefix struct {
 	Length int

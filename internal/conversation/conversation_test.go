@@ -122,3 +122,15 @@ func TestApply(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []string{`{"a":{"s":"x\ud800<y>","l":["z",2]},"keep":1.50}`, `"last"`}, patched)
 }
+
+func TestResultsInOneMessageCountApart(t *testing.T) {
+	call := func(id string) Part { return Part{Kind: ToolCall, CallID: id} }
+	result := func(id string) Part { return Part{Kind: ToolResult, CallID: id} }
+	step := Message{Role: Assistant, Parts: []Part{call("a"), call("b")}}
+	a, b, both := Message{Role: Tool, Parts: []Part{result("a")}}, Message{Role: Tool, Parts: []Part{result("b")}}, Message{Role: Tool, Parts: []Part{result("a"), result("b")}}
+	for _, c := range []*Conversation{New(step, a, b, step, a, b), New(step, both, step, both)} {
+		for n, want := range []int{4, 3, 2, 2, 1, 0, 0, 0} {
+			assert.Equal(t, want, c.CallsBeforeLast(n, len(c.Messages)), n)
+		}
+	}
+}

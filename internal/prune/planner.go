@@ -198,5 +198,5 @@ func (p *Planner) firstStep() int {
 func (p *Planner) prunable(step, messages int) (from, to int) {
 	c := p.conv
 	from = c.CallsBefore(p.view.Start)
-	return from, max(from, c.CallsBefore(min(c.Steps[step].Message, messages-p.options.PreserveRecent)))
+	return from, max(from, min(c.CallsBefore(c.Steps[step].Message), c.CallsBeforeLast(p.options.PreserveRecent, messages)))
 }
