@@ -70,15 +70,15 @@ test("with no key: notices, commands, generate, fork, undo, compaction, deletion
   await session.prompt("Read the files.")
   const second = await session.prompt("Thanks.")
   assert.ok(!isPruned(model.last()))
-  await until("the notices", () => toasts(host).length >= 2)
-  assert.match(toasts(host).map(({ message }) => message).join("\n"), /did you mean "preserveRecent"[^]*built-in judge/)
+  await until("the notice", () => toasts(host).length >= 1)
+  assert.match(toasts(host).map(({ message }) => message).join("\n"), /did you mean "preserveRecent"/)
 
   const [calls, stored] = [model.requests().length, await session.messages()]
   await session.command("prune-now")
   await session.command("prune-status")
-  await until("the answers", () => toasts(host).length >= 4)
-  assert.match(toasts(host)[2].message, /^Pruned the request/)
-  assert.match(toasts(host)[3].message, /dropped/)
+  await until("the answers", () => toasts(host).length >= 3)
+  assert.match(toasts(host)[1].message, /^Pruned the request/)
+  assert.match(toasts(host)[2].message, /dropped/)
   assert.equal(model.requests().length, calls)
   assert.deepEqual(await session.messages(), stored)
 
