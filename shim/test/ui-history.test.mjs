@@ -101,6 +101,18 @@ async function checkHistory(t, host, page, calls) {
     await page.keyboard.press("Escape")
   })
 
+  await t.test("the last request is divided by kind", async () => {
+    const kinds = Object.fromEntries(await page.locator(".breakdown dl div").evaluateAll((all) =>
+      all.map(({ children: [name, figures] }) => [name.textContent, figures.textContent.replaceAll(",", "").split(" of ").map(Number)])))
+    const { tokensAfter } = host.ledger().at(-1)
+    assert.equal(Object.values(kinds).reduce((sum, [sent]) => sum + sent, 0), tokensAfter)
+    assert.equal(kinds.Reasoning[0], 0) // it left with its step
+    const { results, body: { messages, tools } } = host.model.last()
+    const near = (tokens, text, slack) => assert.ok(Math.abs(tokens - text.length / 3) < (slack * text.length) / 3, `${tokens} tokens for ${text.length} bytes`)
+    near(kinds["Tool results"][0] + kinds["Stubs and folds"][0], results.map(({ text }) => text).join(""), 0.05)
+    near(kinds["System, tools, summaries"][0], JSON.stringify([messages[0], tools]), 0.3)
+  })
+
   await t.test("prunes are marked, the list counts what the history does, and a long path shows its file", async () => {
     const marks = await page.locator(".row.pruned").evaluateAll((all) => all.map((mark) => [mark.textContent, mark.nextSibling.textContent]))
     assert.equal(marks.length, host.ledger().filter(({ trigger }) => trigger).length)

@@ -54,6 +54,12 @@ type overview struct {
 	Dry         engine.Saving `json:"dry,omitzero"`    // what dry runs would have saved besides
 }
 
+// stateOf gives the zero state for a conversation that was only imported.
+func stateOf(c archive.Overview) (state engine.State) {
+	_ = json.Unmarshal([]byte(c.State), &state)
+	return state
+}
+
 // overviews describes the conversations in scope.
 func overviews(a *archive.Archive, scope archive.Scope) ([]archive.Overview, []overview, error) {
 	projects, listErr := a.Projects()
@@ -65,9 +71,7 @@ func overviews(a *archive.Archive, scope archive.Scope) ([]archive.Overview, []o
 	totals, totalsErr := a.Totals(scope.Session)
 	list := make([]overview, len(stored))
 	for i, c := range stored {
-		sums := totals[c.Session]
-		var state engine.State
-		_ = json.Unmarshal([]byte(c.State), &state) // an imported conversation has none
+		sums, state := totals[c.Session], stateOf(c)
 		list[i] = overview{
 			Session: c.Session, Title: textutil.Line(cmp.Or(c.Title, c.Opening, c.Session), titleBytes), Model: c.Model, Used: c.Used,
 			Project: c.ProjectPath, ProjectName: names[c.Project], Records: sums.Length,

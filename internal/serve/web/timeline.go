@@ -16,6 +16,7 @@ import (
 type conversationView struct {
 	overview
 	Requests []archive.Request `json:"requests,omitempty"`
+	Kinds    []share           `json:"kinds,omitempty"`
 	Rows     []row             `json:"rows,omitempty"`
 }
 
@@ -61,7 +62,7 @@ type pruneMark struct {
 func rowOf(e *entry) row {
 	r := row{
 		ID: e.Ref, Seq: e.Seq, Kind: e.Kind, Tool: e.Tool, Subject: subjectOf(e.Hit), Time: e.Time, Action: e.action,
-		Tokens: conversation.Tokens(len(e.Input)) + (&conversation.Part{Text: e.Text, Files: e.Files}).Size().Tokens,
+		Tokens: conversation.Tokens(len(e.Input)) + e.textTokens(),
 		Failed: e.Kind == conversation.ToolRecord && conversation.Unsuccessful(e.Failed, e.Text),
 	}
 	if e.Kind != conversation.ToolRecord {
@@ -96,6 +97,7 @@ func (h *histories) timeline(a *archive.Archive, r *http.Request) (view conversa
 	if err != nil {
 		return view, err
 	}
+	view.Kinds = past.breakdown(stateOf(found[0]))
 	for _, e := range past.entries {
 		view.Rows = append(view.Rows, rowOf(e))
 	}

@@ -49,8 +49,15 @@ interface Row {
   prunes?: PruneMark[]
 }
 
+interface Share {
+  kind: string
+  before: number
+  after: number
+}
+
 interface ConversationView extends Overview {
   requests?: ModelRequest[]
+  kinds?: Share[]
   rows?: Row[]
 }
 

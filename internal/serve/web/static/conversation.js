@@ -1,3 +1,4 @@
+import { breakdown } from "./breakdown.js"
 import { chart } from "./chart.js"
 import { focusItem, html, notice, subjectLine } from "./dom.js"
 import { ACTIONS, compact, count, dollars, line, percent, reason, time, whole } from "./format.js"
@@ -8,7 +9,7 @@ const GROUP_ROWS = 50
 
 /** @param {ConversationView} view */
 export function conversationView(view) {
-  const { session, title, project, projectName, model, used, dry, requests = [], rows = [] } = view
+  const { session, title, project, projectName, model, used, dry, kinds, requests = [], rows = [] } = view
   const history = rows.length
     ? table(session, rows)
     : notice("No content is stored", "With ", html("code", {}, "archive: false"), " only sizes and decisions are kept.")
@@ -24,6 +25,7 @@ export function conversationView(view) {
     ...(requests.length
       ? [...(dry ? [dryRunNote(dry, requests.length)] : []), totals(requests, view), chart(requests, showMoment)]
       : [html("p", { class: "facts" }, "The plugin handled no request here, so there is no chart.")]),
+    ...(kinds ? [breakdown(kinds)] : []),
     history,
   ]
 }
