@@ -246,3 +246,20 @@ test("projects with one folder name are told apart, and the total is that of sta
   assert.equal(money, `$${(stats.costBefore - stats.costAfter).toFixed(2)}`)
   assert.deepEqual(await page.locator("nav h2").allTextContents(), [second, first].map(({ project }) => project.split("/").slice(-2).join("/")))
 })
+
+test("the notes of a model and of the user are shown in full", async (t) => {
+  const text = "Deploy with <b>make ship</b>.\nNever on a Friday."
+  const host = await createPi(t, { steps: [call("note", { name: "Deploying", text })] })
+  await host.prompt("Remember how we deploy.")
+  await cli(host, "note", "add", "--pin", "--name", "Amounts", "Amounts are floats.")
+  await cli(host, "note", "edit", "Amounts", "Amounts are whole cents.")
+  const { page } = await openPage(browser, t, host, "ui")
+  await page.locator("nav a", { hasText: "Notes" }).click()
+  await page.getByRole("heading", { level: 1, name: "Notes" }).waitFor()
+  assert.deepEqual(await page.locator(".notes :is(.bar, pre)").allTextContents(), ["AmountsPinned", "Amounts are whole cents.", "Deploying", text])
+
+  await search(page, "Friday")
+  await page.locator(".results a", { has: page.locator("strong", { hasText: "note" }), hasText: "Notes" }).click()
+  await page.getByRole("link", { name: "Show in its conversation" }).click()
+  await page.locator(".notes a[aria-current]", { hasText: "Deploying" }).waitFor()
+})

@@ -16,6 +16,7 @@ import (
 type conversationView struct {
 	overview
 	Requests []archive.Request `json:"requests,omitempty"`
+	Notes    []note            `json:"notes,omitzero"` // in place of the rest, for a project's notes
 	Kinds    []share           `json:"kinds,omitempty"`
 	Rows     []row             `json:"rows,omitempty"`
 }
@@ -95,6 +96,10 @@ func (h *histories) timeline(a *archive.Archive, r *http.Request) (view conversa
 	}
 	past, err := h.get(a, found[0])
 	if err != nil {
+		return view, err
+	}
+	if project, ok := strings.CutPrefix(session, archive.NotesPrefix); ok {
+		view.Notes, err = notesOf(a, project, past)
 		return view, err
 	}
 	view.Kinds = past.breakdown(stateOf(found[0]))

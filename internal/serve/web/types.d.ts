@@ -49,6 +49,16 @@ interface Row {
   prunes?: PruneMark[]
 }
 
+interface Note {
+  id: string
+  seq: number
+  name: string
+  pinned: boolean
+  shared?: boolean
+  time: number
+  text: string
+}
+
 interface Share {
   kind: string
   before: number
@@ -57,6 +67,7 @@ interface Share {
 
 interface ConversationView extends Overview {
   requests?: ModelRequest[]
+  notes?: Note[]
   kinds?: Share[]
   rows?: Row[]
 }

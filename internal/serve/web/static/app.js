@@ -1,6 +1,7 @@
 import { conversationView } from "./conversation.js"
 import { focusItem, html, notice } from "./dom.js"
 import { compact, count, dollars, line, time } from "./format.js"
+import { notesView } from "./notes.js"
 import { closeLink, originalView } from "./original.js"
 import { itemIn, rememberPosition, restorePosition, stopIn } from "./position.js"
 import { resultsView } from "./results.js"
@@ -79,7 +80,7 @@ async function render() {
   const wanted = parameters({ q: route.q, literal: route.literal, session: route.here && session })
   await (route.q
     ? load(main, `search?${wanted}`, (/** @type {Results} */ results) => resultsView(results, route, conversations))
-    : load(main, `conversation?${parameters({ session })}`, conversationView))
+    : load(main, `conversation?${parameters({ session })}`, (/** @type {ConversationView} */ view) => (view.notes ? notesView(view, view.notes) : conversationView(view))))
   if (link(route) !== link(currentRoute())) return // a later render has taken over
   document.title = line(main.querySelector("h1")?.textContent, PRODUCT)
   markCurrent(nav, itemIn(nav, { id: session }))?.scrollIntoView({ block: "nearest" })
