@@ -15,8 +15,8 @@ const (
 	// maxQuoted bounds the tokens that a prune keeps of old calls. More saves few mistakes, and delays the first prune.
 	maxQuoted = 23_000
 	// A prune waits while much of what would go is nearly worth keeping, as it is between reading and editing. That need
-	// counts double, but only up to a limit in tokens, so that a request that keeps growing is pruned in the end.
-	missedWeight, maxMissed = 2, 45_000
+	// counts double, but only up to a share of thresholdTokens, so that a request that keeps growing is pruned in the end.
+	missedWeight, maxMissed = 2, 0.75
 
 	// A call is judged for settledSteps, for keptSteps while anything of it is shown, and whenever its file has come up in
 	// the last activeSteps. Judging older ones too saved no mistakes.
@@ -63,7 +63,7 @@ func (p *Planner) Propose(m Moment) *Proposal {
 	if q.endpointDecides() {
 		saved = q.choose(math.Inf(1), nil, 0).saved
 	} else if q.local.missed > 0 {
-		q.missed = int(min(maxMissed, missedWeight*q.local.missed/(DefaultCutoff*q.boldness())))
+		q.missed = int(min(maxMissed*float64(p.options.ThresholdTokens), missedWeight*q.local.missed/(DefaultCutoff*q.boldness())))
 	}
 	q.Trigger = p.trigger(m, saved.Minus(p.pruned.Saved), q.missed)
 	return q

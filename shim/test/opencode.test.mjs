@@ -51,7 +51,7 @@ for (const protocol of PROTOCOLS) {
     for (const { text, headers } of endpoint.requests) assert.ok(!text.includes(SECRET) && headers.authorization === "Bearer endpoint-key")
 
     const last = ledger().at(-1)
-    assert.deepEqual([last.judge, last.recallAfterDrop + last.recallAfterTruncate, last.dropped > 10], ["blend", 4, true])
+    assert.deepEqual([last.judge, last.recallAfterDrop + last.recallAfterTruncate, last.dropped > 10], ["blend", 2, true])
     assert.ok(!readFileSync(join(state, "ledger.jsonl"), "utf8").includes("endpoint-key"))
 
     await prompt("Go on.") // a turn is a moment to prune
@@ -121,7 +121,7 @@ test("with no key: notices, commands, generate, fork, undo, compaction, deletion
 })
 
 test("a subagent that may only read can recall", async (t) => {
-  const work = reads(24)
+  const work = reads(44)
   const { model, prompt } = await createOpenCode(t, { files: work.files, steps: [call("subagent", { agent: "explore", description: "Look", prompt: "Read the files." })] })
   model.script([...work.steps, ...recallFolded("file2.txt")], "subagent")
   await prompt("Explore.")

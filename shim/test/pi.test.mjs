@@ -14,10 +14,10 @@ const NEEDLE = "retry_budget = 17 # agreed with the payments team"
 const SETTINGS = `${"filler = 0\n".repeat(300)}${NEEDLE}\n${"filler = 1\n".repeat(300)}`
 const PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
 
-const work = reads(24)
+const work = reads(14)
 const files = { ...work.files, "settings.txt": SETTINGS, "short.txt": "short", "pixel.png": Buffer.from(PIXEL, "base64") }
 const reading = [call("read", { path: "settings.txt" }), call("read", { path: "pixel.png" }), ...work.steps, ...Array(3).fill(call("read", { path: "short.txt" }))]
-const options = { thresholdTokens: 15_000 }
+const options = { thresholdTokens: 15_000, keepThreshold: 0.9 } // so that a short run of reads is pruned
 
 const viewsOf = ({ text }) => text.match(/<history-view.*?<\/history-view>/g) ?? []
 
@@ -248,7 +248,7 @@ test("a project's options name an endpoint or a command only once the user has t
 })
 
 test("a clone keeps the decisions on what a compaction has kept", async (t) => {
-  const { model, start } = await createPi(t, reads(24))
+  const { model, start } = await createPi(t, reads(14))
   const pi = await start()
   await pi.prompt("Read the files.")
   await pi.prompt("/prune-now")
