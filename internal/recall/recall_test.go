@@ -137,9 +137,11 @@ func TestMistakesGetAdvice(t *testing.T) {
 func TestSearchShowsMatchingLines(t *testing.T) {
 	m := newModel(t)
 	long := strings.Repeat("é", 500)
-	id := m.add(own, archivetest.Call("shell", `{"command":"grep Needle"}`, "no\none NEEDLE\nno\n"+long+"needle"+long+"\n"+strings.Repeat("needle\n", 9)))
-	assert.Equal(t, "id="+id+" tool shell grep Needle\n  grep Needle\n  one NEEDLE\n  …"+long[:100]+"needle"+long[:100]+"…\n  needle\n  needle\n"+
+	id := m.add(own, archivetest.Call("shell", `{"command":"grep Needle"}`, "no\none NEEDLE\nno\n"+long+"needle"+long+"\n"+strings.Repeat("needle\n", 99)))
+	assert.Equal(t, "id="+id+" tool shell grep Needle\n  grep Needle\n  one NEEDLE\n  …"+long[:100]+"needle"+long[:100]+"…\n"+strings.Repeat("  needle\n", 57)+
 		"  (more matches; recall the id for all)\n", m.search("", "needle"))
+	m.add(own, archivetest.Call("shell", `{}`, "pin-a"+strings.Repeat(".", 98)+"pin-b"+strings.Repeat(".", 200)))
+	assert.Contains(t, m.search("", "pin-"), "pin-b", "a match across the end of an excerpt gets its own")
 	assert.Contains(t, m.search("", "needle\nno"), "\n  one NEEDLE\n  no\n")
 }
 

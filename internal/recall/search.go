@@ -12,8 +12,9 @@ import (
 
 const (
 	hitsPerPage = 20
-	linesPerHit = 5
-	maxOffset   = 1000
+	// Each hit shows this many matching lines, or more where a few hits share the page.
+	linesPerHit, linesPerPage = 5, 60
+	maxOffset                 = 1000
 )
 
 func (r Reader) search(ctx context.Context, shared *team.Source, request Request) (Reply, error) {
@@ -52,14 +53,15 @@ func (r Reader) search(ctx context.Context, shared *team.Source, request Request
 
 func (r Reader) list(hits []search.Hit, offset int) string {
 	var text strings.Builder
+	shown := max(linesPerHit, linesPerPage/len(hits))
 	for i, hit := range hits[offset:] {
 		if i == hitsPerPage || text.Len() > pageBytes {
 			fmt.Fprintf(&text, "[more matches exist: call again with this query and offset=%d]", offset+i)
 			break
 		}
-		lines, _ := search.Excerpt(hit, linesPerHit+1)
-		if len(lines) > linesPerHit {
-			lines[linesPerHit] = "(more matches; recall the id for all)"
+		lines, _ := search.Excerpt(hit, shown+1)
+		if len(lines) > shown {
+			lines[shown] = "(more matches; recall the id for all)"
 		}
 		// Only a heading starts at the margin, even when a match spans lines.
 		text.WriteString(Heading(hit.Record) + r.origin(hit.Hit) + strings.ReplaceAll("\n"+strings.Join(lines, "\n"), "\n", "\n  ") + "\n")

@@ -123,9 +123,9 @@ func matchingLines(text, query string, limit int) []string {
 		if at < 0 {
 			break
 		}
-		var line string
-		line, _, from = lineAround(text, from+at, len(query))
+		line, _, end := lineAround(text, from+at, len(query))
 		lines = append(lines, line)
+		from = max(from+at+1, end-len(query)+1) // a match that the line cuts short has not been shown
 	}
 	return lines
 }
