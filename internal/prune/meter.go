@@ -16,10 +16,7 @@ type Meter struct {
 
 	// Compacted is what the host's own compactions would have taken off Before, had nothing been pruned.
 	Compacted int `json:"compacted,omitempty"`
-	// What the requests so far would have cost with no pruning, and how much less they did, in uncached input tokens.
-	Spent    float64 `json:"spent"`
-	Gained   float64 `json:"gained"`
-	Observed `json:"observed,omitzero"`
+	Observed  `json:"observed,omitzero"`
 }
 
 // Observed is what the provider's reports have shown about the current model.
@@ -34,16 +31,15 @@ type Observed struct {
 
 // Moment is what the planner knows of a request besides its messages.
 type Moment struct {
-	Now           int64 // Unix milliseconds
-	Model         Model
-	Cache         Cache
-	Overhead      int     // tokens of system text and tool definitions
-	IdleMs        int64   // since the last request
-	Cold          bool    // the cache has expired, or belongs to another model
-	Forced        Trigger // prune whatever the saving
-	Calls         int     // when set, only this many of the first calls may be pruned
-	observed      Observed
-	spent, gained float64
+	Now      int64 // Unix milliseconds
+	Model    Model
+	Cache    Cache
+	Overhead int     // tokens of system text and tool definitions
+	IdleMs   int64   // since the last request
+	Cold     bool    // the cache has expired, or belongs to another model
+	Forced   Trigger // prune whatever the saving
+	Calls    int     // when set, only this many of the first calls may be pruned
+	observed Observed
 }
 
 // Moment describes a request that follows the one that last remembers.
@@ -52,7 +48,7 @@ func (p *Planner) Moment(last Meter, now int64, model Model, overhead int) Momen
 	if n := len(p.prunes); n > 0 {
 		last.Time = max(last.Time, p.prunes[n-1].Time)
 	}
-	m := Moment{Now: now, Model: model, Overhead: overhead, IdleMs: now - last.Time, spent: last.Spent, gained: last.Gained}
+	m := Moment{Now: now, Model: model, Overhead: overhead, IdleMs: now - last.Time}
 	switched := last.Model != "" && last.Model != model.Name()
 	if !switched {
 		m.observed = last.Observed
@@ -141,7 +137,6 @@ func (last *Meter) Charge(m Moment, before, after int, rewound, edited bool) (un
 		unpruned = cost(min(size, m.Model.Window), min(last.Baseline(), ceiling), rewound) + m.Cache.Rates(size).Output*summaryTokens + m.Cache.cost(left, m.Overhead)
 	}
 	pruned = cost(after, last.After, rewound || edited)
-	next.Spent, next.Gained = last.Spent+unpruned, last.Gained+unpruned-pruned
 	*last = next
 	return unpruned, pruned
 }

@@ -15,8 +15,6 @@ const (
 	patience = 0.3
 	// An edit in mid-task costs the newest models their reasoning. This is 1,600 tokens of it written again, at output prices.
 	reasoningPrice = 8000
-	// A conversation can end before a prune has paid. This many steps on, it is never more than this share of its bill behind.
-	riskSteps, riskShare = 3, 0.04
 	// A long request is also slower and read less well, so a cache that reads for less than this counts for up to twice its price.
 	usualRead = 0.1
 	// Over this many steps, half of what the judge kept is taken to have become removable, and the risk that it saw to have passed.
@@ -60,7 +58,7 @@ func (p *Planner) trigger(m Moment, removed conversation.Size, missed int) Trigg
 	switch {
 	case m.Cold && gain+cache.cost(size, 0)-cache.cost(after, 0) >= 0:
 		return Cold
-	case !m.Cold && gain >= rewrite && saving*10 >= size && rewrite-riskSteps*perStep <= max(0, m.gained)+riskShare*m.spent:
+	case !m.Cold && gain >= rewrite && saving*10 >= size:
 		return Saving
 	}
 	return ""

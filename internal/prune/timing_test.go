@@ -13,7 +13,7 @@ import (
 
 func TestTrigger(t *testing.T) {
 	dear, none := Model{}.Cache(0), Model{Prices: Prices{Input: 2}}.Cache(0)
-	ahead := Moment{Cache: dear, gained: 1e6}
+	warm := Moment{Cache: dear}
 	for name, test := range map[string]struct {
 		tokens, saving, missed int
 		last                   conversation.Role
@@ -24,10 +24,9 @@ func TestTrigger(t *testing.T) {
 		"below it in a small window":  {25_000, 5000, 0, conversation.Tool, Moment{Model: Model{Window: 40_000}}, Window},
 		"cold":                        {80_000, 1000, 0, conversation.User, Moment{Cold: true}, Cold},
 		"not worth the reasoning":     {80_000, 1000, 0, conversation.Tool, Moment{Cold: true}, ""},
-		"at a turn":                   {80_000, 56_000, 0, conversation.User, ahead, Saving},
-		"the same in mid-task":        {80_000, 56_000, 0, conversation.Tool, ahead, ""},
-		"while much is nearly needed": {80_000, 56_000, 30_000, conversation.User, ahead, ""},
-		"too far behind if it ends":   {80_000, 56_000, 0, conversation.User, Moment{Cache: dear, spent: 200_000}, ""},
+		"at a turn":                   {80_000, 56_000, 0, conversation.User, warm, Saving},
+		"the same in mid-task":        {80_000, 56_000, 0, conversation.Tool, warm, ""},
+		"while much is nearly needed": {80_000, 56_000, 30_000, conversation.User, warm, ""},
 		"with no cache to lose":       {80_000, 9000, 0, conversation.Tool, Moment{Cache: none}, Saving},
 		"a trifle":                    {80_000, 2000, 0, conversation.User, Moment{Cache: none}, ""},
 	} {
