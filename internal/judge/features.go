@@ -9,6 +9,7 @@ import (
 
 	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/judge/boost"
+	"fast-opencode-compaction/internal/prune"
 )
 
 // The features of an item, for fitting and for use alike. Ages are in steps. A change here needs the weights fitted again.
@@ -176,7 +177,7 @@ func (s *survey) fileFeatures(r *row, step int32, paths []string) {
 	r[fileCount] = float32(len(paths))
 	// Of several files, the one that is most in use speaks for the call.
 	for _, name := range paths {
-		f, base := s.file(name), path.Base(name)
+		f, base := s.files[prune.FileKey(name)], path.Base(name)
 		most := func(feature int, value float32) { r[feature] = max(r[feature], value) }
 		least := func(feature int, value float32) { r[feature] = min(r[feature], value) }
 		reads, readAge := s.after(f.reads, step)

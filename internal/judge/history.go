@@ -22,7 +22,7 @@ type history struct {
 	first int // call
 
 	facts           []past
-	files           map[string]*file
+	files           map[string]file
 	folders         map[string]int32 // the step after the last edit in each
 	step            int32            // the newest
 	edits           []int32          // the steps that changed any file
@@ -67,7 +67,7 @@ type past struct {
 type file struct{ reads, edits []int32 }
 
 func newHistory(x *lexicon) history {
-	return history{lexicon: x, files: map[string]*file{}, folders: map[string]int32{}, step: -1, lastCommit: never}
+	return history{lexicon: x, files: map[string]file{}, folders: map[string]int32{}, step: -1, lastCommit: never}
 }
 
 func (h *history) follow(c *conversation.Conversation, start int) {
@@ -169,20 +169,15 @@ func (h *history) noteCall(call *conversation.Call) {
 		}
 	}
 	for _, name := range call.Paths {
-		if f := h.file(name); call.Changes() {
+		key := prune.FileKey(name)
+		f := h.files[key]
+		if call.Changes() {
 			f.edits, h.folders[path.Base(path.Dir(name))] = append(f.edits, step), step+1
 		} else {
 			f.reads = append(f.reads, step)
 		}
+		h.files[key] = f
 	}
-}
-
-func (h *history) file(name string) *file {
-	key := prune.FileKey(name)
-	if h.files[key] == nil {
-		h.files[key] = &file{}
-	}
-	return h.files[key]
 }
 
 func (h *history) label(call *conversation.Call) *text { return &h.labels[call.Index-h.first] }

@@ -58,6 +58,18 @@ func assess(j *Judge, c *conversation.Conversation, calls int) []prune.Assessmen
 	return j.Assess(c, prune.Scene{Folded: make([]bool, len(c.Steps)), Candidates: candidates})
 }
 
+// Calls are assessed in parallel, so a write to what they share would end the process.
+func TestAssessingOnlyReadsTheHistory(t *testing.T) {
+	var steps [][]string
+	for i := range 50 {
+		name := "file" + strings.Repeat("x", i) + ".go"
+		steps = append(steps, Step("a", "shell", Object{"command": "git diff"}, "diff --git a/"+name+" b/"+name+"\n--- a/"+name+"\n+++ b/"+name+"\n@@ -1 +1 @@\n+"+quoted+"\n"))
+	}
+	j := New()
+	assess(j, conversation.New(decode(steps...)...), len(steps))
+	assert.Empty(t, j.history.files, "no call has read or changed a file")
+}
+
 func need(a prune.Assessment) (sum float64) {
 	for _, passage := range a {
 		sum += passage.Need
