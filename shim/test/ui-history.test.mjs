@@ -88,6 +88,8 @@ async function checkHistory(t, host, page, calls) {
     await page.locator("aside pre.text", { hasText: "line 100 lorem" }).waitFor()
     await page.keyboard.press("o")
     await page.locator("aside pre.text").waitFor({ state: "detached" })
+    await page.locator("aside pre a").first().click() // the stub's own id
+    await page.locator("aside pre.text", { hasText: "line 100 lorem" }).waitFor()
 
     const dropped = calls.findLastIndex((made) => fateOf(made) === "Dropped")
     const [newest] = await panel(dropped)

@@ -36,9 +36,9 @@ export function originalView(record, route, terms) {
     view === "sent" ? sentView(record, route) : wholeView(record, route, terms))
 }
 
-/** Makes a link of each id that the model could recall. @param {string} text @param {import("./route.js").Route} route */
-const withLinks = (text, { session, show }) =>
-  text.split(/(?<=recall id=)([0-9a-z]{10})/).map((piece, index) => (index % 2 ? html("a", { href: link({ session, show, id: piece }) }, piece) : piece))
+/** Links each id to what the model would recall. @param {string} text @param {import("./route.js").Route} route */
+const withLinks = (text, { session, show, id, seq }) => text.split(/(?<=recall id=)([0-9a-z]{10})/).map((piece, index) =>
+  (index % 2 ? html("a", { href: link({ session, show, id: piece, seq: piece === id ? seq : "", view: "original" }) }, piece) : piece))
 
 /** @param {RecordView} record @param {import("./route.js").Route} route */
 const sentView = ({ action, stub, fold }, route) => [
