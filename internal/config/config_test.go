@@ -49,11 +49,11 @@ func TestParse_EveryOption(t *testing.T) {
 	assert.Equal(t, Options{
 		Enabled: true, DryRun: true, Provider: Custom, BaseURL: "http://box:1/v1", Model: "m", APIKey: "k", APIKeyEnv: "E",
 		APIKeyCommand: []string{"a", "b"}, Headers: map[string]string{"A": "b"}, TimeoutMs: 1000, WaitMs: 4000,
-		MaxStateTokens: 25000, MaxRequestTokens: 30000, KeepThreshold: new(0.0), ThresholdTokens: 1, ProtectTools: []string{"Plan"},
+		MaxStateTokens: 25000, MaxRequestTokens: 30000, KeepThreshold: new(0.0), ThresholdTokens: 1, ProtectTools: []string{"skill", "question", "Plan"},
 		CacheTTLMs: 2, ArchiveMaxMB: 3, KeepDeleted: true, Memory: "off", SummaryModel: "p/a/b", SummaryDailyCap: 4,
 	}, options)
 	assert.True(t, options.Protects("plan"))
-	assert.False(t, options.Protects("skill"))
+	assert.True(t, options.Protects("skill"))
 	assert.True(t, Default().Protects("Skill"))
 }
 
@@ -70,7 +70,7 @@ func TestParse_WrongValues(t *testing.T) {
 		"apiKey":         {`["hush"]`, `"hush\nhush"`},
 		"apiKeyCommand":  {`"echo hush"`, `[""]`, `["hush",1]`},
 		"headers":        {`{"A":1}`, `{"A b":"hush"}`, `{"A":"hush\r\nB: c"}`},
-		"protectTools":   {`"skill"`, `["a",1]`, `[null]`},
+		"protectTools":   {`"skill"`, `["a",1]`, `[null]`, `["a","hush["]`, `["{hush"]`, `["` + strings.Repeat("{,}", 40) + `"]`},
 		"memory":         {`"hush"`},
 		"summaryModel":   {`"hush"`, `"/hush"`},
 	} {

@@ -43,7 +43,7 @@ func (o *Options) fields() map[string]field {
 		"keepThreshold":   threshold(&o.KeepThreshold),
 		"preserveRecent":  integer(&o.PreserveRecent, 0, unbounded),
 		"thresholdTokens": integer(&o.ThresholdTokens, 0, unbounded),
-		"protectTools":    checked(&o.ProtectTools, "a list of tool names", func(names []string) bool { return !slices.Contains(names, "") }),
+		"protectTools":    globs(&o.ProtectTools, "tool names"),
 		"cacheTtlMs":      integer(&o.CacheTTLMs, 0, maxMs),
 		"pruneToast":      boolean(&o.PruneToast),
 

@@ -32,7 +32,7 @@ func worded(options Options, problems []Problem) (_ Options, messages []string) 
 func TestLoadReadsFilesAsPeopleSaveThem(t *testing.T) {
 	want, messages := load(fileOf(t, `{"provider":"local","protectTools":["http://x"]}`, ""))
 	require.Empty(t, messages)
-	require.Equal(t, []string{"http://x"}, want.ProtectTools)
+	require.Contains(t, want.ProtectTools, "http://x")
 
 	saved := fileOf(t, "\uFEFF{\r\n// why\r\n\"provider\": \"local\" ,\r\n\"protectTools\": [\"http://x\",], /* b */\r\n} // end", "trusted")
 	got, messages := load(saved, fileOf(t, "", ""), fileOf(t, "// nothing", ""), File{Path: saved.Path + ".missing"})

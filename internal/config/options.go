@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 )
 
 // Options are the plugin's settings, validated and with every default filled in.
@@ -70,7 +69,7 @@ func Default() Options {
 
 // Protects reports whether the tool's results must never be pruned.
 func (o Options) Protects(tool string) bool {
-	return slices.ContainsFunc(o.ProtectTools, func(name string) bool { return strings.EqualFold(name, tool) })
+	return slices.ContainsFunc(o.ProtectTools, func(glob string) bool { return matchesName(glob, tool) })
 }
 
 // KeySource says where the endpoint's key comes from, without showing it.
