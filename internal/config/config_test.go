@@ -71,6 +71,7 @@ func TestParse_WrongValues(t *testing.T) {
 		"apiKeyCommand":  {`"echo hush"`, `[""]`, `["hush",1]`},
 		"headers":        {`{"A":1}`, `{"A b":"hush"}`, `{"A":"hush\r\nB: c"}`},
 		"protectTools":   {`"skill"`, `["a",1]`, `[null]`, `["a","hush["]`, `["{hush"]`, `["` + strings.Repeat("{,}", 40) + `"]`},
+		"protectPaths":   {`"hush"`, `[""]`, `["docs/**","hush/[a"]`},
 		"memory":         {`"hush"`},
 		"summaryModel":   {`"hush"`, `"/hush"`},
 	} {

@@ -44,6 +44,7 @@ func (o *Options) fields() map[string]field {
 		"preserveRecent":  integer(&o.PreserveRecent, 0, unbounded),
 		"thresholdTokens": integer(&o.ThresholdTokens, 0, unbounded),
 		"protectTools":    globs(&o.ProtectTools, "tool names"),
+		"protectPaths":    globs(&o.ProtectPaths, "paths"),
 		"cacheTtlMs":      integer(&o.CacheTTLMs, 0, maxMs),
 		"pruneToast":      boolean(&o.PruneToast),
 

@@ -19,7 +19,7 @@ const maxFileBytes = 1 << 20
 
 var (
 	// safeOptions may come from an untrusted file. None of them runs a command, sends or stores more, or deletes anything.
-	safeOptions = []string{"thresholdTokens", "preserveRecent", "keepThreshold", "protectTools", "cacheTtlMs", "pruneToast", "memory"}
+	safeOptions = []string{"thresholdTokens", "preserveRecent", "keepThreshold", "protectTools", "protectPaths", "cacheTtlMs", "pruneToast", "memory"}
 	// safeValues may too: each makes the plugin do less. The opposite value would undo the user's own choice.
 	safeValues = map[string]string{"enabled": "false", "dryRun": "true", "archive": "false", "provider": `"` + Local + `"`}
 	// endpointOptions belong to one endpoint, and must not follow a later file to another.

@@ -1,6 +1,9 @@
 package config
 
 import (
+	"os"
+	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -33,4 +36,51 @@ func matches(glob, text string) bool {
 // matchesName lets * cross a slash, which in a name divides no folders.
 func matchesName(glob, name string) bool {
 	return matches(strings.ReplaceAll(glob, "/", "\x00"), strings.ReplaceAll(name, "/", "\x00"))
+}
+
+// In gives the options for conversations in a directory, from which relative paths and globs start.
+func (o Options) In(directory string) Options {
+	o.directory = directory
+	return o
+}
+
+// ProtectsPath reports whether the calls that name a file must never be pruned.
+func (o Options) ProtectsPath(name string) bool {
+	if len(o.ProtectPaths) == 0 {
+		return false
+	}
+	absolute := filepath.FromSlash(withHome(name))
+	if !isAbsolute(absolute) {
+		absolute = filepath.Join(o.directory, absolute)
+	}
+	relative, err := filepath.Rel(o.directory, absolute)
+	if err != nil {
+		relative = absolute
+	}
+	return slices.ContainsFunc(o.ProtectPaths, func(glob string) bool {
+		anyDepth := !strings.Contains(strings.TrimSuffix(glob, "/"), "/") || o.directory == "" // a recording may have none
+		glob, name := path.Clean(withHome(glob)), relative
+		if isAbsolute(glob) {
+			name = absolute
+		} else if anyDepth {
+			glob = "**/" + glob
+		}
+		name = filepath.ToSlash(name)
+		return matches(glob, name) || matches(glob+"/**", name)
+	})
+}
+
+// isAbsolute also counts a Windows path that names no drive.
+func isAbsolute(name string) bool { return filepath.IsAbs(name) || path.IsAbs(filepath.ToSlash(name)) }
+
+func withHome(name string) string {
+	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(name, "~/") {
+		return filepath.ToSlash(home) + name[1:]
+	}
+	return name
+}
+
+// Protection is the same text for options that protect the same calls.
+func (o Options) Protection() string {
+	return strings.Join(append([]string{strings.Join(o.ProtectTools, "\n")}, o.ProtectPaths...), "\x00")
 }

@@ -31,6 +31,7 @@ type Options struct {
 	PreserveRecent  int
 	ThresholdTokens int
 	ProtectTools    []string
+	ProtectPaths    []string
 	CacheTTLMs      int // 0 follows the model
 	PruneToast      bool
 
@@ -42,6 +43,7 @@ type Options struct {
 	SummaryModel    string // "provider/model"; empty for extractive summaries
 	SummaryDailyCap int
 
+	directory  string
 	keyFromEnv bool
 	detected   bool // Provider comes from a key in the environment
 }

@@ -1,8 +1,6 @@
 package engine
 
 import (
-	"strings"
-
 	"github.com/cespare/xxhash/v2"
 
 	"fast-opencode-compaction/internal/notes"
@@ -37,7 +35,7 @@ func (e *Engine) binding(model prune.Model) prune.Binding {
 func (e *Engine) checkReasoning(m Moment) {
 	var basis uint64
 	if !e.Options.DryRun {
-		basis = xxhash.Sum64String(ownText+strings.Join(e.Options.ProtectTools, "\n")+e.state.System) ^ e.views.digest
+		basis = xxhash.Sum64String(ownText+e.Options.Protection()+e.state.System) ^ e.views.digest
 		if !e.Options.Archive { // there is no note tool then
 			basis++
 		}

@@ -1,6 +1,7 @@
 package keeper_test
 
 import (
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -17,4 +18,20 @@ func TestProtectToolsAddsGlobsToTheDefaults(t *testing.T) {
 	c.PruneNow("s", c.Now)
 	c.reads(1)
 	assert.Equal(t, []bool{true, true, false}, []bool{c.whole(File(1000)), c.whole(File(1001)), c.whole(File(1002))})
+}
+
+func TestProtectPathsKeepsTheCallsThatNameAFile(t *testing.T) {
+	for glob, want := range map[string][]bool{"src/**/*.go": {true, true, true, false}, "other/**": {false, false, false, false}} {
+		options := serve(t, always(0)).options(0.5)
+		options["protectPaths"] = []string{glob}
+		c := start(t, options).chat("s")
+		c.send(Step("a", "read", Object{"path": "src/cart.go"}, File(1000))...)
+		c.send(Step("b", "read", Object{"filePath": filepath.Join(c.dir, "src", "api", "orders.go")}, File(1001))...)
+		c.send(Step("c", "shell", Object{"command": "cat ./src/tax.go"}, File(1002))...)
+		c.send(Step("d", "read", Object{"path": "vendor/src/lib.go"}, File(1003))...)
+		c.reads(10)
+		c.PruneNow("s", c.Now)
+		c.reads(1)
+		assert.Equal(t, want, []bool{c.whole(File(1000)), c.whole(File(1001)), c.whole(File(1002)), c.whole(File(1003))}, glob)
+	}
 }

@@ -78,6 +78,7 @@ func TestEveryKindOfEditMakesReasoningStale(t *testing.T) {
 	for name, edit := range map[string]func(c thinker){
 		"a prune between requests": func(c thinker) { require.Contains(c, c.PruneNow("s", c.Now), "Pruned") },
 		"and a restart":            func(c thinker) { c.PruneNow("s", c.Now); c.restart() },
+		"a protected path":         func(c thinker) { c.configure(Object{"protectPaths": []string{"**"}}) },
 		"a protected tool":         func(c thinker) { c.configure(Object{"protectTools": []string{"read"}}) },
 	} {
 		t.Run(name, func(t *testing.T) {

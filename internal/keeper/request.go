@@ -105,7 +105,7 @@ func (l *live) overtaken(added []conversation.Message) bool {
 
 func (k *Keeper) newLive(id string) *live {
 	l := &live{store: newStore(k.shared, id)}
-	cfg := engine.Config{Options: k.Options, Store: l.store, Judge: judge.New(), Observer: func(r engine.Report) { k.observe(l, r) }}
+	cfg := engine.Config{Options: k.Options.In(k.Directory), Store: l.store, Judge: judge.New(), Observer: func(r engine.Report) { k.observe(l, r) }}
 	if k.endpoint != nil {
 		cfg.Endpoint = func(inquiry endpoint.Inquiry) <-chan endpoint.Outcome {
 			inquiry.Session = id

@@ -97,7 +97,8 @@ func (p *Planner) Update(c *conversation.Conversation, view *View, binding Bindi
 }
 
 func (p *Planner) track(call *conversation.Call) {
-	s := state{protected: p.options.Protects(call.Tool), upTo: p.tokensBefore(call.Index)}
+	protected := p.options.Protects(call.Tool) || slices.ContainsFunc(call.Paths, p.options.ProtectsPath)
+	s := state{protected: protected, upTo: p.tokensBefore(call.Index)}
 	if !s.protected {
 		s.upTo += call.ResultSize.Tokens
 	}

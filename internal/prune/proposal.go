@@ -102,7 +102,7 @@ func (q *Proposal) gather() Scene {
 		}
 		var free []Candidate
 		for _, call := range calls {
-			if working[call.Index] {
+			if working[call.Index] && !p.calls[call.Index].protected {
 				q.working = append(q.working, call)
 			} else if !p.calls[call.Index].protected && call.At.Message > 0 {
 				free = append(free, Candidate{Call: call})
