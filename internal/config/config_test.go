@@ -60,20 +60,21 @@ func TestParse_EveryOption(t *testing.T) {
 func TestParse_WrongValues(t *testing.T) {
 	want, _ := parse(`{"provider":"zen"}`)
 	for name, values := range map[string][]string{
-		"enabled":        {`"false"`, `0`},
-		"keepThreshold":  {`5`, `-0.1`, `"abc"`, `"0.5"`, `[]`},
-		"waitMs":         {`4001`, `-1`, `1.5`, `"hush"`, `1e999`},
-		"timeoutMs":      {`0`, `1e15`},
-		"preserveRecent": {`-1`},
-		"maxStateTokens": {`10`},
-		"model":          {`""`, `1`},
-		"apiKey":         {`["hush"]`, `"hush\nhush"`},
-		"apiKeyCommand":  {`"echo hush"`, `[""]`, `["hush",1]`},
-		"headers":        {`{"A":1}`, `{"A b":"hush"}`, `{"A":"hush\r\nB: c"}`},
-		"protectTools":   {`"skill"`, `["a",1]`, `[null]`, `["a","hush["]`, `["{hush"]`, `["` + strings.Repeat("{,}", 40) + `"]`},
-		"protectPaths":   {`"hush"`, `[""]`, `["docs/**","hush/[a"]`},
-		"memory":         {`"hush"`},
-		"summaryModel":   {`"hush"`, `"/hush"`},
+		"enabled":         {`"false"`, `0`},
+		"keepThreshold":   {`5`, `-0.1`, `"abc"`, `"0.5"`, `[]`},
+		"waitMs":          {`4001`, `-1`, `1.5`, `"hush"`, `1e999`},
+		"timeoutMs":       {`0`, `1e15`},
+		"preserveRecent":  {`-1`},
+		"maxStateTokens":  {`10`},
+		"model":           {`""`, `1`},
+		"apiKey":          {`["hush"]`, `"hush\nhush"`},
+		"apiKeyCommand":   {`"echo hush"`, `[""]`, `["hush",1]`},
+		"headers":         {`{"A":1}`, `{"A b":"hush"}`, `{"A":"hush\r\nB: c"}`},
+		"protectTools":    {`"skill"`, `["a",1]`, `[null]`, `["a","hush["]`, `["{hush"]`, `["` + strings.Repeat("{,}", 40) + `"]`},
+		"protectPaths":    {`"hush"`, `[""]`, `["docs/**","hush/[a"]`},
+		"thresholdTokens": {`-1`, `1.5`, `"40"`, `"0%"`, `"101%"`, `"NaN%"`, `"hush%"`, `true`},
+		"memory":          {`"hush"`},
+		"summaryModel":    {`"hush"`, `"/hush"`},
 	} {
 		for _, value := range values {
 			options, messages := parse(fmt.Sprintf(`{"provider":"zen",%q:%s}`, name, value))
@@ -213,4 +214,12 @@ func TestAKeyForLanguageModelsSendsNoOtherConversation(t *testing.T) {
 	assert.Equal(t, all("typesafe"), judges(``, "TYPESAFE_API_KEY"))
 	assert.Equal(t, all(Local), judges(``, "OPENROUTER_API_KEY"))
 	assert.Equal(t, all(Local), judges(``, "AI_GATEWAY_API_KEY"))
+}
+
+func TestThresholdAsAShareOfTheWindow(t *testing.T) {
+	for value, want := range map[string][2]int{`"40%"`: {80_000, 60_000}, `0.4`: {80_000, 60_000}, `"2.5 %"`: {5000, 60_000}, `1`: {1, 1}, `0`: {0, 0}} {
+		options, messages := parse(`{"thresholdTokens":` + value + `}`)
+		require.Empty(t, messages)
+		assert.Equal(t, want, [2]int{options.Threshold(200_000), options.Threshold(0)}, value)
+	}
 }

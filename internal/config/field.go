@@ -6,6 +6,7 @@ import (
 	"math"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 )
@@ -42,7 +43,7 @@ func (o *Options) fields() map[string]field {
 
 		"keepThreshold":   threshold(&o.KeepThreshold),
 		"preserveRecent":  integer(&o.PreserveRecent, 0, unbounded),
-		"thresholdTokens": integer(&o.ThresholdTokens, 0, unbounded),
+		"thresholdTokens": tokensOrShare(&o.ThresholdTokens, &o.ThresholdShare),
 		"protectTools":    globs(&o.ProtectTools, "tool names"),
 		"protectPaths":    globs(&o.ProtectPaths, "paths"),
 		"cacheTtlMs":      integer(&o.CacheTTLMs, 0, maxMs),
@@ -100,6 +101,24 @@ func integer(target *int, low, high int) field {
 	}
 	return converted(target, want, func(n float64) (int, bool) {
 		return int(n), n == math.Trunc(n) && n >= float64(low) && n <= float64(high)
+	})
+}
+
+// tokensOrShare leaves the tokens as they are when it reads a share, since a model's window may be unknown.
+func tokensOrShare(tokens *int, share *float64) field {
+	whole := integer(tokens, 0, unbounded)
+	return converted(share, whole.want+`, or a share of the window such as "40%" or 0.4`, func(raw json.RawMessage) (float64, bool) {
+		if whole.set(raw) {
+			return 0, true
+		}
+		var text string
+		if json.Unmarshal(raw, &text) != nil {
+			n, err := strconv.ParseFloat(string(raw), 64)
+			return n, err == nil && n > 0 && n < 1
+		}
+		digits, percent := strings.CutSuffix(text, "%")
+		n, err := strconv.ParseFloat(strings.TrimSpace(digits), 64)
+		return n / 100, percent && err == nil && n > 0 && n <= 100
 	})
 }
 

@@ -3,6 +3,7 @@ package config
 
 import (
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -30,6 +31,7 @@ type Options struct {
 	KeepThreshold   *float64 // nil for "auto"
 	PreserveRecent  int
 	ThresholdTokens int
+	ThresholdShare  float64 // of the window; see Threshold
 	ProtectTools    []string
 	ProtectPaths    []string
 	CacheTTLMs      int // 0 follows the model
@@ -67,6 +69,14 @@ func Default() Options {
 		Memory:           "auto",
 		SummaryDailyCap:  200,
 	}
+}
+
+// Threshold gives the size of request, in tokens, at which pruning starts. A window of 0 is unknown.
+func (o Options) Threshold(window int) int {
+	if o.ThresholdShare > 0 && window > 0 {
+		return int(math.Round(o.ThresholdShare * float64(window)))
+	}
+	return o.ThresholdTokens
 }
 
 // Protects reports whether the tool's results must never be pruned.

@@ -85,7 +85,7 @@ func (e *Engine) Plan(c *conversation.Conversation, m Moment) Plan {
 	moment := e.planner.Moment(e.state.Meter, m.Now, m.Model, m.Overhead+conversation.Tokens(len(e.state.System)))
 	e.countRefetches()
 	if m.Hook == StepHook {
-		e.step = moment
+		e.step, e.state.Window = moment, m.Model.Window
 		e.prune(moment, m.Deadline, false)
 	}
 

@@ -30,6 +30,7 @@ type State struct {
 	prune.Meter
 	Edits uint64 `json:"edits,string"` // the digest of the last request's
 	Reasoning
+	Window   int         `json:"window,omitempty"` // of the last step's model
 	System   string      `json:"system,omitempty"` // the conversation's own system text, which never changes
 	Tally    prune.Tally `json:"tally"`
 	Requests int         `json:"requests"`     // to the endpoint

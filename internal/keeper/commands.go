@@ -64,8 +64,9 @@ func (k *Keeper) Status(id string) string {
 	if state.After < state.Before { // a view can make it larger
 		lines[0] = fmt.Sprintf("Last request: about %s tokens before pruning, %s after", thousands(state.Before), thousands(state.After))
 	}
-	if tally := state.Tally; tally == (prune.Tally{}) && state.Before < k.Options.ThresholdTokens {
-		lines = append(lines, "Pruning starts at "+thousands(k.Options.ThresholdTokens)+" tokens")
+	threshold := k.Options.For(state.Model).Threshold(state.Window)
+	if tally := state.Tally; tally == (prune.Tally{}) && state.Before < threshold {
+		lines = append(lines, "Pruning starts at "+thousands(threshold)+" tokens")
 	} else {
 		lines = append(lines, fmt.Sprintf("Calls: %d dropped, %d truncated; %d recalled, %d run again", tally.Dropped, tally.Truncated,
 			tally.RecallAfterDrop+tally.RecallAfterTruncate, tally.RerunAfterDrop+tally.RerunAfterTruncate))

@@ -35,3 +35,17 @@ func TestProtectPathsKeepsTheCallsThatNameAFile(t *testing.T) {
 		assert.Equal(t, want, []bool{c.whole(File(1000)), c.whole(File(1001)), c.whole(File(1002)), c.whole(File(1003))}, glob)
 	}
 }
+
+func TestAThresholdCanFollowTheWindow(t *testing.T) {
+	p := start(t, Object{"thresholdTokens": "10%"})
+	small, large := p.chat("small"), p.chat("large")
+	small.Model.Window = 200_000
+	for _, c := range []*chat{small, large} {
+		c.reads(15)
+		c.pause().reads(1)
+	}
+	assert.Contains(t, small.text(), marker)
+	assert.NotContains(t, large.text(), marker)
+	p.restart()
+	assert.Regexp(t, `Pruning starts at 100(k|,000) tokens`, p.Status("large"))
+}

@@ -41,7 +41,7 @@ func (p *Planner) trigger(m Moment, removed conversation.Size, missed int) Trigg
 		return m.Forced
 	case full > pressure && (full-relieved >= leastRelief || full > brink && relieved < full):
 		return Window
-	case p.unpruned(m).Tokens+m.counted(size)-size < p.options.ThresholdTokens || saving < leastSaving:
+	case p.unpruned(m).Tokens+m.counted(size)-size < p.options.Threshold(m.Model.Window) || saving < leastSaving:
 		return ""
 	}
 
