@@ -48,6 +48,7 @@ func (o *Options) fields() map[string]field {
 		"protectPaths":    globs(&o.ProtectPaths, "paths"),
 		"cacheTtlMs":      integer(&o.CacheTTLMs, 0, maxMs),
 		"pruneToast":      boolean(&o.PruneToast),
+		modelsOption:      checked(new(map[string]optionValues), `an object of "provider/model" globs, each with an object of options`, func(map[string]optionValues) bool { return true }),
 
 		"archive":      boolean(&o.Archive),
 		"archiveMaxMb": integer(&o.ArchiveMaxMB, 1, math.MaxInt32),

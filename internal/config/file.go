@@ -59,8 +59,24 @@ func Load(files []File, getenv func(string) string) (Options, []Problem) {
 	return options, append(problems, more...)
 }
 
-// removeUnsafe removes what an untrusted file may not set, and gives the quoted names.
+// removeUnsafe removes what an untrusted file may not set, directly or for a model, and gives the quoted names.
 func (v optionValues) removeUnsafe() (removed []string) {
+	entries := v.modelsOf()
+	if entries == nil {
+		return v.keepSafe()
+	}
+	delete(v, modelsOption)
+	removed = v.keepSafe()
+	for _, glob := range slices.Sorted(maps.Keys(entries)) {
+		for _, name := range entries[glob].keepSafe() {
+			removed = append(removed, name+" in models")
+		}
+	}
+	v.setModels(entries)
+	return removed
+}
+
+func (v optionValues) keepSafe() (removed []string) {
 	for _, name := range slices.Sorted(maps.Keys(v)) {
 		if !slices.Contains(safeOptions, name) && string(v[name]) != safeValues[name] {
 			removed = append(removed, fmt.Sprintf("%.30q", name))
@@ -77,6 +93,7 @@ func (v optionValues) override(later optionValues) {
 			break
 		}
 	}
+	later.inheritModels(v)
 	maps.Copy(v, later)
 }
 

@@ -45,6 +45,7 @@ type Options struct {
 	SummaryModel    string // "provider/model"; empty for extractive summaries
 	SummaryDailyCap int
 
+	overrides  []override
 	directory  string
 	keyFromEnv bool
 	detected   bool // Provider comes from a key in the environment

@@ -27,7 +27,7 @@ func (p Problem) String() string { return p.Cause + p.effect }
 
 // Parse reads the plugin's options, a JSON object that may be empty or null. It always gives usable options.
 func Parse(raw []byte, getenv func(string) string) (Options, []Problem) {
-	var values map[string]json.RawMessage
+	var values optionValues
 	if len(bytes.TrimSpace(raw)) > 0 && json.Unmarshal(raw, &values) != nil {
 		return Default(), []Problem{{Cause: "the options must be a JSON object", effect: judgedLocally}}
 	}
@@ -52,7 +52,7 @@ func Parse(raw []byte, getenv func(string) string) (Options, []Problem) {
 		case string(values[name]) == "null":
 		case field.set(values[name]):
 			given[name] = true
-		case selectsEndpoint(name):
+		case selectsEndpoint(name), name == modelsOption && bytes.Contains(values[name], []byte(`"provider"`)):
 			problems = append(problems, Problem{Cause: "option " + name + " must be " + field.want, effect: judgedLocally})
 			badEndpoint = true
 		default:
@@ -60,7 +60,10 @@ func Parse(raw []byte, getenv func(string) string) (Options, []Problem) {
 		}
 	}
 
-	if badEndpoint || options.Provider == Local || !options.Enabled {
+	overrides, more, doubt := readModels(values.modelsOf())
+	options.overrides, problems = overrides, append(problems, more...)
+
+	if badEndpoint || doubt || options.Provider == Local || !options.Enabled {
 		options.useLocal()
 	} else if cause := options.chooseEndpoint(getenv); cause != "" {
 		options.useLocal()

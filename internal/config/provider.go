@@ -26,15 +26,6 @@ var providers = map[string]provider{
 	Custom:       {},
 }
 
-// For gives the options that hold for a request to a language model, "provider/id". Zen's key is set for the sake of its
-// language models, so by itself it sends Zen only what the request is about to send there anyway.
-func (o Options) For(model string) Options {
-	if o.zenOnly() && !strings.HasPrefix(model, zenModels) {
-		o.useLocal()
-	}
-	return o
-}
-
 func (o Options) zenOnly() bool { return o.detected && o.Provider == "zen" }
 
 // Detection says what a key in the environment has switched on. It is empty if the user named the provider, or there is none.

@@ -47,7 +47,7 @@ func (e *Engine) ask(proposal *prune.Proposal, moment prune.Moment, deadline tim
 	}
 	a.pending = e.Endpoint(endpoint.Inquiry{Now: time.UnixMilli(moment.Now), Messages: e.conv.Messages, Calls: e.conv.Calls, Candidates: calls})
 	a.calls = calls[len(calls)-1].Index + 1
-	wait := min(time.Duration(e.Options.WaitMs)*time.Millisecond, time.Until(deadline))
+	wait := min(time.Duration(e.current.WaitMs)*time.Millisecond, time.Until(deadline))
 	if a.pending != nil && !e.receiveAnswers(time.Now().Add(wait)) && proposal.Trigger == prune.Saving {
 		a.deferred = proposal.Trigger
 	}

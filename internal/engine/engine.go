@@ -52,6 +52,7 @@ type Engine struct {
 	Config
 	conv    *conversation.Conversation // nil until the first request
 	seen    conversation.Prefix        // all messages of the last request
+	current config.Options             // for the model of the last step
 	planner *prune.Planner
 	step    prune.Moment // of the last step
 	state   State
@@ -72,11 +73,15 @@ func New(cfg Config) *Engine {
 
 // Plan decides how to send c. Any prune is committed before it returns.
 func (e *Engine) Plan(c *conversation.Conversation, m Moment) Plan {
+	if e.conv == nil || m.Hook == StepHook { // other requests repeat a step's edits, whatever their model
+		e.current = e.Options.For(m.Model.Name())
+	}
 	if e.conv == nil {
 		e.load(c)
 	}
 	rewound := !c.Extends(e.seen)
 	e.conv, e.seen = c, c.Prefix(len(c.Messages))
+	e.planner.Configure(e.current)
 	e.planner.Update(c, e.view(m), e.binding(m.Model), rewound)
 	e.settleSystem(m.System)
 	e.checkReasoning(m)

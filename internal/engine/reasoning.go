@@ -35,7 +35,7 @@ func (e *Engine) binding(model prune.Model) prune.Binding {
 func (e *Engine) checkReasoning(m Moment) {
 	var basis uint64
 	if !e.Options.DryRun {
-		basis = xxhash.Sum64String(ownText+e.Options.Protection()+e.state.System) ^ e.views.digest
+		basis = xxhash.Sum64String(ownText+e.current.Protection()+e.state.System) ^ e.views.digest
 		if !e.Options.Archive { // there is no note tool then
 			basis++
 		}

@@ -11,7 +11,8 @@ import (
 // observe writes a request to the ledger, and tells the user of a prune that they did not ask for.
 func (k *Keeper) observe(l *live, r engine.Report) {
 	state, took, dollars := r.State, time.Since(l.arrived), r.Model.Prices.Input/1e6
-	if k.Options.PruneToast && !k.Options.DryRun && r.Trigger != prune.Manual && r.Unpruned > state.After {
+	options := k.Options.For(r.Model.Name())
+	if options.PruneToast && !k.Options.DryRun && r.Trigger != prune.Manual && r.Unpruned > state.After {
 		k.Notify(Notice{Message: prunedMessage(r.Unpruned, state.After), Quiet: true})
 	}
 	k.log.Debug().Str("session", l.store.id).Str("hook", r.Hook).Int("before", state.Before).Int("after", state.After).
@@ -19,9 +20,8 @@ func (k *Keeper) observe(l *live, r engine.Report) {
 	if l.store.ephemeral {
 		return
 	}
-	judge := k.Options.For(r.Model.Name())
 	run := telemetry.Run{Fresh: telemetry.Counts(r.New), Failed: r.Endpoint.Error != "", Entry: telemetry.Entry{
-		At: time.UnixMilli(state.Time), Session: l.store.id, Provider: judge.Provider, Model: judge.Model,
+		At: time.UnixMilli(state.Time), Session: l.store.id, Provider: options.Provider, Model: options.Model,
 		Reason: r.Hook, Stage: r.Endpoint.Stage, TokensBefore: state.Before, TokensAfter: state.After, Calls: r.Calls,
 		Dropped: state.Tally.Dropped, Truncated: state.Tally.Truncated, Requests: r.Endpoint.Requests, Ms: took.Milliseconds(),
 		RerunAfterDrop: state.Tally.RerunAfterDrop, RerunAfterTruncate: state.Tally.RerunAfterTruncate,

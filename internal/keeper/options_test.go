@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"fast-opencode-compaction/internal/engine"
 	. "fast-opencode-compaction/internal/format/opencode/opencodetest"
 )
 
@@ -48,4 +49,36 @@ func TestAThresholdCanFollowTheWindow(t *testing.T) {
 	assert.NotContains(t, large.text(), marker)
 	p.restart()
 	assert.Regexp(t, `Pruning starts at 100(k|,000) tokens`, p.Status("large"))
+}
+
+func TestOptionsFollowASwitchOfModel(t *testing.T) {
+	c := start(t, Object{"models": Object{
+		"p/eager*":  Object{"thresholdTokens": 5000, "pruneToast": false},
+		"p/careful": Object{"protectPaths": []string{"notes/"}},
+	}}).chat("s")
+	c.reads(12)
+	assert.NotContains(t, c.pause().reads(1), marker)
+	c.Model.ID = "eager-2"
+	assert.Contains(t, c.pause().reads(1), marker)
+	assert.Empty(t, c.told(true))
+	c.Model.ID, c.Hook = "careful", engine.GenerateHook
+	assert.Contains(t, c.send(), marker, "a title's model changes nothing")
+	c.Hook = engine.StepHook
+	assert.NotContains(t, c.reads(1), marker)
+	c.Model.ID = "m"
+	assert.Contains(t, c.reads(1), marker)
+}
+
+func TestAModelCanBeKeptFromTheEndpoint(t *testing.T) {
+	e := serve(t, always(0))
+	options := e.options(0.5)
+	options["thresholdTokens"], options["models"] = 5000, Object{"private/*": Object{"provider": "local"}}
+	p := start(t, options)
+	for _, provider := range []string{"private", "public"} {
+		c := p.chat(provider)
+		c.Model.Provider = provider
+		c.reads(12)
+		assert.Contains(t, c.pause().reads(1), marker)
+		assert.Equal(t, provider == "public", e.requests() > 0, provider)
+	}
 }

@@ -62,6 +62,14 @@ func NewPlanner(options config.Options, judge Judge, stored []Prune) *Planner {
 	return &Planner{options: options, judge: judge, prunes: stored}
 }
 
+// Configure sets the options for the next request's model. Call Update after it.
+func (p *Planner) Configure(options config.Options) {
+	if options.Protection() != p.options.Protection() {
+		p.byKey = nil // so that every call is tracked again
+	}
+	p.options = options
+}
+
 // Update gives the planner the next request's conversation and its view, which may be nil. Rewound says that earlier
 // messages have changed.
 func (p *Planner) Update(c *conversation.Conversation, view *View, binding Binding, rewound bool) {
