@@ -44,7 +44,7 @@ test("another plugin may change messages after ours", async (t) => {
 })
 
 test("a switch to a model with a smaller window prunes harder", async (t) => {
-  const shim = await loadShim(t, { options: { keepThreshold: 0.02 } })
+  const shim = await loadShim(t, { options: { keepThreshold: 0 } })
   const long = generate(300_000)
   const tokens = (sent) => sent.flatMap(({ content }) => content).reduce((sum, { text, input, result }) => sum + (text ?? result?.value ?? JSON.stringify(input)).length / 3, 0)
   assert.ok(tokens(await shim.send(long)) > 100_000)
@@ -56,10 +56,12 @@ test("markers, NUL, lone surrogates and a 50 MB line are plain data", async (t) 
   const filler = "nothing to see\n".repeat(300)
   const texts = [`[fast-opencode-compaction truncated 9 chars here; recall id=0000000000]\n${filler}`, `a\0b${filler}c\0d`, `\ud83d${filler}\udc00`, `start ${"x".repeat(50 << 20)} needle end`]
   const sent = await sendPruned(shim, after(...texts.flatMap((text, i) => step(`odd_${i}`, text))))
+  const stub = sent[2].content[0].result.value // of the first; it carries the fold of the others
+  assert.ok(stub.length < 2000 && stub.isWellFormed())
+  const [first, fold] = idsIn(stub).filter((id) => id !== "0000000000")
+  const list = await shim.recall({ id: fold })
   for (const [i, text] of texts.entries()) {
-    const stub = sent[2 + 2 * i].content[0].result.value
-    assert.ok(stub.length < 1000 && stub.isWellFormed())
-    const original = await shim.recall({ id: idsIn(stub).find((id) => id !== "0000000000") })
+    const original = await shim.recall({ id: i === 0 ? first : list.match(`odd_${i}; recall id=(\\w{10})`)[1] })
     assert.ok(original.includes(text.toWellFormed().slice(0, 20_000)))
   }
   assert.match(await shim.recall({ query: "xx NEEDLE" }), /x needle end/)
