@@ -132,3 +132,11 @@ func TestTheEmbeddedWeightsStillMeetTheirFeatures(t *testing.T) {
 	}
 	assert.Equal(t, "f472g852gf", conversation.NewRef(fmt.Sprint(sums)).String())
 }
+
+func TestALongLineOfBytesThatAreNotUTF8IsReadToItsEnd(t *testing.T) {
+	source := strings.Repeat("\x80", 2000)
+	if assert.Positive(t, segment(source)) {
+		lines := newLexicon(0).readAll(source).lines
+		assert.EqualValues(t, len(source), lines[len(lines)-1].end)
+	}
+}

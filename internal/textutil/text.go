@@ -20,10 +20,12 @@ func Head(text string, n int) string {
 	if len(text) <= n {
 		return text
 	}
-	for n > 0 && !utf8.RuneStart(text[n]) {
-		n--
+	for start := n; start >= 0 && start > n-utf8.UTFMax; start-- {
+		if utf8.RuneStart(text[start]) {
+			return text[:start]
+		}
 	}
-	return text[:max(n, 0)]
+	return text[:max(n, 0)] // no character spans the cut
 }
 
 // Tail gives at most n bytes from the end of text, never half a character.
