@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/textutil"
@@ -59,7 +60,10 @@ func (s Snapshot) Substring(text string, visit func(Hit) bool) error {
 	var trigrams []string
 	runes := []rune(text)
 	for end := len(runes); end >= 3; end -= 1 + len(runes)/enough {
-		trigrams = append(trigrams, string(runes[end-3:end]))
+		// SQLite decodes bytes that are not UTF-8 in its own way, and may join them to the character before.
+		if !slices.Contains(runes[end-3:min(len(runes), end+1)], utf8.RuneError) {
+			trigrams = append(trigrams, string(runes[end-3:end]))
+		}
 	}
 	if slices.Sort(trigrams); len(trigrams) > 0 {
 		return s.candidates(visit, "("+allOf(slices.Compact(trigrams)...)+") OR "+allOf(overlong), "trigrams")

@@ -5,8 +5,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/charlievieth/strcase"
-
 	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/textutil"
 )
@@ -72,7 +70,7 @@ func Excerpt(hit Hit, limit int) (lines, terms []string) {
 	const linesTried = 20
 	for unseen := slices.Clone(terms); len(unseen) > 0 && len(lines) < min(limit, 3); {
 		lacking := func(line string) []string {
-			return slices.DeleteFunc(slices.Clone(unseen[1:]), func(term string) bool { return strcase.Contains(line, term) })
+			return slices.DeleteFunc(slices.Clone(unseen[1:]), func(term string) bool { return contains(line, term) })
 		}
 		line := slices.MinFunc(matchingLines(text, unseen[0], linesTried), func(a, b string) int { return len(lacking(a)) - len(lacking(b)) })
 		lines, unseen = append(lines, line), lacking(line)
@@ -119,7 +117,7 @@ func hasTerm(places []place, term int) bool {
 func matchingLines(text, query string, limit int) []string {
 	var lines []string
 	for from := 0; len(lines) < limit && query != ""; {
-		at := strcase.Index(text[from:], query)
+		at := indexOf(text[from:], query)
 		if at < 0 {
 			break
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/charlievieth/strcase"
 
@@ -22,8 +23,8 @@ func literal(a *archive.Archive, candidates lookup) retriever {
 		}
 		seen := map[conversation.Ref]bool{}
 		visit := func(stored archive.Hit) bool {
-			if !seen[stored.Ref] && strcase.Contains(stored.Searchable(), q.Text) {
-				if record, masked := q.visible(stored); !masked || strcase.Contains(record.Searchable(), q.Text) {
+			if !seen[stored.Ref] && contains(stored.Searchable(), q.Text) {
+				if record, masked := q.visible(stored); !masked || contains(record.Searchable(), q.Text) {
 					seen[stored.Ref], hits = true, append(hits, Hit{Hit: record, Terms: []string{q.Text}})
 				}
 			}
@@ -33,6 +34,18 @@ func literal(a *archive.Archive, candidates lookup) retriever {
 		return hits, cmp.Or(err, ctx.Err())
 	}
 }
+
+// indexOf finds query in text, ignoring case. Case folding can miss a query that is not UTF-8, so its bytes are tried first.
+func indexOf(text, query string) int {
+	if !utf8.ValidString(query) {
+		if at := strings.Index(text, query); at >= 0 {
+			return at
+		}
+	}
+	return strcase.Index(text, query)
+}
+
+func contains(text, query string) bool { return indexOf(text, query) >= 0 }
 
 const fewExact = 5
 

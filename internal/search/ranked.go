@@ -9,7 +9,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/charlievieth/strcase"
 	"golang.org/x/sync/errgroup"
 
 	"fast-opencode-compaction/internal/archive"
@@ -179,7 +178,7 @@ func rankSubstrings(ctx context.Context, find retriever, q Query) ([]Hit, error)
 		hit, text := &hits[i], hits[i].Searchable()
 		hit.Terms = nil
 		for _, list := range lists {
-			if term := list[0].Terms[0]; strcase.Contains(text, term) {
+			if term := list[0].Terms[0]; contains(text, term) {
 				hit.Terms, hit.Score = append(hit.Terms, term), hit.Score+math.Log1p(substringHits/float64(len(list)))
 			}
 		}

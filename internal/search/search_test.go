@@ -62,6 +62,19 @@ func TestFindAgreesWithAScan(t *testing.T) {
 	}
 }
 
+func TestFindsBytesThatAreNotUTF8(t *testing.T) {
+	queries := []string{"caf\xe9 ol\xe9", "\x80数a", "0é\x80", "\xe2\x82 ", "\xff \xe2\x82\xe2\x82 0", "\xf0\xe2\x82\xe2\x82\xe2\x82"}
+	for _, query := range queries {
+		a := archiveOf(t, "before "+query+" after", "something else")
+		require.NoError(t, a.Index(t.Context(), archive.IdleBatch))
+		hits, err := Run(t.Context(), Query{Text: query, Literal: true, Limit: 5}, a)
+		require.NoError(t, err)
+		require.Len(t, hits, 1, "%q", query)
+		lines, _ := Excerpt(hits[0], 1)
+		assert.Equal(t, []string{hits[0].Text}, lines)
+	}
+}
+
 func TestFindReadsInputsAndTheEndOfAHugeRecord(t *testing.T) {
 	a := archiveOf(t, strings.Repeat("x", 1<<20+100)+"the very end")
 	archivetest.Add(t, a, archive.Conversation{Session: "s"}, archivetest.Call("write", `{"content":"say(\"hi\")\n\tdone"}`, "written"))

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/charlievieth/strcase"
-
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/redact"
 	"fast-opencode-compaction/internal/team"
@@ -63,7 +61,7 @@ func shared(a *archive.Archive) retriever {
 		}
 		hits = fuse([][]Hit{hits})
 		if q.Literal {
-			return slices.DeleteFunc(hits, func(hit Hit) bool { return !strcase.Contains(hit.Searchable(), q.Text) }), nil
+			return slices.DeleteFunc(hits, func(hit Hit) bool { return !contains(hit.Searchable(), q.Text) }), nil
 		}
 		markRareExact(hits, q.Text)
 		return hits, nil
@@ -74,7 +72,7 @@ func shared(a *archive.Archive) retriever {
 func markRareExact(hits []Hit, text string) {
 	var exact []int
 	for i, hit := range hits {
-		if strcase.Contains(hit.Searchable(), text) {
+		if contains(hit.Searchable(), text) {
 			exact = append(exact, i)
 		}
 	}
