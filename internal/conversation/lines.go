@@ -29,7 +29,7 @@ func Lines(text string, within Span, visit func(Line)) {
 		} else {
 			eachString(gjson.Parse(line), "", func(key string, value gjson.Result) {
 				if isOutputKey(key) {
-					stringLines(value, start, key, visit)
+					stringLines(line, value, start, key, visit)
 				}
 			})
 		}
@@ -45,7 +45,7 @@ func isEnvelope(line string) bool {
 
 // InputLines visits the lines of each string in a call's input.
 func InputLines(input string, visit func(Line)) {
-	eachString(gjson.Parse(input), "", func(key string, value gjson.Result) { stringLines(value, 0, key, visit) })
+	eachString(gjson.Parse(input), "", func(key string, value gjson.Result) { stringLines(input, value, 0, key, visit) })
 }
 
 func eachString(value gjson.Result, key string, visit func(key string, value gjson.Result)) {
@@ -60,9 +60,10 @@ func eachString(value gjson.Result, key string, visit func(key string, value gjs
 }
 
 // stringLines walks a JSON string and its decoded text side by side, a line at a time.
-func stringLines(value gjson.Result, offset int, key string, visit func(Line)) {
+func stringLines(document string, value gjson.Result, offset int, key string, visit func(Line)) {
 	raw, rest := strings.TrimSuffix(value.Raw[1:], `"`), value.Str
-	offset += value.Index + 1
+	// In malformed JSON, Index is that of any junk before the string.
+	offset += value.Index + strings.Index(document[value.Index:], value.Raw) + 1
 	for start := 0; start < len(raw); {
 		end := start
 		for end < len(raw) && !strings.HasPrefix(raw[end:], `\n`) {

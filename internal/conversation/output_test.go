@@ -65,3 +65,12 @@ func FuzzOutputAndInput(f *testing.F) {
 		(&Call{Action: ActionOf("shell", input), Output: output}).Failures()
 	})
 }
+
+func TestLinesOfMalformedJSONKeepTheirPlaces(t *testing.T) {
+	const text = `{"output":"one","stdout":…x"数据\n迁移"}`
+	var lines []string
+	visit := func(line Line) { lines = append(lines, text[line.Span[0]:line.Span[1]]) }
+	Lines(text, Span{0, len(text)}, visit)
+	InputLines(text, visit)
+	assert.Equal(t, []string{"one", "数据", "迁移", "one", "数据", "迁移"}, lines)
+}
