@@ -30,6 +30,7 @@ CREATE TABLE outbox (
 	hash         TEXT NOT NULL DEFAULT '',     -- with author, set before the first attempt to send
 	author       TEXT NOT NULL DEFAULT '',
 	model        TEXT NOT NULL DEFAULT '',     -- of the vectors that were sent
+	vectors_only INTEGER NOT NULL DEFAULT 0,   -- the text has been sent, and may have been removed on the server since
 	PRIMARY KEY (record, server, space)
 ) WITHOUT ROWID;
 CREATE INDEX outbox_waiting ON outbox (server, space, state, record) WHERE state != 'sent';
@@ -38,7 +39,7 @@ CREATE INDEX outbox_by_hash ON outbox (hash);
 
 const (
 	enqueue  = "INSERT INTO outbox (server, space, record, conversation, session, project) "
-	resend   = " ON CONFLICT DO UPDATE SET state = 'send', session = excluded.session, project = excluded.project WHERE state = 'remove'"
+	resend   = " ON CONFLICT DO UPDATE SET state = 'send', vectors_only = 0, session = excluded.session, project = excluded.project WHERE state = 'remove'"
 	withdraw = "UPDATE outbox SET state = 'remove', session = '', project = '' WHERE state != 'remove' AND "
 
 	noteRow = "(SELECT records.id FROM " + byConversation + " WHERE session = '" + NotesPrefix + "' || ?1 AND ref = ?2)"
@@ -124,7 +125,8 @@ func (a *Archive) FillOutbox(ctx context.Context) error {
 		return err
 	}
 	return a.Update(ctx, func(tx *Tx) error {
-		return cmp.Or(tx.exec(withdraw+unwanted), tx.exec(enqueue+unqueued+resend), tx.exec("UPDATE outbox SET state = 'send' WHERE "+newlyEmbedded),
+		return cmp.Or(tx.exec(withdraw+unwanted), tx.exec(enqueue+unqueued+resend),
+			tx.exec("UPDATE outbox SET state = 'send', vectors_only = 1 WHERE "+newlyEmbedded),
 			tx.exec("UPDATE outbox SET state = 'sent' WHERE "+unsendable), tx.exec("DELETE FROM outbox WHERE "+neverSent))
 	})
 }
@@ -168,13 +170,14 @@ type Outgoing struct {
 
 	Model          string // of its vectors, if it has any
 	Sketch, Chunks []byte
+	VectorsOnly    bool // the rest has been sent before
 }
 
 // Outgoing gives the next records to send: up to count, and about that many bytes. A short message is embedded with the end
 // of the one before it, so it has no vectors here unless that one is shared too.
 func (a *Archive) Outgoing(to Destination, count, bytes int) (list []Outgoing, _ error) {
 	var o Outgoing
-	err := scan(a.reader, `SELECT records.id, o.session, c.project, title, coalesce(seq, 0), records.kind, records.time, source, input, text,
+	err := scan(a.reader, `SELECT records.id, o.session, c.project, title, coalesce(seq, 0), records.kind, records.time, source, input, text, vectors_only,
 			(SELECT kind FROM records AS next WHERE next.conversation = c.id AND next.seq = records.seq + 1) IS 'tool',
 			iif(chunks IS NULL, '', (SELECT model FROM embedder)), coalesce(sketch, x''), iif(coalesce((
 				SELECT EXISTS (SELECT 1 FROM outbox WHERE record = other.id AND server = ?1 AND space = ?2 AND outbox.state != 'remove')
@@ -184,7 +187,7 @@ func (a *Archive) Outgoing(to Destination, count, bytes int) (list []Outgoing, _
 		LEFT JOIN vectors ON vectors.record = records.id
 		WHERE server = ?1 AND space = ?2 AND o.state != 'sent' AND o.state = 'send' ORDER BY o.record LIMIT ?3`, []any{to.Server, to.Space, count},
 		[]any{&o.Row, &o.Session, &o.ProjectKey, &o.Title, &o.Seq, (*string)(&o.Kind), &o.Time, &o.Source, &o.Input, &o.Text,
-			&o.BeforeCall, &o.Model, &o.Sketch, &o.Chunks},
+			&o.VectorsOnly, &o.BeforeCall, &o.Model, &o.Sketch, &o.Chunks},
 		func() bool {
 			list, bytes = append(list, o), bytes-len(o.Text)-len(o.Chunks)
 			return bytes > 0
@@ -225,7 +228,7 @@ func (a *Archive) Withdrawn(to Destination) (map[string][]string, error) {
 func (a *Archive) MarkRemoved(ctx context.Context, to Destination, author string, hashes []string) error {
 	const named = "server = ?1 AND space = ?2 AND author = ?3 AND hash IN (SELECT value FROM json_each(?4))"
 	return a.Update(ctx, func(tx *Tx) error {
-		_, err := tx.sql.Exec("DELETE FROM outbox WHERE state = 'remove' AND "+named+"; UPDATE outbox SET state = 'send' WHERE "+named,
+		_, err := tx.sql.Exec("DELETE FROM outbox WHERE state = 'remove' AND "+named+"; UPDATE outbox SET state = 'send', vectors_only = 0 WHERE "+named,
 			to.Server, to.Space, author, string(textutil.JSON(hashes)))
 		return err
 	})

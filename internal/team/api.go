@@ -54,6 +54,8 @@ type Record struct {
 	Text    string                  `json:"text"`
 	Remark  bool                    `json:"remark,omitempty"`  // it leads into a tool call, and so ranks lower if it is short
 	Vectors [][]byte                `json:"vectors,omitempty"` // one for each chunk, a signed byte a number
+
+	VectorsOnly bool `json:"vectorsOnly,omitempty"` // it is not stored anew, should it have been removed
 }
 
 // Content gives the record as an archive would hold it, with the same id.

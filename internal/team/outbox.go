@@ -125,7 +125,8 @@ func (o Outbox) send(ctx context.Context, c *Client, done *Synced) (skipped erro
 			}
 			group := [2]string{out.ProjectKey, out.Author}
 			batch := batches[group]
-			records[i].Hash, records[i].Remark, records[i].Vectors = out.Hash, out.BeforeCall, o.Vectors(out.Sketch, out.Chunks)
+			records[i].Hash, records[i].Remark = out.Hash, out.BeforeCall
+			records[i].Vectors, records[i].VectorsOnly = o.Vectors(out.Sketch, out.Chunks), out.VectorsOnly
 			batches[group] = Batch{Author: out.Author, Model: cmp.Or(batch.Model, out.Model), Records: append(batch.Records, records[i])}
 		}
 		for group, batch := range batches {

@@ -211,6 +211,25 @@ func TestSharing(t *testing.T) {
 		assert.Empty(t, synced(m))
 	})
 
+	t.Run("late vectors do not bring back what was removed on the server", func(t *testing.T) {
+		embeddingtest.Use(t)
+		m := join(t, "late", "one")
+		said := m.say("a", "Lunch is at noon.", "The door code is seven swans.")
+		m.share(archive.Scope{Session: "a"})
+		synced(m)
+		c, err := team.Connect(m.Dir())
+		require.NoError(t, err)
+		_, err = c.Remove(t.Context(), team.Removal{ID: &said[1].Ref})
+		require.NoError(t, err)
+		require.NoError(t, m.SetEmbedder(t.Context(), archive.Embedder{Model: embedding.LocalModel}))
+		require.NoError(t, search.Embed(t.Context(), m.Archive, nil))
+		assert.Equal(t, "Lunch is at noon.", synced(m))
+
+		require.NoError(t, m.Unshare(t.Context(), archive.Scope{Session: "a"}))
+		m.share(archive.Scope{Session: "a"})
+		assert.Equal(t, "Lunch is at noon.|The door code is seven swans.", synced(m), "the user has asked again")
+	})
+
 	t.Run("a teammate's model finds it by meaning, marked", func(t *testing.T) {
 		embeddingtest.Use(t)
 		one, two := join(t, "meaning", "one"), join(t, "meaning", "two")

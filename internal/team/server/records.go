@@ -84,7 +84,7 @@ func (s *Store) put(ctx context.Context, c caller, b team.Batch) (count team.Cou
 		return cmp.Or(strings.Compare(a.Session, b.Session), cmp.Compare(a.Seq, b.Seq), strings.Compare(a.Hash, b.Hash))
 	})
 	var refs, times, seqs []int64
-	var remarks []bool
+	var remarks, vectorsOnly []bool
 	var kinds, hashes, sessions, titles, texts, words, embedded, models, vectors []string
 	stems := newStemmer(c.space)
 	for _, r := range b.Records {
@@ -95,7 +95,7 @@ func (s *Store) put(ctx context.Context, c caller, b team.Batch) (count team.Cou
 		refs, times, seqs = append(refs, int64(content.Ref)), append(times, cmp.Or(r.Time, time.Now().UnixMilli())), append(seqs, r.Seq)
 		kinds, hashes, sessions = append(kinds, string(r.Kind)), append(hashes, r.Hash), append(sessions, r.Session)
 		titles, texts, words = append(titles, r.Title), append(texts, r.Text), append(words, arrayText(stems.text(content.Searchable())))
-		remarks = append(remarks, r.Remark)
+		remarks, vectorsOnly = append(remarks, r.Remark), append(vectorsOnly, r.VectorsOnly)
 		for _, v := range r.Vectors {
 			if slices.ContainsFunc(v, func(n byte) bool { return n != 0 }) { // or it has no direction
 				embedded, models = append(embedded, r.Hash), append(models, modelName(b.Model, len(v)))
@@ -110,9 +110,9 @@ func (s *Store) put(ctx context.Context, c caller, b team.Batch) (count team.Cou
 	batch.Queue("INSERT INTO projects (space, identity) SELECT $1, $2 WHERE NOT EXISTS (SELECT FROM projects WHERE space = $1 AND identity = $2) ON CONFLICT DO NOTHING", c.space, b.Project)
 	batch.Queue(`INSERT INTO records (space, author, project, ref, time, seq, kind, hash, session, title, text, words, remark)
 		SELECT $1, $2, (SELECT id FROM projects WHERE space = $1 AND identity = $3), ref, time, seq, kind, hash, session, title, text, words::bigint[], remark
-		FROM unnest($4::bigint[], $5::bigint[], $6::bigint[], $7::text[], $8::text[], $9::text[], $10::text[], $11::text[], $12::text[], $13::boolean[])
-		AS r (ref, time, seq, kind, hash, session, title, text, words, remark) ON CONFLICT DO NOTHING`,
-		c.space, author, b.Project, refs, times, seqs, kinds, hashes, sessions, titles, texts, words, remarks)
+		FROM unnest($4::bigint[], $5::bigint[], $6::bigint[], $7::text[], $8::text[], $9::text[], $10::text[], $11::text[], $12::text[], $13::boolean[], $14::boolean[])
+		AS r (ref, time, seq, kind, hash, session, title, text, words, remark, vectors_only) WHERE NOT vectors_only ON CONFLICT DO NOTHING`,
+		c.space, author, b.Project, refs, times, seqs, kinds, hashes, sessions, titles, texts, words, remarks, vectorsOnly)
 	batch.Queue("DELETE FROM chunks WHERE record = ANY (ARRAY(SELECT "+named+" FROM unnest($3::text[]) AS h))", c.space, author, embedded)
 	batch.Queue(`INSERT INTO chunks SELECT id, project, model, binary_quantize(v), l2_normalize(v)
 		FROM (SELECT h, model, v::halfvec FROM unnest($3::text[], $4::text[], $5::text[]) AS c (h, model, v) OFFSET 0) AS c,
