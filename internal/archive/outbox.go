@@ -81,9 +81,13 @@ func (a *Archive) UnshareNote(ctx context.Context, project string, ref conversat
 	return a.Update(ctx, func(tx *Tx) error { return tx.exec(withdraw+"record = "+noteRow, project, int64(ref)) })
 }
 
-// Unshare takes back from every server what is in scope, notes too, and ends its sharing.
+// Unshare takes back from every server what is in scope, notes too, and ends its sharing. A session's messages also leave
+// the forks that inherited them, except one that is shared by name.
 func (a *Archive) Unshare(ctx context.Context, scope Scope) error {
-	return a.Update(ctx, func(tx *Tx) error { return tx.unshare(scope) })
+	const inherited = `session != '' AND record IN (SELECT twin.id FROM conversations AS c CROSS JOIN records AS own ON own.conversation = c.id
+		CROSS JOIN records AS twin ON twin.ref = own.ref AND twin.time = own.time WHERE c.session = ?)
+		AND NOT EXISTS (SELECT 1 FROM shares AS s WHERE NOT s.excluded AND (s.session, s.server, s.space) = (outbox.session, outbox.server, outbox.space))`
+	return a.Update(ctx, func(tx *Tx) error { return cmp.Or(tx.unshare(scope), tx.exec(withdraw+inherited, scope.Session)) })
 }
 
 func (tx *Tx) unshare(scope Scope) error {

@@ -230,6 +230,21 @@ func TestSharing(t *testing.T) {
 		assert.Equal(t, "Lunch is at noon.|The door code is seven swans.", synced(m), "the user has asked again")
 	})
 
+	t.Run("an unshared conversation leaves its forks too", func(t *testing.T) {
+		m := join(t, "forks", "one")
+		m.share(archive.Scope{Project: "/shop"})
+		time.Sleep(2 * time.Millisecond)
+		inherited := m.say("a", "inherited")
+		archivetest.Add(t, m.Archive, archive.Conversation{Session: "fork", Project: "/shop"}, inherited...)
+		m.say("fork", "own")
+		assert.Equal(t, "inherited|inherited|own", synced(m))
+		require.NoError(t, m.Unshare(t.Context(), archive.Scope{Session: "a"}))
+		assert.Equal(t, "own", synced(m))
+		m.share(archive.Scope{Session: "fork"})
+		require.NoError(t, m.Unshare(t.Context(), archive.Scope{Session: "a"}))
+		assert.Equal(t, "inherited|own", synced(m), "it is shared by name")
+	})
+
 	t.Run("a teammate's model finds it by meaning, marked", func(t *testing.T) {
 		embeddingtest.Use(t)
 		one, two := join(t, "meaning", "one"), join(t, "meaning", "two")
