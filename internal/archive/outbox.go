@@ -63,6 +63,13 @@ func (a *Archive) Share(ctx context.Context, to Destination, scope Scope) error 
 	})
 }
 
+// restartShares must come before conversations move between two projects. It queues what is due, and lets the shares of both
+// go on from now, so that what was said in an unshared project stays private.
+func (tx *Tx) restartShares(from, into string) error {
+	return cmp.Or(tx.exec(enqueue+unqueued+resend),
+		tx.exec("UPDATE shares SET after_record = (SELECT coalesce(max(id), 0) FROM records) WHERE project IN (?, ?)", from, into))
+}
+
 // ShareNote sends a project's note.
 func (a *Archive) ShareNote(ctx context.Context, to Destination, project string, ref conversation.Ref) error {
 	return a.Update(ctx, func(tx *Tx) error {

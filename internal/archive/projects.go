@@ -82,6 +82,9 @@ func (a *Archive) ChangeProjects(ctx context.Context, change project.Change) err
 
 // takeAlong moves what was done at a path, when the checkout there leaves its project.
 func (tx *Tx) takeAlong(from, into, path string) error {
+	if err := tx.restartShares(from, into); err != nil {
+		return err
+	}
 	const there = "instr(directory || ?4, ?3 || ?4) = 1"
 	_, err := tx.sql.Exec(`DELETE FROM paths WHERE project = ?1 AND path = ?3;
 		UPDATE conversations SET project = ?2 WHERE project = ?1 AND `+there+`;
@@ -112,6 +115,9 @@ func (tx *Tx) mergeProject(from, into string) error {
 	if from == into {
 		return nil
 	}
+	if err := tx.restartShares(from, into); err != nil {
+		return err
+	}
 	// A bare path must not let the next folder that is made there into a real project.
 	// Commits that were forgotten stay so, unless the other project has its commits: those must go on being updated.
 	_, err := tx.sql.Exec(`INSERT OR IGNORE INTO forgotten SELECT ?3 || ?2 FROM forgotten WHERE session = ?3 || ?1;
@@ -121,7 +127,7 @@ func (tx *Tx) mergeProject(from, into string) error {
 		UPDATE origins SET hidden_from = ?2 WHERE hidden_from = ?1;
 		UPDATE checkouts SET project = ?2 WHERE project = ?1;
 		UPDATE outbox SET project = ?2 WHERE project = ?1;
-		UPDATE OR REPLACE shares SET project = ?2, after_record = (SELECT coalesce(max(id), 0) FROM records) WHERE project IN (?1, ?2);
+		UPDATE OR REPLACE shares SET project = ?2 WHERE project = ?1;
 		DELETE FROM checkouts WHERE project = ?2 AND kind = '' AND commits = '' AND EXISTS (SELECT 1 FROM checkouts WHERE project = ?2 AND kind != '');
 		INSERT INTO paths SELECT ?2, path, seen FROM paths WHERE project = ?1 ON CONFLICT DO UPDATE SET seen = max(seen, excluded.seen);
 		DELETE FROM paths WHERE project = ?1;
@@ -147,6 +153,8 @@ func (tx *Tx) joinConversations(from, into string) error {
 		return err
 	}
 	_, err = tx.sql.Exec(`UPDATE OR IGNORE pins SET conversation = ?2 WHERE conversation = ?1;
+		UPDATE OR IGNORE outbox SET record = twin.id, conversation = ?2 FROM records AS own JOIN records AS twin USING (ref)
+			WHERE record = own.id AND own.conversation = ?1 AND twin.conversation = ?2 AND outbox.state != 'remove';
 		DELETE FROM records WHERE conversation = ?1; DELETE FROM conversations WHERE id = ?1;
 		UPDATE vectors SET conversation = ?2 WHERE conversation = ?1;
 		UPDATE conversations SET stamp = '' WHERE id = ?2`, ids[0], ids[1])

@@ -18,6 +18,7 @@ import (
 	"fast-opencode-compaction/internal/embedding"
 	"fast-opencode-compaction/internal/embedding/embeddingtest"
 	"fast-opencode-compaction/internal/notes"
+	"fast-opencode-compaction/internal/project"
 	"fast-opencode-compaction/internal/recall"
 	"fast-opencode-compaction/internal/search"
 	"fast-opencode-compaction/internal/team"
@@ -243,6 +244,32 @@ func TestSharing(t *testing.T) {
 		m.share(archive.Scope{Session: "fork"})
 		require.NoError(t, m.Unshare(t.Context(), archive.Scope{Session: "a"}))
 		assert.Equal(t, "inherited|own", synced(m), "it is shared by name")
+	})
+
+	t.Run("what joins a shared project stays private, and what was shared stays so", func(t *testing.T) {
+		m := join(t, "joined", "one")
+		m.share(archive.Scope{Project: "/shop"})
+		elsewhere := func(session, key, dir string) {
+			archivetest.Add(t, m.Archive, archive.Conversation{Session: session, Project: key, Directory: dir, Used: time.Now().UnixMilli()}, archivetest.Said(session)...)
+		}
+		m.say("a", "a1")
+		elsewhere("moved", "/blog", "/tree")
+		require.NoError(t, m.ChangeProjects(t.Context(), project.Change{
+			Checkout: project.Checkout{Project: "/shop", Path: "/tree"}, Home: "/shop", Left: "/blog", Visits: []project.Visit{{Path: "/tree"}},
+		}))
+		assert.Equal(t, "a1", synced(m))
+
+		m.say("a", "a2")
+		elsewhere("merged", "/copy", "/copy")
+		var note notes.Note
+		for _, key := range []string{"/shop", "/copy"} {
+			var err error
+			note, err = notes.Book{Archive: m.Archive, Project: key}.Add(t.Context(), notes.Note{Text: "note"})
+			require.NoError(t, err)
+		}
+		require.NoError(t, m.ShareNote(t.Context(), m.to, "/copy", note.ID))
+		require.NoError(t, m.MergeProject(t.Context(), "/copy", "/shop"))
+		assert.Equal(t, "a1|a2|note", synced(m))
 	})
 
 	t.Run("a teammate's model finds it by meaning, marked", func(t *testing.T) {
