@@ -123,6 +123,9 @@ func (o Outbox) send(ctx context.Context, c *Client, done *Synced) (skipped erro
 				skipped = fmt.Errorf("some records were first sent as %s, and may not have arrived whole; unshare and share them to send them as %s", out.Author, me.Name)
 				continue
 			}
+			if out.Kind == conversation.NoteRecord && records[i].Text != redact.Text(out.Text) {
+				out.Chunks = nil // they were made without its name, which may be all that marks the text as a secret
+			}
 			group := [2]string{out.ProjectKey, out.Author}
 			batch := batches[group]
 			records[i].Hash, records[i].Remark = out.Hash, out.BeforeCall

@@ -272,6 +272,20 @@ func TestSharing(t *testing.T) {
 		assert.Equal(t, "a1|a2|note", synced(m))
 	})
 
+	t.Run("a note that its name marks as a secret sends no vector", func(t *testing.T) {
+		embeddingtest.Use(t)
+		m := join(t, "named", "one")
+		require.NoError(t, m.SetEmbedder(t.Context(), archive.Embedder{Model: embedding.LocalModel}))
+		for name, text := range map[string]string{"password": "Tr0ub4dor9x", "lunch": "At noon."} {
+			note, err := notes.Book{Archive: m.Archive, Project: "/shop"}.Add(t.Context(), notes.Note{Name: name, Text: text})
+			require.NoError(t, err)
+			require.NoError(t, m.ShareNote(t.Context(), m.to, "/shop", note.ID))
+		}
+		require.NoError(t, search.Embed(t.Context(), m.Archive, nil))
+		assert.NotContains(t, synced(m), "Tr0ub4dor9x")
+		assert.Equal(t, "lunch", db.Value("SELECT string_agg(title, '|') FROM records JOIN chunks ON record = id WHERE kind = 'note'"))
+	})
+
 	t.Run("a teammate's model finds it by meaning, marked", func(t *testing.T) {
 		embeddingtest.Use(t)
 		one, two := join(t, "meaning", "one"), join(t, "meaning", "two")
