@@ -192,7 +192,11 @@ func (o *forgetOptions) run(cmd *cobra.Command, a *archive.Archive, args []strin
 	if setAside {
 		what += ", and the damaged archives that were set aside"
 	}
-	if len(chosen) == 0 && !setAside {
+	shared := a.HasShared(scope) // eviction leaves it on the server
+	if shared {
+		what += ", on the team's server too"
+	}
+	if len(chosen) == 0 && !setAside && !shared {
 		// An earlier run may have left work, and a sidecar may hold in memory what the disk never took.
 		if (o.yes || scope.Session != "") && a.ReadOnly() == nil {
 			err = forget(cmd, a, scope)

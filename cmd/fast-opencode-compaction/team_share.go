@@ -182,7 +182,7 @@ func (o *shareOptions) unshareOne(cmd *cobra.Command, a *archive.Archive, named 
 		return notID
 	case note != nil:
 		return a.UnshareNote(cmd.Context(), c.Project, note.ID)
-	case err == nil || unknown && a.HasShared(named): // it may have been evicted since
+	case err == nil || unknown && a.HasShared(archive.Scope{Session: named}): // it may have been evicted since
 		return a.Unshare(cmd.Context(), archive.Scope{Session: named})
 	}
 	return err

@@ -134,6 +134,17 @@ func TestATeamFromNothing(t *testing.T) {
 	member.run("forget", "--all", "--yes")
 	assert.EqualValues(t, 0, db.Value("SELECT count(*) FROM records"))
 
+	evicted := archivetest.Open(t, member.state)
+	archivetest.Add(t, evicted, archive.Conversation{Session: "old", Project: member.dir}, archivetest.Said("Evicted since.")...)
+	member.run("team", "share", "old")
+	count, err := evicted.Evict(t.Context(), 1)
+	require.NoError(t, err)
+	require.Equal(t, 1, count)
+	evicted.Close()
+	assert.Contains(t, member.fails("forget", "--all"), "the team's server")
+	member.run("forget", "--all", "--yes")
+	assert.EqualValues(t, 0, db.Value("SELECT count(*) FROM records"))
+
 	member.run("note", "add", "--share", "Left behind.")
 	admin.run("team", "space", "use", "default")
 	admin.run("team", "key", "revoke", "member")

@@ -251,8 +251,9 @@ func (a *Archive) Echoes(hashes []string) ([]string, error) {
 		OR EXISTS (SELECT 1 FROM records WHERE id = record AND records.conversation = outbox.conversation))`, string(textutil.JSON(hashes)))
 }
 
-// HasShared reports whether a session is shared, though the archive may no longer have it.
-func (a *Archive) HasShared(session string) bool {
-	shared, _ := only(column[bool](a.reader, "SELECT EXISTS (SELECT 1 FROM outbox WHERE session = ?)", session))
+// HasShared reports whether anything in scope is shared, though the archive may no longer have it.
+func (a *Archive) HasShared(scope Scope) bool {
+	shared, _ := only(column[bool](a.reader, "SELECT EXISTS (SELECT 1 FROM outbox WHERE state != 'remove' AND ?1 IN ('', session) AND ?2 IN ('', project))",
+		scope.Session, scope.Project))
 	return shared
 }

@@ -43,7 +43,7 @@ func (k *Keeper) deleted(id string) {
 		} else if found {
 			_, err = a.Forget(k.ctx, archive.Scope{Session: id})
 			err = cmp.Or(err, telemetry.ForgetErrors(k.StateDir))
-		} else if a.HasShared(id) && !k.Options.KeepDeleted { // and evicted since
+		} else if a.HasShared(archive.Scope{Session: id}) && !k.Options.KeepDeleted { // and evicted since
 			err = a.Unshare(k.ctx, archive.Scope{Session: id})
 		}
 		k.archives.failed(a, err)
