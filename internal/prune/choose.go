@@ -16,10 +16,7 @@ func (q *Proposal) choose(cutoff float64, advised map[int]advice, released int) 
 		decision.Key, decision.Ref = call.Key, call.Ref
 		chosen.calls, chosen.decisions = append(chosen.calls, call), append(chosen.decisions, decision)
 	}
-	for from, to := 0, 0; from < len(q.candidates); from = to {
-		for to < len(q.candidates) && q.candidates[to].Step == q.candidates[from].Step {
-			to++
-		}
+	for from, to := range byStep(q.candidates, func(call Candidate) int { return call.Step }) {
 		decisions, missed := q.chooseStep(from, to, cutoff, advised)
 		chosen.missed += missed
 		for i, decision := range decisions {

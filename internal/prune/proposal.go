@@ -32,6 +32,7 @@ type Proposal struct {
 	candidates  []Candidate
 	assessments []Assessment
 	working     []*conversation.Call // the working set, the largest first
+	cutoff      float64              // the usual one, before any limit of the provider raises it
 	local       plan
 	missed      int // what the local plan risks, in tokens
 }
@@ -58,6 +59,7 @@ func (p *Planner) Propose(m Moment) *Proposal {
 	q := &Proposal{planner: p, moment: m}
 	scene := q.gather()
 	q.assessments = p.judge.Assess(p.conv, scene)
+	q.cutoff = cutoffFor(q.assessments, DefaultCutoff, maxQuoted) * q.boldness()
 	q.local = q.fit(nil)
 	saved := q.local.saved
 	if q.endpointDecides() {
@@ -93,7 +95,9 @@ func (q *Proposal) gather() Scene {
 	}
 
 	scene := Scene{Start: p.view.Start, Folded: make([]bool, len(c.Steps))}
-	for calls := range byStep(c.Calls[from:to]) {
+	old := c.Calls[from:to]
+	for start, end := range byStep(old, func(call *conversation.Call) int { return call.Step }) {
+		calls := old[start:end]
 		index := calls[0].Step
 		whole, judged := len(calls) == len(c.Steps[index].Calls), slices.ContainsFunc(calls, matters)
 		if !judged && whole && p.pruned.Action(calls[0]) == Drop && !slices.ContainsFunc(calls, func(call *conversation.Call) bool { return working[call.Index] || p.shows(call) }) {
@@ -102,9 +106,11 @@ func (q *Proposal) gather() Scene {
 		}
 		var free []Candidate
 		for _, call := range calls {
-			if working[call.Index] && !p.calls[call.Index].protected {
+			switch {
+			case p.calls[call.Index].protected:
+			case working[call.Index]:
 				q.working = append(q.working, call)
-			} else if !p.calls[call.Index].protected && call.At.Message > 0 {
+			case call.At.Message > 0:
 				free = append(free, Candidate{Call: call})
 			}
 		}
@@ -127,14 +133,14 @@ func (p *Planner) shows(call *conversation.Call) bool {
 	return decision != nil && (decision.Action != Drop || !decision.Quotes.empty())
 }
 
-// byStep yields the calls of each step.
-func byStep(calls []*conversation.Call) iter.Seq[[]*conversation.Call] {
-	return func(yield func([]*conversation.Call) bool) {
+// byStep yields the range of each step's calls.
+func byStep[T any](calls []T, stepOf func(T) int) iter.Seq2[int, int] {
+	return func(yield func(from, to int) bool) {
 		for from, to := 0, 0; from < len(calls); from = to {
-			for to < len(calls) && calls[to].Step == calls[from].Step {
+			for to < len(calls) && stepOf(calls[to]) == stepOf(calls[from]) {
 				to++
 			}
-			if !yield(calls[from:to]) {
+			if !yield(from, to) {
 				return
 			}
 		}
@@ -189,14 +195,13 @@ func (q *Proposal) boldness() float64 {
 // fit chooses at the usual cut-off. Near a limit of the provider it gives up, in turn, what the judge would keep, what the
 // endpoint would, and the working set.
 func (q *Proposal) fit(answers map[int]Answer) plan {
-	cutoff := cutoffFor(q.assessments, DefaultCutoff, maxQuoted) * q.boldness()
 	advised := q.advise(answers)
-	chosen := q.choose(cutoff, advised, 0)
+	chosen := q.choose(q.cutoff, advised, 0)
 	over := func(share float64) bool { return q.planner.fullness(q.moment, chosen.saved) > share }
 	raise := func(advised map[int]advice) {
 		for _, factor := range []float64{1, 2, 4, 8, 32, math.Inf(1)} {
 			if over(relief) {
-				chosen = q.choose(factor*max(cutoff, DefaultCutoff), advised, 0)
+				chosen = q.choose(factor*max(q.cutoff, DefaultCutoff), advised, 0)
 			}
 		}
 	}
