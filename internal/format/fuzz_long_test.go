@@ -19,6 +19,7 @@ func FuzzBody(f *testing.F) {
 	f.Add(`{"system":"s","messages":[ {"role":"user","content":[{"type":"tool_result","content":[{"type":"text","text":"a","cache_control":{}}]}]} ]}`)
 	f.Add(`{"tools":[],"messages":[{"role":"system","content":"s"},{"role":"assistant","reasoning":"r","tool_calls":[{"function":{"name":"a"}}]},{"role":"tool","content":"b"}]}`)
 	f.Add(`{"messages":[{"role":"tool","content":[{"type":"tool-result","output":{"type":"json","value":1}},{"output":{"type":"text","value":""}}]}]}`)
+	f.Add(`{"instructions":"s","messages":[{"type":"reasoning"},{"type":"custom_tool_call","input":"a"},{"type":"custom_tool_call_output","output":[{"type":"input_text","text":"b"}]}]}`)
 	f.Fuzz(func(t *testing.T, body string) {
 		request, err := wire.ParseRequest([]byte(body), "messages", 20)
 		if err != nil {

@@ -89,10 +89,10 @@ func play(t *testing.T, s shape, seed uint64, seen *tally) {
 		whole, pruned = conversation.New(conversation.DecodeAll(s.format, raw)...), conversation.New(conversation.DecodeAll(s.format, sent)...)
 
 		requireValid(t, whole, pruned, raw, sent)
-		seen.reasoning += requireFreshReasoning(t, whole, pruned)
+		seen.reasoning += requireFreshReasoning(t, joined(whole), joined(pruned))
 		require.Equal(t, marks, strings.Count(strings.Join(sent, ""), `"ephemeral"`), "cache marks")
 		if !always {
-			requireWords(t, whole, pruned)
+			requireWords(t, joined(whole), joined(pruned))
 		}
 		last := cached
 		cached = nil
@@ -102,7 +102,7 @@ func play(t *testing.T, s shape, seed uint64, seen *tally) {
 		if (len(cached) < len(last) || !slices.Equal(cached[:len(last)], last)) && !(always && whole.BetweenTurns()) {
 			breaks = append(breaks, request.Now)
 		}
-		history = append(history, randomStep(random, historyOf(pruned, len(pruned.Messages)))...)
+		history = append(history, randomStep(random, historyOf(joined(pruned), len(joined(pruned).Messages)))...)
 	}
 	requireRecallable(t, k, whole, pruned)
 	seen.prunes, seen.removed = seen.prunes+len(breaks), seen.removed+choose(always, 0, len(whole.Steps)-len(pruned.Steps))
@@ -121,7 +121,7 @@ func play(t *testing.T, s shape, seed uint64, seen *tally) {
 // markTwo marks the last message and perhaps another that the model did not write, and counts the marks.
 func (s shape) markTwo(messages []object, random *rand.Rand) (marks int) {
 	for i, other := range []int{len(messages) - 1, random.IntN(len(messages))} {
-		if s.mark != nil && messages[other]["role"] != "assistant" && (i == 0 || other < len(messages)-1) {
+		if s.mark != nil && s.format.Decode(opencodetest.JSON(messages[other])).Role != conversation.Assistant && (i == 0 || other < len(messages)-1) {
 			s.mark(messages[other])
 			marks++
 		}
@@ -194,6 +194,20 @@ func requireValid(t *testing.T, whole, pruned *conversation.Conversation, raw, s
 		unread -= whole.Steps[len(whole.Steps)-1].End
 		require.Equal(t, raw[len(raw)-unread:], sent[len(sent)-unread:], "what the model has yet to read")
 	}
+}
+
+// joined gives a conversation in which the model's part of each step is one message.
+func joined(c *conversation.Conversation) *conversation.Conversation {
+	var messages []message
+	for i, m := range c.Messages {
+		if m.Role == conversation.Assistant && c.Steps[m.Step].Message < i {
+			last := &messages[len(messages)-1]
+			last.Parts = slices.Concat(last.Parts, m.Parts)
+		} else {
+			messages = append(messages, m.Message)
+		}
+	}
+	return conversation.New(messages...)
 }
 
 // historyOf names the first messages, less their reasoning.
@@ -270,9 +284,12 @@ func requireRecallable(t *testing.T, k *keeper.Keeper, whole, pruned *conversati
 func (s shape) converted(recorded []message) []message {
 	messages := conversation.DecodeAll(s.format, encode(s.write(recorded)))
 	replies := slices.DeleteFunc(slices.Clone(recorded), func(m message) bool { return m.Role != conversation.Assistant })
-	for i := range messages {
+	for i := 0; i < len(messages); i++ {
 		if messages[i].Role == conversation.Assistant {
-			messages[i].Time, replies = replies[0].Time, replies[1:]
+			for range choose(s.items, len(replies[0].Parts), 1) {
+				messages[i].Time, i = replies[0].Time, i+1
+			}
+			replies, i = replies[1:], i-1
 		}
 	}
 	return messages

@@ -15,6 +15,7 @@ import (
 	"fast-opencode-compaction/internal/format/opencode"
 	"fast-opencode-compaction/internal/format/opencode/opencodetest"
 	"fast-opencode-compaction/internal/format/pi"
+	"fast-opencode-compaction/internal/format/responses"
 )
 
 type (
@@ -30,6 +31,7 @@ type shape struct {
 	block  func(part) object
 	whole  func(m message, blocks []object) object // nil for {role, content}
 	mark   func(message object)                    // nil where the host adds its marks after our edits
+	items  bool                                    // each block but the user's is a message of its own
 	joins  bool                                    // a step's results share one message
 }
 
@@ -49,6 +51,10 @@ func (s shape) write(messages []message) (written []object) {
 			}
 		}
 		switch {
+		case s.items && m.Role != conversation.User && m.Role != conversation.System:
+			for _, block := range blocks {
+				written = append(written, asItem(block))
+			}
 		case s.joins && m.Role == conversation.Tool && messages[i-1].Role == conversation.Tool:
 			last := written[len(written)-1]
 			last["content"] = append(last["content"].([]object), blocks...)
@@ -59,6 +65,16 @@ func (s shape) write(messages []message) (written []object) {
 		}
 	}
 	return written
+}
+
+func asItem(block object) object {
+	switch block["type"] {
+	case "text":
+		return object{"type": "message", "role": "assistant", "content": []object{{"type": "output_text", "text": block["text"]}}}
+	case "future":
+		return object{"type": "future_call"}
+	}
+	return block
 }
 
 func encode(messages []object) (raw []string) {
@@ -188,6 +204,34 @@ var shapes = []shape{{
 		return written
 	},
 }, {
+	name: "responses", format: responses.Format{}, items: true,
+	mark: func(m object) {
+		key := choose(m["role"] == nil, "output", "content")
+		if given, ok := m[key].(string); ok {
+			m[key] = []object{{"type": "input_text", "text": given}}
+		}
+		blocks := m[key].([]object)
+		blocks[len(blocks)-1]["prompt_cache_breakpoint"] = object{"mode": "ephemeral"}
+	},
+	block: func(p part) object {
+		switch {
+		case p.Kind == conversation.Reasoning:
+			return object{"type": "reasoning", "summary": []object{{"type": "summary_text", "text": p.Text}}, "encrypted_content": "x"}
+		case p.Kind == conversation.ToolCall:
+			return object{"type": "function_call", "call_id": p.CallID, "name": p.Tool, "arguments": p.Text}
+		}
+		output := content(p, func(mime, data string) object {
+			return object{"type": "input_image", "image_url": "data:" + mime + ";base64," + data}
+		})
+		if blocks, ok := output.([]object); ok {
+			blocks[0]["type"] = "input_text"
+		}
+		return object{"type": "function_call_output", "call_id": p.CallID, "output": output}
+	},
+	whole: func(m message, blocks []object) object {
+		return object{"role": roles[m.Role], "content": plain(blocks)}
+	},
+}, {
 	name: "ai-sdk", format: aisdk.Format{}, joins: true,
 	mark: func(m object) {
 		m["providerOptions"] = object{"anthropic": object{"cacheControl": object{"type": "ephemeral"}}}
@@ -219,6 +263,7 @@ func asCached(raw string) string {
 				delete(v, "providerOptions")
 			}
 			delete(v, "cache_control")
+			delete(v, "prompt_cache_breakpoint")
 			for key := range v {
 				v[key] = normal(v[key])
 			}
@@ -226,7 +271,7 @@ func asCached(raw string) string {
 			for i := range v {
 				v[i] = normal(v[i])
 			}
-			if len(v) == 1 && v[0].(object)["type"] == "text" {
+			if len(v) == 1 && (v[0].(object)["type"] == "text" || v[0].(object)["type"] == "input_text") {
 				return v[0].(object)["text"]
 			}
 		}

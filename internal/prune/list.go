@@ -43,6 +43,11 @@ func (p *Planner) listStep(text *strings.Builder, number int, step *conversation
 		text.WriteString(lead + what + "; recall id=" + ref.String() + "\n")
 		lead = "   "
 	}
+	for at := range p.conv.Parts(step, conversation.Reasoning) {
+		if !p.conv.Messages[at.Message].Holds(conversation.ToolCall) { // or recall names it with the call
+			line("reasoned", p.conv.RefAt(at))
+		}
+	}
 	for at, part := range p.conv.Parts(step, conversation.Text) {
 		line("said: "+textutil.Line(part.Text, labelBytes), p.conv.RefAt(at))
 	}

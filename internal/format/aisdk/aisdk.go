@@ -95,7 +95,7 @@ type output struct {
 // Rewrite implements conversation.Format. A failure stays a failure.
 func (Format) Rewrite(result *conversation.Part, edit conversation.Edit) conversation.Patch {
 	if result.Form != valueForm {
-		return wire.Rewrite(result, edit, "content", result.Slot, "output", "value")
+		return wire.Text.Rewrite(result, edit, "content", result.Slot, "output", "value")
 	}
 	value := output{"text", wire.Edited(result, edit), json.RawMessage(result.Cache.Value)}
 	if result.Failed {
@@ -108,11 +108,13 @@ func (Format) Rewrite(result *conversation.Part, edit conversation.Edit) convers
 func (Format) PathOf(part *conversation.Part) []any { return []any{"content", part.Slot} }
 
 // UserMessage implements conversation.Format.
-func (Format) UserMessage(text string) any { return wire.UserMessage(text, conversation.CacheMark{}) }
+func (Format) UserMessage(text string) any {
+	return wire.Text.UserMessage(text, conversation.CacheMark{})
+}
 
 // Mend implements conversation.Mender. A mark goes on the message, since the result's own options can hold a provider's state.
 func (f Format) Mend(c *conversation.Conversation, edits []conversation.Edit, patches []conversation.Patch) []conversation.Patch {
-	return wire.Mend(c, edits, patches, func(result *conversation.Part, edit conversation.Edit, mark conversation.CacheMark) []conversation.Patch {
+	return wire.Text.Mend(c, edits, patches, func(result *conversation.Part, edit conversation.Edit, mark conversation.CacheMark) []conversation.Patch {
 		return []conversation.Patch{f.Rewrite(result, edit), {Op: conversation.SetOp, Path: []any{mark.Field}, Value: json.RawMessage(mark.Value)}}
 	})
 }

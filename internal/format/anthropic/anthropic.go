@@ -81,18 +81,20 @@ func decodeFile(block wire.Object) conversation.Part {
 
 // Rewrite implements conversation.Format. Only the content changes, so a failure stays a failure and a mark stays in its place.
 func (Format) Rewrite(result *conversation.Part, edit conversation.Edit) conversation.Patch {
-	return wire.Rewrite(result, edit, "content", result.Slot, "content")
+	return wire.Text.Rewrite(result, edit, "content", result.Slot, "content")
 }
 
 // PathOf implements conversation.Format.
 func (Format) PathOf(part *conversation.Part) []any { return []any{"content", part.Slot} }
 
 // UserMessage implements conversation.Format.
-func (Format) UserMessage(text string) any { return wire.UserMessage(text, conversation.CacheMark{}) }
+func (Format) UserMessage(text string) any {
+	return wire.Text.UserMessage(text, conversation.CacheMark{})
+}
 
 // Mend implements conversation.Mender.
 func (f Format) Mend(c *conversation.Conversation, edits []conversation.Edit, patches []conversation.Patch) []conversation.Patch {
-	return wire.Mend(c, edits, patches, func(result *conversation.Part, edit conversation.Edit, mark conversation.CacheMark) []conversation.Patch {
+	return wire.Text.Mend(c, edits, patches, func(result *conversation.Part, edit conversation.Edit, mark conversation.CacheMark) []conversation.Patch {
 		return []conversation.Patch{
 			f.Rewrite(result, edit),
 			{Op: conversation.SetOp, Path: append(f.PathOf(result), mark.Field), Value: json.RawMessage(mark.Value)},
@@ -112,7 +114,7 @@ func (Format) Offer(request wire.Request, system string, tools []wire.Tool) []co
 	if system == "" {
 		return patches
 	}
-	ours := wire.TextBlock(system, conversation.CacheMark{})
+	ours := wire.Text.Block(system, conversation.CacheMark{})
 	patch := conversation.Patch{Message: wire.Outside, Op: conversation.SetOp, Path: []any{"system"}, Value: []any{ours}}
 	if theirs := gjson.Get(request.Head, "system"); theirs.IsArray() {
 		patch.Op, patch.Value = conversation.AppendOp, ours

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
-	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -100,18 +99,12 @@ func decodeBlock(block wire.Object) conversation.Part {
 		given := wire.Read(block.Get("input_audio"))
 		file.URI = "data:audio/" + given.Get("format").Str + ";base64," + given.Get("data").Str
 	}
-	if file.URI == "" {
-		return block.Opaque()
-	}
-	if rest, ok := strings.CutPrefix(file.URI, "data:"); ok {
-		file.Mime = rest[:max(0, strings.IndexAny(rest, ";,"))]
-	}
-	return conversation.Part{Kind: conversation.Media, Files: []conversation.File{file}}
+	return block.Media(file)
 }
 
 // Rewrite implements conversation.Format.
 func (Format) Rewrite(result *conversation.Part, edit conversation.Edit) conversation.Patch {
-	return wire.Rewrite(result, edit, "content")
+	return wire.Text.Rewrite(result, edit, "content")
 }
 
 // PathOf implements conversation.Format. Only reasoning is ever left out, and that has a field of its own.
@@ -122,8 +115,8 @@ func (Format) UserMessage(text string) any { return wire.Message{Role: "user", C
 
 // Mend implements conversation.Mender.
 func (Format) Mend(c *conversation.Conversation, edits []conversation.Edit, patches []conversation.Patch) []conversation.Patch {
-	return wire.Mend(c, edits, patches, func(result *conversation.Part, edit conversation.Edit, mark conversation.CacheMark) []conversation.Patch {
-		return []conversation.Patch{wire.RewriteMarked(result, edit, mark, "content")}
+	return wire.Text.Mend(c, edits, patches, func(result *conversation.Part, edit conversation.Edit, mark conversation.CacheMark) []conversation.Patch {
+		return []conversation.Patch{wire.Text.RewriteMarked(result, edit, mark, "content")}
 	})
 }
 

@@ -67,6 +67,17 @@ func (o Object) Opaque() conversation.Part {
 	return conversation.Part{Text: text}
 }
 
+// Media gives the part for a block that holds file. One whose file has no URI, as when the provider stores it, is opaque.
+func (o Object) Media(file conversation.File) conversation.Part {
+	if file.URI == "" {
+		return o.Opaque()
+	}
+	if rest, ok := strings.CutPrefix(file.URI, "data:"); ok {
+		file.Mime = rest[:max(0, strings.IndexAny(rest, ";,"))]
+	}
+	return conversation.Part{Kind: conversation.Media, Files: []conversation.File{file}}
+}
+
 // Content reads a string or a list of blocks, and gives its parts and its last cache mark. A string is the same content as one
 // text block, and an empty text is none. other decodes the blocks that are not text.
 func Content(content gjson.Result, other func(Object) conversation.Part) (parts []conversation.Part, mark conversation.CacheMark) {
@@ -121,15 +132,21 @@ func Result(content gjson.Result, other func(Object) conversation.Part) conversa
 	return result
 }
 
+// TextType is the type of the text blocks that a format's requests take.
+type TextType string
+
+// Text is the usual one.
+const Text TextType = "text"
+
 // Rewrite puts an edit into the content at path, which Result has read. A string and a single block get the same text, since
 // callers turn one into the other to mark it. A note alone leaves the result's own bytes as they are.
-func Rewrite(result *conversation.Part, edit conversation.Edit, path ...any) conversation.Patch {
+func (t TextType) Rewrite(result *conversation.Part, edit conversation.Edit, path ...any) conversation.Patch {
 	patch := conversation.Patch{Op: conversation.SetOp, Path: path, Value: Edited(result, edit)}
 	switch {
 	case result.Form == listForm && edit.Stub == "":
-		patch.Op, patch.Value = conversation.AppendOp, TextBlock(edit.Note, conversation.CacheMark{})
+		patch.Op, patch.Value = conversation.AppendOp, t.Block(edit.Note, conversation.CacheMark{})
 	case result.Form == listForm:
-		patch.Value = []any{TextBlock(Edited(result, edit), result.Cache)}
+		patch.Value = []any{t.Block(Edited(result, edit), result.Cache)}
 	case edit.Stub == "" && result.Text != "":
 		patch.Op, patch.Value = conversation.AppendOp, "\n"+edit.Note
 	}
@@ -140,11 +157,11 @@ func Rewrite(result *conversation.Part, edit conversation.Edit, path ...any) con
 }
 
 // RewriteMarked is Rewrite for a format whose marks can only be on a block of the content.
-func RewriteMarked(result *conversation.Part, edit conversation.Edit, mark conversation.CacheMark, path ...any) conversation.Patch {
+func (t TextType) RewriteMarked(result *conversation.Part, edit conversation.Edit, mark conversation.CacheMark, path ...any) conversation.Patch {
 	if result.Form == listForm && edit.Stub == "" {
-		return conversation.Patch{Op: conversation.AppendOp, Path: path, Value: TextBlock(edit.Note, mark)}
+		return conversation.Patch{Op: conversation.AppendOp, Path: path, Value: t.Block(edit.Note, mark)}
 	}
-	return conversation.Patch{Op: conversation.SetOp, Path: path, Value: []any{TextBlock(Edited(result, edit), mark)}}
+	return conversation.Patch{Op: conversation.SetOp, Path: path, Value: []any{t.Block(Edited(result, edit), mark)}}
 }
 
 // Edited gives a result's text after an edit.
@@ -156,9 +173,9 @@ func Edited(result *conversation.Part, edit conversation.Edit) string {
 	return text + "\n" + edit.Note
 }
 
-// TextBlock writes a text block, with the mark unless that is zero.
-func TextBlock(text string, mark conversation.CacheMark) json.RawMessage {
-	block := `{"type":"text","text":` + string(textutil.JSON(text))
+// Block writes a text block, with the mark unless that is zero.
+func (t TextType) Block(text string, mark conversation.CacheMark) json.RawMessage {
+	block := `{"type":"` + string(t) + `","text":` + string(textutil.JSON(text))
 	if mark.Field != "" {
 		block += `,"` + mark.Field + `":` + mark.Value
 	}
@@ -172,6 +189,6 @@ type Message struct {
 }
 
 // UserMessage gives a message of one text block.
-func UserMessage(text string, mark conversation.CacheMark) Message {
-	return Message{"user", []any{TextBlock(text, mark)}}
+func (t TextType) UserMessage(text string, mark conversation.CacheMark) Message {
+	return Message{"user", []any{t.Block(text, mark)}}
 }

@@ -7,7 +7,7 @@ import "fast-opencode-compaction/internal/conversation"
 // A message that loses all its parts goes, since providers refuse an empty one. The cache mark of a message that goes moves
 // back to the text that stands for it, unless another mark is on the way. So marks never grow in number or change their order.
 // marked gives the patches for an edit to a result that also gets a mark.
-func Mend(c *conversation.Conversation, edits []conversation.Edit, patches []conversation.Patch,
+func (t TextType) Mend(c *conversation.Conversation, edits []conversation.Edit, patches []conversation.Patch,
 	marked func(result *conversation.Part, edit conversation.Edit, mark conversation.CacheMark) []conversation.Patch,
 ) []conversation.Patch {
 	marks, mended := movedMarks(c, edits), make([]conversation.Patch, 0, len(patches))
@@ -21,7 +21,7 @@ func Mend(c *conversation.Conversation, edits []conversation.Edit, patches []con
 				own = []conversation.Patch{{Op: conversation.RemoveOp}}
 			}
 		case moved && edit.Insert != "":
-			own[0].Value = UserMessage(edit.Insert, mark)
+			own[0].Value = t.UserMessage(edit.Insert, mark)
 		case moved:
 			own = marked(&parts()[edit.Part], edit, mark)
 		}

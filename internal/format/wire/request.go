@@ -97,7 +97,15 @@ func (r Request) Overhead() (size int) {
 	for _, field := range gjson.GetMany(r.Head, "system", "instructions", "tools") {
 		size += len(field.Raw)
 	}
-	return size
+	return size + len(r.ListedTools())
+}
+
+// ListedTools gives the tools that a request of Responses has in its first item, or "".
+func (r Request) ListedTools() string {
+	if len(r.Messages) == 0 || gjson.Get(r.Messages[0], "type").Str != "additional_tools" {
+		return ""
+	}
+	return gjson.Get(r.Messages[0], "tools").Raw
 }
 
 // CacheSeconds gives the lifetime that the last cache mark outside the messages asks for, or 0. A mark on a message counts for

@@ -57,7 +57,7 @@ func OfferSystemMessage(request Request, system string) []conversation.Patch {
 	if len(request.Messages) > 0 {
 		if role := gjson.Get(request.Messages[0], "role").Str; role == "system" || role == "developer" {
 			theirs := Result(gjson.Get(request.Messages[0], "content"), Object.Opaque)
-			return []conversation.Patch{Rewrite(&theirs, conversation.Edit{Note: "\n" + system}, "content")}
+			return []conversation.Patch{Text.Rewrite(&theirs, conversation.Edit{Note: "\n" + system}, "content")}
 		}
 	}
 	return []conversation.Patch{{Op: conversation.InsertOp, Value: Message{Role: "system", Content: system}}}
