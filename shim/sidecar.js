@@ -85,6 +85,7 @@ export class Sidecar {
   /** Lets the sidecar finish its writes. */
   async close() {
     this.#failure ??= new Failure("was closed")
+    this.#child.ref() // or Node could end while the caller waits for the exit
     this.#child.stdin.end()
     const timer = setTimeout(() => this.#child.kill("SIGKILL"), EXIT_MS)
     await this.#exited

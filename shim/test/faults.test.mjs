@@ -41,6 +41,7 @@ for (const [fault, script, notice] of [
     const sent = await sendPruned(shim, history)
     writeFileSync(join(here, "broken"), "")
     kill(fault === "freezes" ? "SIGSTOP" : "SIGKILL")
+    await until("the signal to arrive", () => sidecars().every(({ stopped }) => stopped)) // until then it can still answer
     const send = (limitMs, messages) => Promise.race([shim.send(messages), sleep(limitMs, "it waited", { ref: false })])
     assert.deepEqual(await send(10_000, [...history, ...more]), [...sent, ...more])
     for (let i = 0; i < 8; i++) assert.deepEqual(await send(4000, [...history, ...more]), [...sent, ...more])
@@ -56,6 +57,14 @@ for (const [fault, script, notice] of [
     await assertToldOnce(shim, notice)
   })
 }
+
+test("closing ends a sidecar that is frozen", async (t) => {
+  const shim = await loadShim(t)
+  await shim.send(history)
+  kill("SIGSTOP")
+  await shim.close()
+  assert.deepEqual(sidecars(), [])
+})
 
 for (const [fault, binary, notice] of [
   ["missing", () => join(temporaryFolder(), "absent"), /absent/],

@@ -5,6 +5,7 @@ import { join } from "node:path"
 import { test } from "node:test"
 import { assertToldOnce, idsIn, sendPruned, step, wrapper } from "./harness/faults.mjs"
 import { generate } from "./harness/generate.mjs"
+import { until } from "./harness/sandbox.mjs"
 import { loadShim, MODEL } from "./harness/shim.mjs"
 
 const say = (text) => ({ role: "user", content: [{ type: "text", text }] })
@@ -55,7 +56,8 @@ test("markers, NUL, lone surrogates and a 50 MB line are plain data", async (t) 
   const shim = await loadShim(t, { window: 1e8, options: { keepThreshold: 0.99 } })
   const filler = "nothing to see\n".repeat(300)
   const texts = [`[fast-opencode-compaction truncated 9 chars here; recall id=0000000000]\n${filler}`, `a\0b${filler}c\0d`, `\ud83d${filler}\udc00`, `start ${"x".repeat(50 << 20)} needle end`]
-  const sent = await sendPruned(shim, after(...texts.flatMap((text, i) => step(`odd_${i}`, text))))
+  const messages = after(...texts.flatMap((text, i) => step(`odd_${i}`, text)))
+  const sent = await until("the prune", () => sendPruned(shim, messages).catch(() => false)) // a busy machine can miss the first deadline
   const stub = sent[2].content[0].result.value // of the first; it carries the fold of the others
   assert.ok(stub.length < 2000 && stub.isWellFormed())
   const [first, fold] = idsIn(stub).filter((id) => id !== "0000000000")

@@ -50,7 +50,8 @@ export async function loadShim(t, { options = {}, state = temporaryFolder(), bin
 /** The sidecars that a process has running, each with its resident memory in MB. */
 export function sidecars(parent = process.pid) {
   const rows = execFileSync("ps", ["-A", "-o", "pid=,ppid=,rss=,stat=,args="], { encoding: "utf8" }).trim().split("\n").map((row) => row.trim().split(/\s+/))
-  return rows.filter((row) => Number(row[1]) === parent && !row[3].startsWith("Z") && row.at(-1) === "serve").map(([pid, , rss]) => ({ pid: Number(pid), mb: Math.round(rss / 1024) }))
+  return rows.filter((row) => Number(row[1]) === parent && !row[3].startsWith("Z") && row.at(-1) === "serve")
+    .map(([pid, , rss, stat]) => ({ pid: Number(pid), mb: Math.round(rss / 1024), stopped: stat.startsWith("T") }))
 }
 
 /** The indexes at which the model speaks: each request is the messages before one. */
