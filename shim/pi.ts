@@ -1,7 +1,7 @@
 // The Pi extension. It forwards hooks, tools, commands and events to the sidecar, and applies the edits that come back.
 import type { ContextEvent, ExtensionAPI, ExtensionContext, SessionBeforeCompactEvent } from "@earendil-works/pi-coding-agent"
 import { Client } from "./client.js"
-import { type Generate, NAME, type Notice, type Request, type Setup } from "./protocol.ts"
+import { type Generate, NAME, type Notice, type Request, type Setup, withheldFrom } from "./protocol.ts"
 import { DEADLINE_MS } from "./sidecar.js"
 
 type Message = ContextEvent["messages"][number]
@@ -11,7 +11,7 @@ const NOTES_SECTION = "pinned-notes"
 export default function extension(pi: ExtensionAPI): void {
   // Pi also loads extensions to list or install them, so nothing starts before a session does.
   let client: Client | undefined
-  let watched: string[] = [] // our tools for reading, until the user has been told that one is off
+  let tools: Setup["tools"] = []
   const ended = new AbortController()
 
   pi.on("session_start", async (_event, ctx) => {
@@ -19,7 +19,7 @@ export default function extension(pi: ExtensionAPI): void {
       configuration: { host: "pi", directory: ctx.cwd, trusted: ctx.isProjectTrusted() },
       handlers: { generate: (params: Generate) => generate(pi, ctx, params, ended.signal) },
       register(setup) {
-        watched = setup.tools.filter(({ writes }) => !writes).map(({ name }) => name)
+        tools = setup.tools
         register(pi, client!, setup)
       },
       show: (notice) => ended.signal.aborted || show(ctx, notice), // a context throws once its session is over
@@ -35,14 +35,8 @@ export default function extension(pi: ExtensionAPI): void {
   })
   // After an edit in `context`, Pi would fold each later change of prompt or tools into the first message, and lose the cache.
   pi.on("context_with_system", async ({ messages }, ctx) => {
-    const pruned = await client?.prune(describe("step", ctx, messages), messages)
-    if (!pruned?.messages) return undefined
-    const off = watched.find((name) => !pi.getActiveTools().includes(name))
-    if (off) {
-      watched = []
-      show(ctx, { message: `The ${off} tool is off, so the model cannot get back what is pruned. Add it to --tools.` })
-    }
-    return { messages: pruned.messages }
+    const pruned = await client?.prune({ ...describe("step", ctx, messages), withheld: withheldFrom(pi.getActiveTools(), tools) }, messages)
+    return pruned?.messages && { messages: pruned.messages }
   })
   pi.on("session_before_compact", async ({ preparation, customInstructions }, ctx) => {
     const { messages } = ctx.sessionManager.buildSessionProjection()

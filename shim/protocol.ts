@@ -60,6 +60,7 @@ export interface Request {
   ephemeral?: boolean
   file?: string
   leaf?: string
+  withheld?: string[]
   forkedFrom?: string[]
   missed?: boolean
   format?: string
@@ -92,4 +93,10 @@ export interface Generate {
 export interface ToolResult {
   text: string
   files?: { mime: string; name?: string; uri: string }[]
+}
+
+/** Those of our tools that a request lacks. One with no tools at all, such as an agent's last step, says nothing of what is allowed. */
+export function withheldFrom(offered: string[], ours: Setup["tools"]): string[] | undefined {
+  const lacking = ours.map(({ name }) => name).filter((name) => !offered.includes(name))
+  return offered.length > 0 && lacking.length > 0 ? lacking : undefined
 }

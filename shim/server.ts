@@ -1,7 +1,7 @@
 // The OpenCode plugin. It forwards hooks, tools, commands and events to the sidecar, and applies the edits that come back.
 import { Client, remember, within } from "./client.js"
 import { type ModelRef, Notices, type RequestEvent, type RetryEvent, type ServerContext, type Toast } from "./opencode.ts"
-import { type Generate, type Model, NAME, type Notice, type Request, type Setup } from "./protocol.ts"
+import { type Generate, type Model, NAME, type Notice, type Request, type Setup, withheldFrom } from "./protocol.ts"
 
 const HOOKS: Record<string, Request["hook"]> = { context: "step", compaction: "compaction", generate: "generate" }
 const LOOKUP_MS = 300
@@ -16,12 +16,13 @@ async function setup(ctx: ServerContext): Promise<(() => Promise<void>) | undefi
   const toasts = toaster(ctx)
   const describe = modelDescriber(ctx)
   const ancestors = ancestry(ctx)
+  let tools: Setup["tools"] = []
   const client: Client = new Client({
     configuration: { host: "opencode", directory: ctx.location.directory, options: ctx.options },
     handlers: {
       generate: ({ provider, model, prompt }: Generate) => (ctx.experimental?.generate ?? ctx.generate).text({ prompt, model: { providerID: provider, id: model } }),
     },
-    register: (given) => register(ctx, client, given, toasts.send),
+    register: (given) => ((tools = given.tools), register(ctx, client, given, toasts.send)),
     show({ message, quiet }: Notice) {
       if (!quiet) console.warn(`${NAME}: ${message}`)
       toasts.send({ message, variant: quiet ? "info" : "warning", duration: quiet ? GLANCE_MS : READ_MS })
@@ -31,7 +32,8 @@ async function setup(ctx: ServerContext): Promise<(() => Promise<void>) | undefi
   async function prune(hook: Request["hook"], event: RequestEvent): Promise<void> {
     toasts.open()
     const overhead = event.system.reduce((size, part) => size + part.text.length, JSON.stringify(event.tools ?? {}).length)
-    const request = { session: event.sessionID, hook, agent: event.agent, model: await describe(event.model), overhead, forkedFrom: await ancestors(event.sessionID) }
+    const withheld = withheldFrom(Object.keys(event.tools ?? {}), tools)
+    const request = { session: event.sessionID, hook, agent: event.agent, model: await describe(event.model), overhead, withheld, forkedFrom: await ancestors(event.sessionID) }
     // A generate request, such as one that warms the cache, ends with a prompt that is no part of the conversation.
     const length = event.messages.length - (hook === "generate" ? 1 : 0)
     const { messages, system, summary } = await client.prune(request, event.messages.slice(0, length))

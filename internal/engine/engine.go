@@ -33,6 +33,7 @@ const (
 type Moment struct {
 	Hook     string
 	Missed   bool  // the last request went without its plan, so the model may have seen another history
+	NoRecall bool  // the request does not offer the recall tool
 	Now      int64 // Unix milliseconds, by the host's clock
 	Model    prune.Model
 	Overhead int       // tokens of system text and tool definitions
@@ -88,6 +89,7 @@ func (e *Engine) Plan(c *conversation.Conversation, m Moment) Plan {
 	e.learn()
 
 	moment := e.planner.Moment(e.state.Meter, m.Now, m.Model, m.Overhead+conversation.Tokens(len(e.state.System)))
+	moment.NoRecall = m.NoRecall
 	e.countRefetches()
 	if m.Hook == StepHook {
 		e.step, e.state.Window = moment, m.Model.Window
@@ -115,6 +117,9 @@ func (e *Engine) PruneNow(now int64, deadline time.Time) (before, after int) {
 	e.prune(moment, deadline, true)
 	return before, e.planner.Size(moment)
 }
+
+// CanRecall reports whether the last step offered the recall tool.
+func (e *Engine) CanRecall() bool { return !e.step.NoRecall }
 
 // prune asks the judges if a prune is due, and commits what they decide.
 func (e *Engine) prune(moment prune.Moment, deadline time.Time, between bool) {

@@ -32,6 +32,9 @@ var memoryArguments = regexp.MustCompile(`(?s)^(\S*)\s*(.*?)(?:\s+offset=(\d{1,9
 func (k *Keeper) PruneNow(id string, now int64) string {
 	l, release := k.live.acquire(id)
 	defer release()
+	if !l.engine.CanRecall() {
+		return noRecall
+	}
 	before, after := l.engine.PruneNow(now, time.Now().Add(replyTime))
 	switch {
 	case before == 0:

@@ -8,12 +8,18 @@ import (
 	"fast-opencode-compaction/internal/telemetry"
 )
 
+const noRecall = "The recall tool is off, so nothing is pruned until the window is nearly full, and the model cannot get back what goes then. " +
+	"Allow it: OpenCode grants it with read, and Pi with --tools."
+
 // observe writes a request to the ledger, and tells the user of a prune that they did not ask for.
 func (k *Keeper) observe(l *live, r engine.Report) {
 	state, took, dollars := r.State, time.Since(l.arrived), r.Model.Prices.Input/1e6
 	options := k.Options.For(r.Model.Name())
 	if options.PruneToast && !k.Options.DryRun && r.Trigger != prune.Manual && r.Unpruned > state.After {
 		k.Notify(Notice{Message: prunedMessage(r.Unpruned, state.After), Quiet: true})
+	}
+	if !l.engine.CanRecall() && (state.Before >= options.Threshold(state.Window) || r.Trigger != "") {
+		k.warn("no recall", noRecall)
 	}
 	k.log.Debug().Str("session", l.store.id).Str("hook", r.Hook).Int("before", state.Before).Int("after", state.After).
 		Str("trigger", string(r.Trigger)).Dur("took", took).Msg("request")

@@ -3,6 +3,7 @@ package keeper
 import (
 	"cmp"
 	"crypto/rand"
+	"slices"
 	"time"
 
 	"fast-opencode-compaction/internal/config"
@@ -12,6 +13,7 @@ import (
 	"fast-opencode-compaction/internal/judge"
 	"fast-opencode-compaction/internal/judge/endpoint"
 	"fast-opencode-compaction/internal/prune"
+	"fast-opencode-compaction/internal/recall"
 )
 
 // replyTime leaves time to answer before the shim gives up.
@@ -32,6 +34,7 @@ type Request struct {
 	File      string      `json:"file"`      // where the host keeps the conversation, if in a file of its own
 	Leaf      string      `json:"leaf"`      // the entry of that file at which this branch ends
 
+	Withheld   []string `json:"withheld"`   // those of our tools that the request does not offer
 	ForkedFrom []string `json:"forkedFrom"` // the conversation of which this is a fork, and so on; nil if the host does not say
 	System     *string  `json:"system"`     // the conversation's own system text as last sent, if the sidecar may not know it
 
@@ -78,6 +81,7 @@ func (k *Keeper) Request(r Request, messages []conversation.Message) Reply {
 	before, started := l.engine.State()
 	plan := l.engine.Plan(&l.conv, engine.Moment{
 		Hook: r.Hook, Missed: r.Missed, Now: r.Now, Model: r.Model, Overhead: conversation.Tokens(r.Overhead), System: r.System, Deadline: arrived.Add(replyTime),
+		NoRecall: slices.Contains(r.Withheld, recall.ToolName),
 	})
 	l.revision = rand.Text()
 	reply := Reply{Revision: l.revision, Summary: plan.Summary}

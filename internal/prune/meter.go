@@ -38,6 +38,7 @@ type Moment struct {
 	IdleMs   int64   // since the last request
 	Cold     bool    // the cache has expired, or belongs to another model
 	Forced   Trigger // prune whatever the saving
+	NoRecall bool    // the model could not get back what leaves, so only a limit of the provider may prune
 	Calls    int     // when set, only this many of the first calls may be pruned
 	observed Observed
 }

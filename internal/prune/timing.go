@@ -37,10 +37,12 @@ func (p *Planner) trigger(m Moment, removed conversation.Size, missed int) Trigg
 	size, saving := p.Size(m), removed.Tokens
 	full, relieved := p.fullness(m, p.request.Saved), p.fullness(m, p.request.Saved.Plus(removed))
 	switch {
-	case m.Forced != "":
+	case m.Forced != "" && !m.NoRecall:
 		return m.Forced
 	case full > pressure && (full-relieved >= leastRelief || full > brink && relieved < full):
 		return Window
+	case m.NoRecall:
+		return ""
 	case p.unpruned(m).Tokens+m.counted(size)-size < p.options.Threshold(m.Model.Window) || saving < leastSaving:
 		return ""
 	}

@@ -127,3 +127,14 @@ test("a subagent that may only read can recall", async (t) => {
   await prompt("Explore.")
   assert.match(model.last("subagent").results.at(-1).text, /file2.txt line 150/)
 })
+
+test("nothing is pruned for an agent that is denied recall, and one notice says so", async (t) => {
+  const work = reads(30)
+  const steps = Object.keys(work.files).map((name) => call("shell", { command: `cat ${name}` }))
+  const config = { permissions: [{ action: "read", resource: "*", effect: "deny" }] }
+  const { model, prompt } = await createOpenCode(t, { files: work.files, steps, config, options: { thresholdTokens: 10_000 } })
+  const { stderr } = await prompt("Read the files.")
+  assert.ok(!model.last().text.includes('"name":"recall"') && model.last().text.includes("file0.txt line 150"))
+  assert.ok(!model.requests().some(isPruned))
+  assert.equal(stderr.match(/The recall tool is off/g).length, 1)
+})

@@ -210,8 +210,10 @@ test("a session from before the install is taken in, and so is a turn's last rep
   assert.match(model.last().text, /"name":"recall"/)
 })
 
-test("one notice says when --tools leaves recall out", async (t) => {
-  const { stderr } = await (await createPi(t, { files, options, steps: reading })).prompt("Read.", "--tools", "read")
+test("nothing is pruned when --tools leaves recall out, and one notice says so", async (t) => {
+  const { prompt, model } = await createPi(t, { files, options, steps: reading })
+  const { stderr } = await prompt("Read.", "--tools", "read")
+  assert.ok(!model.requests().some(isPruned))
   assert.match(stderr, /^[^\n]*The recall tool is off[^\n]*\n$/)
 })
 
