@@ -303,6 +303,7 @@ func TestEveryShapeIsPrunedAlike(t *testing.T) {
 	for _, s := range shapes {
 		got := replay.Run(setup, s.converted(recorded))
 		assert.InEpsilon(t, want.Pruned.Bill, got.Pruned.Bill, 0.02, s.name)
+		assert.Equal(t, want.Edits, got.Edits, s.name)
 		assert.InDelta(t, want.Pruned.BlindSteps, got.Pruned.BlindSteps, 0.02*float64(want.Steps), s.name)
 	}
 }

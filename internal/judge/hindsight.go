@@ -28,14 +28,18 @@ type Hindsight struct {
 // NewHindsight reads a recorded conversation.
 func NewHindsight(messages []conversation.Message) *Hindsight {
 	h := &Hindsight{lexicon: newLexicon(0), shows: make([][]text, len(messages)), uses: make([][]fact, len(messages)), says: make([][]fact, len(messages))}
+	step := 0 // its first message, which stands for it where a format has several
 	for index, message := range messages {
+		if index == 0 || !message.Fragment || messages[index-1].Role != conversation.Assistant {
+			step = index
+		}
 		for i := range message.Parts {
 			part := &message.Parts[i]
 			h.shows[index] = append(h.shows[index], h.readPart(message.Role, part))
 			if part.Kind == conversation.ToolCall {
-				h.uses[index] = append(h.uses[index], h.used(part.Text)...)
+				h.uses[step] = append(h.uses[step], h.used(part.Text)...)
 			} else if part.Kind == conversation.Text && message.Role == conversation.Assistant {
-				h.says[index] = append(h.says[index], h.shows[index][i].names...)
+				h.says[step] = append(h.says[step], h.shows[index][i].names...)
 			}
 		}
 	}
