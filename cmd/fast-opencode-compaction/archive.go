@@ -209,7 +209,7 @@ func runArchiveRestore(cmd *cobra.Command, path string, keepExisting bool) error
 
 // rereadable gives a regular file as it is. It copies a pipe, or what gzip has packed, into the state folder, which is private.
 func rereadable(in io.Reader) (_ io.ReadSeeker, release func(), err error) {
-	content, packed, err := transcript.Gunzip(in)
+	content, packed, err := transcript.Unpack(in)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -13,12 +13,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"fast-opencode-compaction/internal/importer"
+	"fast-opencode-compaction/internal/importer/source"
 	"fast-opencode-compaction/internal/textutil"
 	"fast-opencode-compaction/internal/tool/setup"
 )
 
 type importOptions struct {
 	source, project    string
+	agents             []string
 	since, until       string
 	full, dryRun       bool
 	temporary, trivial bool
@@ -30,13 +32,13 @@ func newImportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "import",
 		Short: "Bring past conversations into the archive",
-		Long: `Import the conversations that OpenCode has stored, of every project, or those in
---source: OpenCode's databases, storage folders and exports, and Pi's and Claude
-Code's sessions. The source is only read, and its host may be running.
+		Long: `Import the conversations that OpenCode, Pi, Claude Code, Codex and Gemini CLI have
+stored, of every project, or those in --source. The source is only read, and its
+agent may be running.
 
 A second run takes only what has changed. What cannot be read is named, the rest
 goes on, and the exit status is then 1.`,
-		Example: "  " + name + " import --project .\n  " + name + " import --source ~/.claude/projects --since 30d --dry-run\n  " +
+		Example: "  " + name + " import --project .\n  " + name + " import --agent claude --since 30d --dry-run\n  " +
 			name + " import --source session.json --full-transcript --include-trivial",
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 {
@@ -52,6 +54,7 @@ goes on, and the exit status is then 1.`,
 			if err != nil {
 				return err
 			}
+			cmd.PrintErr(options.describeAgents(report))
 			if _, err := fmt.Fprintln(cmd.OutOrStdout(), describeImport(report, options.dryRun)); err != nil || report.Failed == 0 {
 				return err
 			}
@@ -59,7 +62,9 @@ goes on, and the exit status is then 1.`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&options.source, "source", "", "read this file or folder, not OpenCode's own data")
+	flags.StringVar(&options.source, "source", "", "read this file or folder, not the agents' own history")
+	addAgentsFlag(cmd, &options.agents)
+	cmd.MarkFlagsMutuallyExclusive("source", "agent")
 	flags.StringVar(&options.project, "project", "", "only the project in this `folder`, and those under it")
 	flags.StringVar(&options.since, "since", "", "only conversations begun from this `time`: a date, an RFC 3339 time, or an age such as 7d")
 	flags.StringVar(&options.until, "until", "", "only conversations begun up to this `time`; a date includes its day")
@@ -72,6 +77,15 @@ goes on, and the exit status is then 1.`,
 	cobra.CheckErr(cmd.MarkFlagDirname("project"))
 	cmd.AddCommand(newImportGitCommand())
 	return cmd
+}
+
+func addAgentsFlag(cmd *cobra.Command, chosen *[]string) {
+	var names []string
+	for _, agent := range source.Agents {
+		names = append(names, agent.Name)
+	}
+	cmd.Flags().StringArrayVar(chosen, "agent", nil, "only the history of the agent with this `name`, which may be repeated: "+strings.Join(names, ", "))
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("agent", cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp)))
 }
 
 func addFullTranscriptFlag(cmd *cobra.Command, full *bool) {
@@ -126,6 +140,10 @@ func runImport(cmd *cobra.Command, options importOptions) (importer.Report, erro
 	if err != nil {
 		return importer.Report{}, err
 	}
+	agents, err := source.Choose(options.agents)
+	if err != nil {
+		return importer.Report{}, err
+	}
 	open := openArchive
 	if options.dryRun {
 		open = readArchive
@@ -156,7 +174,7 @@ func runImport(cmd *cobra.Command, options importOptions) (importer.Report, erro
 		filter.Allows = archivePolicy(failed)
 	}
 	report, err := importer.Run(cmd.Context(), a, importer.Options{
-		Source: options.source, Filter: filter, Detail: detailOf(options.full), DryRun: options.dryRun,
+		Source: options.source, Agents: agents, Filter: filter, Detail: detailOf(options.full), DryRun: options.dryRun,
 		Progress: progress.counter("Importing"), Failed: failed,
 	})
 	if err != nil || options.dryRun {
@@ -168,6 +186,22 @@ func runImport(cmd *cobra.Command, options importOptions) (importer.Report, erro
 // includedBy names the flag that takes what a reason skips.
 var includedBy = map[importer.Reason]string{
 	importer.Temporary: "--include-temp-cwd", importer.Trivial: "--include-trivial", importer.ArchiveOff: "--include-archive-off",
+}
+
+// describeAgents says, in a line each, what the agents' own histories held.
+func (o importOptions) describeAgents(report importer.Report) (lines string) {
+	if o.source != "" {
+		return ""
+	}
+	agents, _ := source.Choose(o.agents) // runImport has checked them
+	for _, agent := range agents {
+		count := report.ByHost[agent.Host]
+		if lines += fmt.Sprintf("%s: %d found", agent.Title, count.Found); count.Taken < count.Found {
+			lines += fmt.Sprintf(", %d skipped", count.Found-count.Taken)
+		}
+		lines += ".\n"
+	}
+	return lines
 }
 
 func describeImport(report importer.Report, dryRun bool) string {

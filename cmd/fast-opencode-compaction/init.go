@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -32,8 +33,9 @@ A second run changes no file; uninstall takes it all out again.`,
 		setup.Step{Name: "agents", Title: "add a block to AGENTS.md", Run: func() (string, error) { return options.installer.Agents() }},
 		setup.Step{Name: "hook", Title: "add a post-commit hook that imports each commit", Run: func() (string, error) { return options.installer.Hook() }},
 		setup.Step{Name: "import", Title: "import the project's past conversations", Run: func() (string, error) {
-			report, err := runImport(cmd, importOptions{project: "."})
-			outcome := describeImport(report, false)
+			options := importOptions{project: "."}
+			report, err := runImport(cmd, options)
+			outcome := strings.TrimSpace(describeImport(report, false) + "\n" + options.describeAgents(report))
 			if report.Failed > 0 { // named already, and no fault of the setup
 				outcome += "\n" + describeFailures(report) + "."
 			}

@@ -44,7 +44,9 @@ func runWithInput(t testing.TB, input []byte, args ...string) []byte {
 func useEmptyState(t testing.TB) {
 	dir := t.TempDir()
 	t.Setenv("FAST_OPENCODE_COMPACTION_STATE_DIR", dir)
-	t.Setenv("XDG_DATA_HOME", dir)
+	for _, variable := range []string{"HOME", "USERPROFILE", "XDG_DATA_HOME", "PI_CODING_AGENT_DIR", "PI_CODING_AGENT_SESSION_DIR", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME"} {
+		t.Setenv(variable, filepath.Join(dir, "agents"))
+	}
 }
 
 func sampleFile(t testing.TB, tokens int) string {

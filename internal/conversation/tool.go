@@ -31,13 +31,13 @@ const (
 var toolKinds = map[string]ToolKind{
 	"read": ReadTool, "view": ReadTool, "readfile": ReadTool, "notebookread": ReadTool,
 	"edit": EditTool, "multiedit": EditTool, "patch": EditTool, "applypatch": EditTool,
-	"strreplace": EditTool, "insert": EditTool, "editfile": EditTool, "notebookedit": EditTool,
+	"strreplace": EditTool, "replace": EditTool, "insert": EditTool, "editfile": EditTool, "notebookedit": EditTool,
 	"write": WriteTool, "create": WriteTool, "writefile": WriteTool,
 	"shell": ShellTool, "bash": ShellTool, "executebash": ShellTool, "execute": ShellTool, "powershell": ShellTool,
 	"exec": ShellTool, "execcommand": ShellTool, "shellcommand": ShellTool, "runshellcommand": ShellTool, "writestdin": ShellTool, "wait": ShellTool,
-	"grep": SearchTool, "search": SearchTool, "codesearch": SearchTool, "lsp": SearchTool,
-	"glob": ListTool, "ls": ListTool, "list": ListTool, "find": ListTool,
-	"webfetch": WebTool, "websearch": WebTool, "fetch": WebTool,
+	"grep": SearchTool, "search": SearchTool, "codesearch": SearchTool, "lsp": SearchTool, "grepsearch": SearchTool, "searchfilecontent": SearchTool,
+	"glob": ListTool, "ls": ListTool, "list": ListTool, "find": ListTool, "listdirectory": ListTool,
+	"webfetch": WebTool, "websearch": WebTool, "fetch": WebTool, "googlewebsearch": WebTool,
 	"subagent": AgentTool, "task": AgentTool, "agent": AgentTool, "taskoutput": AgentTool, "waitagent": AgentTool,
 	"todowrite": PlanTool, "todoread": PlanTool, "todo": PlanTool, "writetodos": PlanTool, "updateplan": PlanTool, "exitplanmode": PlanTool,
 	"taskcreate": PlanTool, "taskupdate": PlanTool, "tasklist": PlanTool,
@@ -68,7 +68,7 @@ func ActionOf(tool, input string) Action {
 			return true
 		}
 		switch name {
-		case "path", "filepath", "notebookpath":
+		case "path", "filepath", "absolutepath", "notebookpath":
 			action.Paths = append(action.Paths, cleanPath(value.Str))
 		case "patch", "patchtext", "diff", "input":
 			action.Paths = append(action.Paths, patchedFiles(value.Str)...)

@@ -11,7 +11,7 @@ import (
 
 // HeapAfterReading reads one file as an import does, and measures the heap while its records wait to be stored.
 func HeapAfterReading(t *testing.T, path string, heap func() int64) int64 {
-	found, err := source.Open(path)
+	found, err := source.Open(source.Search{Path: path})
 	require.NoError(t, err)
 	collected := newCollector(Dialogue, false)
 	transcripts, err := found.Items[0].Read(collected.options())

@@ -63,7 +63,9 @@ func isTemporary(dir string) bool {
 func (r *run) place(c *archive.Conversation, taken bool) {
 	if c.Project = cmp.Or(r.places.settled[c.Session], r.stored[c.Session].Project); c.Project == "" {
 		key, err := r.places.project(*c, taken)
-		c.Project, r.err = cmp.Or(key, r.key), cmp.Or(r.err, err)
+		if c.Project, r.err = key, cmp.Or(r.err, err); key == "" && r.Source != "" { // an agent's own history is of every project
+			c.Project = r.key
+		}
 	}
 }
 

@@ -17,7 +17,8 @@ import (
 
 // Options say what an import takes.
 type Options struct {
-	Source string // a file or a folder; "" for OpenCode's own data
+	Source string         // a file or a folder
+	Agents []source.Agent // with no Source, whose own history to read
 	Filter
 	Detail Detail
 	DryRun bool
@@ -32,16 +33,18 @@ type Report struct {
 	Records                 archive.Merged
 	Skipped                 map[Reason]int
 	Failed                  int // items
+	ByHost                  map[string]Count
+}
+
+// Count is how many conversations of one host were found, and how many of those the archive now has.
+type Count struct {
+	Found, Taken int
 }
 
 // Run imports a source, and stores each conversation whole or not at all. What cannot be read is counted; an error is the
 // archive's, or says that there is no such source. The search indexes are left to [Index].
 func Run(ctx context.Context, a *archive.Archive, options Options) (Report, error) {
-	found, err := source.Open(options.Source)
-	if err != nil {
-		return Report{}, err
-	}
-	defer found.Close()
+	var err error
 	places, key := newPlacer(ctx, a, options.DryRun), ""
 	if options.Project != "" {
 		key, err = project.Named(ctx, a, options.Project, places.mode)
@@ -49,6 +52,11 @@ func Run(ctx context.Context, a *archive.Archive, options Options) (Report, erro
 	if err := cmp.Or(err, places.survey()); err != nil {
 		return Report{}, err
 	}
+	found, err := source.Open(source.Search{Path: options.Source, Agents: options.Agents, Folders: places.folders(options.Project)})
+	if err != nil {
+		return Report{}, err
+	}
+	defer found.Close()
 	conversations, listErr := a.Conversations()
 	forgotten, err := a.Forgotten()
 	if err := cmp.Or(listErr, err); err != nil {
@@ -56,7 +64,7 @@ func Run(ctx context.Context, a *archive.Archive, options Options) (Report, erro
 	}
 	r := &run{
 		Options: options, Report: Report{Skipped: map[Reason]int{}}, source: found, archive: a, forgotten: forgotten,
-		stored: map[string]archive.Conversation{}, read: map[string]string{}, places: places, key: key,
+		stored: map[string]archive.Conversation{}, read: map[string]string{}, places: places, key: key, met: map[string]meeting{},
 		writer: &writer{ctx: ctx, archive: a, dryRun: options.DryRun},
 	}
 	for _, c := range conversations {
@@ -72,6 +80,14 @@ func Run(ctx context.Context, a *archive.Archive, options Options) (Report, erro
 	}
 	if err == nil {
 		err = r.settle()
+	}
+	r.ByHost = map[string]Count{}
+	for _, m := range r.met {
+		count := r.ByHost[m.host]
+		if count.Found++; m.taken {
+			count.Taken++
+		}
+		r.ByHost[m.host] = count
 	}
 	err = cmp.Or(r.writer.finish(&r.Report), err)
 	return r.Report, err
@@ -109,6 +125,16 @@ type run struct {
 	adrift    []skipped // for their project, which their clues may change
 	err       error     // the archive's, from a step that gives none
 	writer    *writer
+	met       map[string]meeting // by session
+}
+
+type meeting struct {
+	host  string
+	taken bool
+}
+
+func (r *run) meet(c archive.Conversation, taken bool) {
+	r.met[c.Session] = meeting{c.Host, taken || r.met[c.Session].taken}
 }
 
 func (r *run) remember(c archive.Conversation) {
@@ -157,6 +183,9 @@ func (r *run) item(item transcript.Item) (err error) {
 		} else if reason == "" {
 			r.place(&about, true)
 		}
+		if reason != Empty {
+			r.meet(about, reason == "")
+		}
 		if r.places.consider(about, collected.clues(t), reason == ""); reason != "" {
 			if (reason == OtherProject || reason == Temporary || reason == unsettled) && r.places.adrift(about) {
 				r.adrift = append(r.adrift, skipped{item, t.Session, reason})
@@ -198,10 +227,11 @@ func (r *run) skipUnread(item transcript.Item) bool {
 	if known = known && parseStamp(r.stored[session].Stamp).detail >= r.Detail; known {
 		about = r.stored[session]
 	}
-	if about.Session == "" {
+	if about.Session == "" || known && about.Project == "" && r.Project != "" && r.Source == "" { // the project's folder may be the one that it lacks
 		return false
 	}
-	switch reason := r.exclude(&about); {
+	reason := r.exclude(&about)
+	switch {
 	case r.places.adrift(about) && reason != OutOfRange && reason != Forgotten && parseStamp(about.Stamp).tried != r.places.repositories:
 		return false // for its clues
 	case reason != "":
@@ -213,6 +243,7 @@ func (r *run) skipUnread(item transcript.Item) bool {
 	default:
 		return false
 	}
+	r.meet(about, known && reason == "")
 	return true
 }
 

@@ -62,6 +62,7 @@ func TestAConversationForgottenDuringAnImportStaysForgotten(t *testing.T) {
 		require.NoError(t, err)
 	}})
 	require.NoError(t, err)
+	report.ByHost = nil
 	assert.Equal(t, importer.Report{Skipped: map[importer.Reason]int{importer.Forgotten: 1}}, report)
 	conversations, err := a.Conversations()
 	require.NoError(t, err)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"math"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -69,6 +70,17 @@ func (p *placer) survey() error {
 		}
 	}
 	return cmp.Or(visitsErr, err)
+}
+
+// folders lists the projects that are known, the one that an import is for, and the current folder.
+func (p *placer) folders(wanted string) []string {
+	here, _ := os.Getwd()
+	folders := []string{wanted, here}
+	for _, visit := range p.visits {
+		folders = append(folders, visit.Path)
+	}
+	slices.Sort(folders)
+	return slices.DeleteFunc(slices.Compact(folders), func(folder string) bool { return folder == "" })
 }
 
 func (p *placer) directory(path string) *directory {

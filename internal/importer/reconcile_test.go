@@ -63,7 +63,7 @@ func writeSession(t testing.TB, home, id string) {
 
 func (m *machine) importAll() {
 	for _, from := range []string{"", filepath.Join(m.home, ".pi", "agent", "sessions")} {
-		_, err := importer.Run(m.Context(), m.Archive, importer.Options{Source: from, Filter: importer.Filter{Trivial: true, Temporary: true}})
+		_, err := importer.Run(m.Context(), m.Archive, importer.Options{Source: from, Agents: source.Agents[:1], Filter: importer.Filter{Trivial: true, Temporary: true}})
 		require.NoError(m, err)
 	}
 	require.NoError(m, importer.Locate(m.Context(), m.Archive))

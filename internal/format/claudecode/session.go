@@ -3,6 +3,7 @@ package claudecode
 
 import (
 	"cmp"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -11,6 +12,17 @@ import (
 	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/format/transcript"
 )
+
+// Home gives Claude Code's own folder, or "" for a user who has no home folder.
+func Home() string { return transcript.Home("CLAUDE_CONFIG_DIR", ".claude") }
+
+// Folders lists the folders that hold the user's sessions.
+func Folders() []string {
+	if Home() == "" {
+		return nil
+	}
+	return []string{filepath.Join(Home(), "projects")}
+}
 
 // IsEntry reports whether a line belongs in a session file.
 func IsEntry(entry gjson.Result) bool {

@@ -31,7 +31,7 @@ func (Format) Decode(raw string) conversation.Message {
 		case "assistant":
 			message.Fragment = true
 		case "user":
-			message.Role = conversation.User
+			message.Role, message.Synthetic = conversation.User, onlyContext(message.Parts)
 		default:
 			message.Role = conversation.System
 		}

@@ -13,6 +13,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/klauspost/compress/zstd"
+
 	"fast-opencode-compaction/internal/config"
 	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/textutil"
@@ -36,7 +38,7 @@ type File struct {
 	standard []byte // the text without its comments and trailing commas, if Document had to take them out
 }
 
-// Open opens a file or a pipe, which may be gzipped. Its errors do not name the file.
+// Open opens a file or a pipe, which may be compressed. Its errors do not name the file.
 func Open(path string) (*File, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -69,7 +71,7 @@ func (f *File) measure(file *os.File) error {
 		}
 	}
 	f.content = io.NewSectionReader(file, 0, f.size)
-	unpacked, packed, err := Gunzip(f.content)
+	unpacked, packed, err := Unpack(f.content)
 	if packed && err == nil && f.size <= MaxFileBytes {
 		f.size, err = io.Copy(io.Discard, io.LimitReader(unpacked, MaxFileBytes+1))
 	}
@@ -84,7 +86,7 @@ func (f *File) text() (*bufio.Reader, error) {
 	if f.standard != nil {
 		return bufio.NewReader(bytes.NewReader(f.standard)), nil
 	}
-	content, _, err := Gunzip(io.NewSectionReader(f.content, 0, f.content.Size()))
+	content, _, err := Unpack(io.NewSectionReader(f.content, 0, f.content.Size()))
 	if err != nil {
 		return nil, err
 	}
@@ -152,13 +154,28 @@ func FileStamp(paths ...string) string {
 	return conversation.NewRef(fields...).String()
 }
 
-// Gunzip gives a stream's content, and whether gzip had packed it.
-func Gunzip(in io.Reader) (content io.Reader, packed bool, err error) {
+// Home gives the folder that a variable names, or else that path in the user's home folder, or "" for a user who has none.
+func Home(variable, path string) string {
+	if dir := os.Getenv(variable); dir != "" {
+		return dir
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return ""
+	}
+	return filepath.Join(home, path)
+}
+
+// Unpack gives a stream's content, and whether gzip or Zstandard had packed it.
+func Unpack(in io.Reader) (content io.Reader, packed bool, err error) {
 	buffered := bufio.NewReader(in)
-	switch magic, err := buffered.Peek(2); {
+	switch magic, err := buffered.Peek(4); {
 	case err != nil && err != io.EOF:
 		return nil, false, err
-	case string(magic) != "\x1f\x8b":
+	case string(magic) == "\x28\xb5\x2f\xfd":
+		content, err = zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(128<<20)) // starts no goroutine
+		return content, true, err
+	case !bytes.HasPrefix(magic, []byte("\x1f\x8b")):
 		return buffered, false, nil
 	}
 	content, err = gzip.NewReader(buffered)

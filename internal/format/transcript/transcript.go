@@ -2,6 +2,7 @@
 package transcript
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -16,6 +17,8 @@ const (
 	OpenCode   = "opencode"
 	Pi         = "pi"
 	ClaudeCode = "claude-code"
+	Codex      = "codex"
+	Gemini     = "gemini-cli"
 )
 
 // ErrNotFound means that the host's storage has no such conversation, or no such message in it.
@@ -52,6 +55,8 @@ type Options struct {
 	Sink func(*Transcript, []conversation.Message)
 	// WholeResults replaces the preview of a large result with the file in which the host saved it.
 	WholeResults bool
+	// Folders are the user's known projects, to try where a host records only a hash of the directory.
+	Folders []string
 }
 
 // Transcript is a stored conversation, with the ids and parts that the host's requests give it.
@@ -89,7 +94,7 @@ const (
 	Command       // no prompt, yet part of the dialogue: a command that the user ran, or a subagent's task
 )
 
-// Mark marks one text of a message.
+// Mark marks one text of a message or, for a message with no id, that text anywhere.
 func (t *Transcript) Mark(message, text string, mark Mark) {
 	t.marks[conversation.NewRef(message, text)] = mark
 }
@@ -100,7 +105,7 @@ func (t *Transcript) MarkOf(record conversation.Record) Mark {
 		return Unmarked
 	}
 	message, _, _ := strings.Cut(record.Source, "#")
-	return t.marks[conversation.NewRef(message, record.Text)]
+	return cmp.Or(t.marks[conversation.NewRef(message, record.Text)], t.marks[conversation.NewRef("", record.Text)])
 }
 
 // Typed gives what the user wrote of a text in a prompt.
@@ -127,7 +132,7 @@ func (t *Transcript) Stretches() (stretches [][]conversation.Message) {
 func (t *Transcript) Add(messages ...conversation.Message) {
 	for _, message := range messages {
 		// A step's results can come at any time before the next step.
-		if message.Role == conversation.Assistant || t.Step() == nil {
+		if t.Step() == nil || message.Role == conversation.Assistant && !(message.Fragment && t.Last().Role == conversation.Assistant) {
 			t.deliver()
 		}
 		t.pending = append(t.pending, message)
@@ -158,16 +163,18 @@ func (t *Transcript) Finish() *Transcript {
 
 // deliver leaves out unanswered calls and empty messages, and takes the times that the host did not give from the messages.
 func (t *Transcript) deliver() {
-	if step := t.Step(); step != nil {
+	if t.Step() != nil {
 		answered := map[string]bool{}
 		for _, message := range t.pending[1:] {
 			for _, part := range message.Parts {
 				answered[part.CallID] = answered[part.CallID] || message.Role == conversation.Tool
 			}
 		}
-		step.Parts = slices.DeleteFunc(step.Parts, func(part conversation.Part) bool {
-			return part.Kind == conversation.ToolCall && !answered[part.CallID]
-		})
+		for i := range t.pending {
+			t.pending[i].Parts = slices.DeleteFunc(t.pending[i].Parts, func(part conversation.Part) bool {
+				return part.Kind == conversation.ToolCall && !answered[part.CallID]
+			})
+		}
 	}
 	ready := t.pending[:0]
 	for _, message := range t.pending {

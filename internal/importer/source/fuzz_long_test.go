@@ -18,7 +18,16 @@ func FuzzReadFile(f *testing.F) {
 	for line := range strings.Lines(content(f, "claude-code/"+filepath.Base(recorded[0]))) {
 		f.Add(line)
 	}
+	logs, _ := filepath.Glob(fixture("gemini/*"))
+	rollouts, _ := filepath.Glob(fixture("codex/*/rollout-*"))
+	for _, path := range append(logs, rollouts...) {
+		name, _ := filepath.Rel(fixture(""), path)
+		f.Add(content(f, name))
+	}
 	for _, seed := range []string{
+		`{"sessionId":"s","projectHash":"","messages":[{"type":"user","content":["a",{"functionResponse":{}}]},{"type":"gemini","toolCalls":[{"result":1}]}]}`,
+		`{"sessionId":"s","projectHash":""}` + "\n" + `{"$set":{"messages":[{"id":"1","type":"user"}]}}` + "\n" + `{"$rewindTo":"1"}`,
+		`{"type":"session_meta","payload":{"id":"t","history_base":{}}}` + "\n" + `{"type":"event_msg","payload":{"type":"thread_rolled_back","num_turns":9}}`,
 		`{"messages":[{"role":"user","content":[{"type":"text","text":"hi"}]}]}`,
 		`{"messages":{"0":{"content":[]}}}`,
 		`{"messages":[{"content":[]},null,7]}`,

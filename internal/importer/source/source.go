@@ -2,6 +2,7 @@
 package source
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"iter"
@@ -12,22 +13,35 @@ import (
 
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/format/claudecode"
+	"fast-opencode-compaction/internal/format/codex"
+	"fast-opencode-compaction/internal/format/gemini"
 	"fast-opencode-compaction/internal/format/opencode/store"
 	"fast-opencode-compaction/internal/format/transcript"
 )
 
-// Source is the conversations at one path, listed but not yet read.
-type Source struct {
-	Items     []transcript.Item
-	databases []*store.Database
-	searched  bool // it is a folder, and not a file that the user named
+// Search says where to look for conversations.
+type Search struct {
+	Path    string   // a file of any supported format, or a folder of them
+	Agents  []Agent  // with no path, whose own history to list; each may have none
+	Folders []string // the user's known projects, by which some agents' sessions are found or placed
 }
 
-// Each visits the conversations at path, as [Open] finds them, and holds one at a time. An error comes with no transcript and
+// Source is the conversations that a search found, listed but not yet read.
+type Source struct {
+	Search
+	Items     []transcript.Item
+	databases []*store.Database
+	searched  bool            // it is a folder, and not a file that the user named
+	listed    map[string]bool // folders
+	versions  map[string]version
+	rollouts  codex.Reader
+}
+
+// Each visits the conversations that [Open] finds, and holds one at a time. An error comes with no transcript and
 // names what could not be read; the rest follows it.
-func Each(path string) iter.Seq2[*transcript.Transcript, error] {
+func Each(search Search) iter.Seq2[*transcript.Transcript, error] {
 	return func(yield func(*transcript.Transcript, error) bool) {
-		source, err := Open(path)
+		source, err := Open(search)
 		if err != nil {
 			yield(nil, err)
 			return
@@ -47,26 +61,19 @@ func Each(path string) iter.Seq2[*transcript.Transcript, error] {
 	}
 }
 
-// Open lists a file of any supported format, or a folder of them. For "" it lists the user's own OpenCode data, which may be none.
-func Open(path string) (*Source, error) {
-	s := &Source{}
-	if path == "" {
-		s.searched = true
-		dir, err := dataDir()
-		if err != nil {
-			return nil, err
+// Open lists what a search names.
+func Open(search Search) (*Source, error) {
+	s := &Source{Search: search, searched: true, listed: map[string]bool{}, versions: map[string]version{}}
+	if search.Path == "" {
+		for _, agent := range search.Agents {
+			agent.add(s)
 		}
-		for _, path := range hostDatabases(dir) {
-			s.addDatabase(path)
-		}
-		s.Items = append(s.Items, store.ListStorage(filepath.Join(dir, "storage"))...)
-	} else if info, err := os.Stat(path); err != nil {
+	} else if info, err := os.Stat(search.Path); err != nil {
 		return nil, err
-	} else if info.IsDir() {
-		s.searched = true
-		s.addFolder(path)
+	} else if s.searched = info.IsDir(); s.searched {
+		s.addFolder(search.Path)
 	} else {
-		s.addFile(path, info)
+		s.addFile(search.Path, info)
 	}
 	s.dropCopies()
 	return s, nil
@@ -85,13 +92,17 @@ func (s *Source) Close() {
 }
 
 var (
-	extensions = []string{".json", ".jsonl", ".ndjson", ".gz", ".db", ".sqlite", ".sqlite3"}
+	extensions = []string{".json", ".jsonl", ".ndjson", ".gz", ".zst", ".db", ".sqlite", ".sqlite3"}
 
 	// What the hosts keep beside their transcripts. The first holds credentials.
 	otherFiles = []string{"auth.json", ".meta.json", "custom-title.json", "sessions-index.json", archive.FileName}
 )
 
 func (s *Source) addFolder(dir string) {
+	if s.listed[dir] { // an agent's settings can name one twice
+		return
+	}
+	s.listed[dir] = true
 	if store.IsStorage(dir) {
 		s.Items = append(s.Items, store.ListStorage(dir)...)
 		return
@@ -125,7 +136,27 @@ func (s *Source) addFile(path string, info os.FileInfo) {
 	if info.Mode().IsRegular() && isDatabase(path) { // a pipe can be read only once
 		s.addDatabase(path)
 	} else {
-		s.Items = append(s.Items, fileItem(path))
+		s.addText(path, info.Size())
+	}
+}
+
+// version is one of several files that hold the same conversation.
+type version struct {
+	order string
+	size  int64
+	item  int
+}
+
+// addText keeps only the newest file of a conversation, where the names tell.
+func (s *Source) addText(path string, size int64) {
+	name, order := codex.Version(path)
+	if name == "" {
+		name, order = gemini.Version(path)
+	}
+	if other, copied := s.versions[name]; !copied || name == "" {
+		s.versions[name], s.Items = version{order, size, len(s.Items)}, append(s.Items, s.fileItem(path))
+	} else if cmp.Or(cmp.Compare(order, other.order), cmp.Compare(size, other.size)) > 0 {
+		s.versions[name], s.Items[other.item] = version{order, size, other.item}, s.fileItem(path)
 	}
 }
 

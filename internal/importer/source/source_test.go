@@ -41,7 +41,7 @@ func save(t testing.TB, dir, name, text string) string {
 }
 
 func readAll(path string) (transcripts []*transcript.Transcript, failures []string) {
-	for t, err := range source.Each(path) {
+	for t, err := range source.Each(source.Search{Path: path, Agents: source.Agents[:1]}) {
 		if err != nil {
 			failures = append(failures, err.Error())
 		} else {
@@ -241,7 +241,7 @@ func recordsOf(transcripts []*transcript.Transcript) (all []conversation.Record)
 
 // streamed gives the records at path as an import makes them, a step at a time.
 func streamed(t *testing.T, path string) (all []conversation.Record) {
-	found, err := source.Open(path)
+	found, err := source.Open(source.Search{Path: path})
 	require.NoError(t, err)
 	defer found.Close()
 	for _, item := range found.Items {

@@ -46,7 +46,7 @@ func main() {
 func run(report io.Writer, paths []string, o options) error {
 	var recordings []*recording
 	for _, path := range paths {
-		for t, err := range source.Each(path) {
+		for t, err := range source.Each(source.Search{Path: path}) {
 			if err != nil {
 				return err
 			}
