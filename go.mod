@@ -27,8 +27,11 @@ require (
 	github.com/tailscale/hujson v0.0.0-20260727124030-b80ff77dac4f
 	github.com/tidwall/gjson v1.21.0
 	github.com/tidwall/sjson v1.2.11
+	github.com/tmaxmax/go-sse v0.12.0
 	github.com/tphakala/simd v1.16.0
+	github.com/yuin/goldmark v1.8.8
 	github.com/zalando/go-keyring v0.2.9
+	golang.org/x/net v0.63.0
 	golang.org/x/sync v0.25.0
 	golang.org/x/term v0.48.0
 	golang.org/x/text v0.44.0

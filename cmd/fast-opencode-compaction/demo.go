@@ -18,6 +18,7 @@ import (
 	"fast-opencode-compaction/internal/keeper"
 	"fast-opencode-compaction/internal/prune"
 	"fast-opencode-compaction/internal/recall"
+	"fast-opencode-compaction/internal/serve/web"
 	"fast-opencode-compaction/internal/tool/sample"
 )
 
@@ -65,7 +66,7 @@ It needs no key and no host, and keeps its state in a temporary folder.`,
 			if k.Close(); err != nil || !showPage {
 				return err
 			}
-			return servePage(cmd, func() (*archive.Archive, error) { return archive.Open(dir) }, page)
+			return servePage(cmd, web.Page(func() (*archive.Archive, error) { return archive.Open(dir) }), page)
 		},
 	}
 	page.addFlags(cmd)

@@ -30,7 +30,7 @@ func newRootCommand() *cobra.Command {
 	}
 	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
 	root.AddCommand(
-		newArchiveCommand(), newDemoCommand(), newDoctorCommand(), newForgetCommand(), newHiddenCommand(), newHookCommand(), newImportCommand(),
+		newArchiveCommand(), newChatCommand(), newDemoCommand(), newDoctorCommand(), newForgetCommand(), newHiddenCommand(), newHookCommand(), newImportCommand(),
 		newIndexCommand(), newInitCommand(), newInstallCommand(), newMCPCommand(), newNoteCommand(), newProjectsCommand(), newPruneCommand(), newReplayCommand(),
 		newSearchCommand(), newServeCommand(), newShowCommand(), newStatsCommand(), newTeamCommand(), newUICommand(), newUninstallCommand(),
 	)

@@ -109,11 +109,15 @@ func nameConversation(ctx context.Context, c *conversation.Conversation, directo
 // startKeeper runs the plugin's core with no host, and passes its warnings to standard error.
 func startKeeper(cmd *cobra.Command, options config.Options, directory, stateDir string) *keeper.Keeper {
 	return keeper.New(keeper.Config{Options: options, Format: opencode.Host{}, Host: "opencode", Directory: directory, StateDir: stateDir,
-		Notify: func(notice keeper.Notice) {
-			if !notice.Quiet {
-				cmd.PrintErrln(notice.Message)
-			}
-		}})
+		Notify: printNotices(cmd)})
+}
+
+func printNotices(cmd *cobra.Command) func(keeper.Notice) {
+	return func(notice keeper.Notice) {
+		if !notice.Quiet {
+			cmd.PrintErrln(notice.Message)
+		}
+	}
 }
 
 func readRequest(in io.Reader) (opencode.Request, error) {

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"os/signal"
 	"syscall"
@@ -10,7 +11,6 @@ import (
 	"github.com/pkg/browser"
 	"github.com/spf13/cobra"
 
-	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/serve/web"
 )
 
@@ -34,17 +34,17 @@ func newUICommand() *cobra.Command {
 a token, and whoever has it can read the whole archive.`,
 		Example: "  " + name + " ui\n  " + name + " ui --no-open --port 7777",
 		Args:    takes(0, 0),
-		RunE:    func(cmd *cobra.Command, _ []string) error { return servePage(cmd, readArchive, options) },
+		RunE:    func(cmd *cobra.Command, _ []string) error { return servePage(cmd, web.Page(readArchive), options) },
 	}
 	options.addFlags(cmd)
 	return cmd
 }
 
 // servePage prints the address of the local page, and serves it until the command is interrupted.
-func servePage(cmd *cobra.Command, open archive.Opener, options pageOptions) error {
+func servePage(cmd *cobra.Command, page http.Handler, options pageOptions) error {
 	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	return web.Serve(ctx, open, options.port, func(address string) {
+	return web.Serve(ctx, page, options.port, func(address string) {
 		fmt.Fprintln(cmd.OutOrStdout(), address)
 		cmd.PrintErrln("Press Ctrl+C to stop.")
 		if options.noOpen {

@@ -14,6 +14,7 @@ CREATE TABLE jobs (
 	output       TEXT NOT NULL,
 	UNIQUE (conversation, name)
 );
+CREATE INDEX jobs_in_order ON jobs (conversation);
 CREATE INDEX jobs_unfinished ON jobs (conversation, id) WHERE ` + unfinished + `;
 `
 
@@ -32,6 +33,9 @@ const (
 	Cancelled   JobState = "cancelled"
 	Interrupted JobState = "interrupted" // its worker ended first, so nobody knows how much of it was done
 )
+
+// Finished reports whether no worker has the job, or will take it.
+func (s JobState) Finished() bool { return s != Waiting && s != Running && s != Cancelling }
 
 // Job is a queued request. It lasts as long as its conversation, which is not evicted while it is unfinished.
 type Job struct {
@@ -63,8 +67,18 @@ func (a *Archive) NextJobs(host, directory string) ([]Job, error) {
 }
 
 // Job gives one job, or ErrAbsent.
-func (tx *Tx) Job(session, id string) (Job, error) {
-	return only(collect(tx.sql, (*Job).fields, selectJobs+"session = ? AND name = ?", session, id))
+func (tx *Tx) Job(session, id string) (Job, error) { return findJob(tx.sql, session, id) }
+
+func findJob(db querier, session, id string) (Job, error) {
+	return only(collect(db, (*Job).fields, selectJobs+"session = ? AND name = ?", session, id))
+}
+
+// JobsAfter gives the jobs that follow one, or all if there is none with the id, less those cancelled before they started.
+func (tx *Tx) JobsAfter(session, id string) ([]Job, error) { return jobsAfter(tx.sql, session, id) }
+
+func jobsAfter(db querier, session, id string) ([]Job, error) {
+	return collect(db, (*Job).fields, selectJobs+`session = ?1 AND NOT (jobs.state = 'cancelled' AND worker = '') AND jobs.id > coalesce(
+		(SELECT jobs.id FROM jobs JOIN conversations ON conversations.id = conversation WHERE session = ?1 AND name = ?2), 0) ORDER BY jobs.id`, session, id)
 }
 
 // AddJob puts a job last in a conversation, unless that has one with the id.

@@ -125,9 +125,10 @@ func (t Tree) Leaves(after, before int64, visit func(Leaf) bool) error {
 }
 
 // Latest gives the last few records before a sequence number, the newest first: those of one kind, or of any for "".
-func (t Tree) Latest(kind conversation.RecordKind, before int64, limit int) ([]Leaf, error) {
-	return collect(t.db, (*Leaf).fields, "SELECT "+leafColumns+" FROM records WHERE conversation = ? AND seq < ? AND ? IN ('', kind) AND "+isLeaf+
-		" ORDER BY seq DESC LIMIT ?", t.id, before, string(kind), limit)
+// It looks no further back than reach records.
+func (t Tree) Latest(kind conversation.RecordKind, before, reach int64, limit int) ([]Leaf, error) {
+	return collect(t.db, (*Leaf).fields, "SELECT "+leafColumns+" FROM records WHERE conversation = ?1 AND seq < ?2 AND ?3 IN ('', kind) AND "+isLeaf+
+		" AND seq > (SELECT max(seq) FROM records WHERE conversation = ?1 AND seq < ?2) - ?4 ORDER BY seq DESC LIMIT ?5", t.id, before, string(kind), reach, limit)
 }
 
 // AddNode puts a summary into the tree. What a model wrote for the same content, here or in a fork, is kept.

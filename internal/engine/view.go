@@ -60,7 +60,7 @@ func (e *Engine) view(m Moment) *prune.View {
 		*v = views{}
 		return nil
 	}
-	budget := viewBudget(at.style, m.Model)
+	budget := ViewBudget(at.style, m.Model)
 	fits := func(view View) bool { return len(view.Text) <= budget || m.Model.Window == 0 }
 	var deadline time.Time
 	if v.wanted.boundary != at || !fits(v.wanted.View) {
@@ -89,7 +89,7 @@ func (e *Engine) summary(m Moment) string {
 	if m.Hook != CompactionHook || e.Options.Memory != "always" || e.Options.DryRun {
 		return ""
 	}
-	spec := memory.Spec{Style: memory.Summary, Budget: viewBudget(memory.Summary, m.Model)}
+	spec := memory.Spec{Style: memory.Summary, Budget: ViewBudget(memory.Summary, m.Model)}
 	view, _ := receive(e.Store.DrawView(e.Snapshot(m.Now), spec), m.Deadline)
 	// Where the archive does not reach back past the last checkpoint, a view would lose what that holds.
 	if checkpoint, _ := e.conv.Checkpoint(); checkpoint >= 0 && !view.reachesPast(e.conv, len(e.conv.Messages)) {
@@ -178,8 +178,8 @@ func (v placedView) place(c *conversation.Conversation) *prune.View {
 	return placed
 }
 
-// viewBudget gives the most bytes that a view may take.
-func viewBudget(style memory.Style, model prune.Model) int {
+// ViewBudget gives the most bytes that a view may take.
+func ViewBudget(style memory.Style, model prune.Model) int {
 	if model.Window == 0 {
 		model.Window = assumedWindow
 	}

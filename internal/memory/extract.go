@@ -54,7 +54,9 @@ func extract(leaf archive.Leaf) string {
 	case conversation.UserRecord:
 		label = user
 	case conversation.AssistantRecord:
-		label = said
+		if label = said; leaf.Failed {
+			text = "(cut short) " + text
+		}
 	case conversation.ToolRecord:
 		label, text = describeCall(leaf.Record)
 	default:

@@ -14,6 +14,7 @@ import (
 const (
 	recentRequests = 8
 	recentCalls    = 64
+	callReach      = 1024 // records; where calls are rare, the search for them would read the whole history
 )
 
 // quotation is a record's text under a title.
@@ -49,9 +50,10 @@ func quotes(tree archive.Tree, before int64, front string, room int) (string, er
 func worthQuoting(tree archive.Tree, before int64) (wanted []quotation, err error) {
 	for _, latest := range []struct {
 		kind  conversation.RecordKind
+		reach int64
 		limit int
-	}{{"", 1}, {conversation.UserRecord, recentRequests}, {conversation.ToolRecord, recentCalls}} {
-		leaves, err := tree.Latest(latest.kind, before, latest.limit)
+	}{{"", end, 1}, {conversation.UserRecord, end, recentRequests}, {conversation.ToolRecord, callReach, recentCalls}} {
+		leaves, err := tree.Latest(latest.kind, before, latest.reach, latest.limit)
 		if err != nil {
 			return nil, err
 		}

@@ -1,8 +1,9 @@
 // Package queue keeps requests in the archive until a worker has handled them: one at a time in each conversation, in order,
-// and never twice. Any number of processes can share a queue.
+// and never twice unless asked. Any number of processes can share a queue.
 package queue
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,9 @@ import (
 
 // Job is a queued request.
 type Job = archive.Job
+
+// ErrNotLast is Retry's refusal.
+var ErrNotLast = errors.New("only the last request of a conversation can be tried again")
 
 // Queue holds the jobs of one host's conversations in one directory. It is safe for concurrent use.
 type Queue struct {
@@ -63,6 +67,21 @@ func (q *Queue) Cancel(ctx context.Context, session, id string) (Job, error) {
 		err = fmt.Errorf("no request with the id %q was queued in this session", id)
 	}
 	return q.current(job), err
+}
+
+// Retry puts a finished job back, with its output. Only a conversation's last can go back, so that the order holds.
+func (q *Queue) Retry(ctx context.Context, session, id string) error {
+	return q.update(ctx, func(tx *archive.Tx) error {
+		job, err := tx.Job(session, id)
+		if err != nil || !job.State.Finished() {
+			return err
+		}
+		if later, err := tx.JobsAfter(session, id); err != nil || len(later) > 0 {
+			return cmp.Or(err, ErrNotLast)
+		}
+		job.State, job.Error = archive.Waiting, ""
+		return tx.SetJob(job)
+	})
 }
 
 // List gives a conversation's jobs, oldest first.

@@ -18,12 +18,13 @@ var stopWords = strings.Fields(`a about am an and any are as at be been being bu
 	he her him his how i if in into is isn it its ll m me my of on or our re s said say she should so some something t than that the their them
 	then there these they this those to us ve was wasn we were what when where which who why will with would you your`)
 
-func isStopWord(word string) bool { return slices.Contains(stopWords, word) }
+// IsStopWord takes a word in lower case.
+func IsStopWord(word string) bool { return slices.Contains(stopWords, word) }
 
 // fields splits a query at its spaces, and leaves out the stop words unless it has nothing else.
 func fields(text string) []string {
 	all := strings.Fields(text)
-	kept := slices.DeleteFunc(slices.Clone(all), func(field string) bool { return isStopWord(strings.ToLower(strings.TrimRight(field, "?!.,"))) })
+	kept := slices.DeleteFunc(slices.Clone(all), func(field string) bool { return IsStopWord(strings.ToLower(strings.TrimRight(field, "?!.,"))) })
 	if len(kept) == 0 {
 		return all
 	}
@@ -38,14 +39,14 @@ func wordTerms(text string) (terms [][]string) {
 	onlyStopWords := true
 	for word := range words.All(text) {
 		if last := len(plain) - 1; !word.Derived {
-			plain, parts, onlyStopWords = append(plain, word), append(parts, nil), onlyStopWords && isStopWord(word.Form)
+			plain, parts, onlyStopWords = append(plain, word), append(parts, nil), onlyStopWords && IsStopWord(word.Form)
 		} else if word.Start >= plain[last].Start {
 			parts[last] = append(parts[last], word.Form)
 		}
 	}
 	add := func(spellings ...string) {
 		known := func(term []string) bool { return term[0] == spellings[0] }
-		if len(terms) < maxTerms && (onlyStopWords || !isStopWord(spellings[0])) && !slices.ContainsFunc(terms, known) {
+		if len(terms) < maxTerms && (onlyStopWords || !IsStopWord(spellings[0])) && !slices.ContainsFunc(terms, known) {
 			terms = append(terms, spellings)
 		}
 	}

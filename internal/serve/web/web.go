@@ -1,4 +1,4 @@
-// Package web serves a read-only page that shows what was pruned, to this machine alone.
+// Package web serves pages to this machine alone, and has the read-only one that shows what was pruned.
 package web
 
 import (
@@ -24,14 +24,14 @@ var static embed.FS
 const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src 'self' data:; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 
-// Serve shows an archive on 127.0.0.1 until ctx ends. Port 0 takes a free one. It calls ready with the page's address.
-func Serve(ctx context.Context, open archive.Opener, port uint16, ready func(address string)) error {
+// Serve serves a page on 127.0.0.1 until ctx ends. Port 0 takes a free one. It calls ready with the page's address.
+func Serve(ctx context.Context, page http.Handler, port uint16, ready func(address string)) error {
 	listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", port))
 	if err != nil {
 		return err
 	}
 	token := strings.ToLower(rand.Text())
-	server := &http.Server{Handler: guard(token, routes(open)), ReadHeaderTimeout: 10 * time.Second}
+	server := &http.Server{Handler: guard(token, page), ReadHeaderTimeout: 10 * time.Second}
 	defer context.AfterFunc(ctx, func() { server.Close() })()
 	ready("http://" + listener.Addr().String() + "/" + token + "/")
 	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
@@ -43,7 +43,7 @@ func Serve(ctx context.Context, open archive.Opener, port uint16, ready func(add
 // guard keeps out other sites by the Host header, and other users of the machine by the token. The token is the first
 // part of every path, and not a cookie, which the browser would send to every other port too.
 func guard(token string, next http.Handler) http.Handler {
-	next = http.StripPrefix("/"+token, next)
+	next = http.NewCrossOriginProtection().Handler(http.StripPrefix("/"+token, next))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		header := w.Header()
 		header.Set("Content-Security-Policy", contentPolicy)
@@ -67,10 +67,16 @@ func guard(token string, next http.Handler) http.Handler {
 	})
 }
 
-func routes(open archive.Opener) http.Handler {
+// Files serves the page's style and scripts, which other pages build on.
+func Files() http.Handler {
 	files, _ := fs.Sub(static, "static") // the name is valid
+	return http.FileServerFS(files)
+}
+
+// Page shows an archive.
+func Page(open archive.Opener) http.Handler {
 	mux, past := http.NewServeMux(), &histories{}
-	mux.Handle("GET /", http.FileServerFS(files))
+	mux.Handle("GET /", Files())
 	mux.Handle("GET /api/conversations", api(open, conversations))
 	mux.Handle("GET /api/conversation", api(open, past.timeline))
 	mux.Handle("GET /api/record", api(open, past.original))

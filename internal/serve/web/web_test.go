@@ -37,7 +37,7 @@ var session = archive.Conversation{Session: "s", Project: "/p", State: "private"
 func serve(t testing.TB, dir string) string {
 	open := func() (*archive.Archive, error) { return archive.Open(dir) }
 	ready, done := make(chan string), make(chan error)
-	go func() { done <- web.Serve(t.Context(), open, 0, func(address string) { ready <- address }) }()
+	go func() { done <- web.Serve(t.Context(), web.Page(open), 0, func(address string) { ready <- address }) }()
 	select {
 	case address := <-ready:
 		t.Cleanup(func() { assert.NoError(t, <-done) })

@@ -20,25 +20,30 @@ export async function servePage({ project, env }, ...args) {
   let errors = ""
   child.stderr.on("data", (chunk) => (errors += chunk))
   const [line] = await Promise.race([once(child.stdout, "data"), exited.then(() => Promise.reject(new Error(errors)))])
-  return { address: String(line).trim(), stop: () => (child.kill(), exited) }
+  return { address: String(line).trim(), stop: (signal) => (child.kill(signal), exited) }
 }
 
-/** Opens the page. The test fails on a script error, a dialog, or anything but a GET below the printed address. */
-export async function openPage(browser, t, sandbox, ...command) {
-  const { address, stop } = await servePage(sandbox, ...command)
-  const page = await browser.newPage({ hasTouch: true })
+/** Opens a tab. The test fails on a script error, a dialog, or a request that is not below the address or has another method. */
+export async function openTab(browser, t, address, { methods = ["GET"], ...options } = {}) {
+  const page = await browser.newPage(options)
   const faults = []
   page.on("pageerror", (error) => faults.push(error.message))
   page.on("dialog", (dialog) => (faults.push(dialog.message()), dialog.dismiss()))
   page.on("console", (message) => /Content Security Policy|Trusted/.test(message.text()) && faults.push(message.text()))
-  page.on("request", (request) => (request.method() === "GET" && request.url().startsWith(address)) || faults.push(request.url()))
+  page.on("request", (request) => (methods.includes(request.method()) && request.url().startsWith(address)) || faults.push(request.url()))
   t.after(async () => {
     await page.close()
-    assert.equal(await stop(), 0)
     assert.deepEqual(faults, [])
   })
   await page.goto(address)
-  return { page, address, stop }
+  return page
+}
+
+/** Runs a command that serves the read-only page, and opens it. */
+export async function openPage(browser, t, sandbox, ...command) {
+  const { address, stop } = await servePage(sandbox, ...command)
+  t.after(async () => assert.equal(await stop(), 0))
+  return { page: await openTab(browser, t, address, { hasTouch: true }), address, stop }
 }
 
 export async function search(page, query) {
