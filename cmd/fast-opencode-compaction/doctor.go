@@ -15,8 +15,8 @@ func newDoctorCommand() *cobra.Command {
 		Use:   "doctor",
 		Short: "Say why the plugin is not working here, and how to fix it",
 		Long: `Check the host's version and the plugin's entry, options, binary and key, in
-OpenCode and in Pi; OpenCode's MCP server and other plugins that prune; the
-archive and the last error.
+OpenCode and in Pi; the MCP server in OpenCode, Claude Code and Codex; other
+plugins that prune; the archive and the last error.
 
 The command changes nothing and shows no key. It exits with 1 on a problem.`,
 		Example: "  " + name + " doctor\n  " + name + " doctor --probe --json",

@@ -13,7 +13,7 @@ import (
 )
 
 func newInitCommand() *cobra.Command {
-	var options installOptions
+	options := installOptions{target: setup.Target{Agent: setup.OpenCode}}
 	var yes, index bool
 	cmd := &cobra.Command{
 		Use:   "init",

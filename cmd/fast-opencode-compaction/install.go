@@ -1,6 +1,8 @@
 package main
 
 import (
+	"errors"
+	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -10,7 +12,7 @@ import (
 
 // installOptions is what install and init share.
 type installOptions struct {
-	scope     string
+	target    setup.Target
 	plugin    string
 	installer *setup.Installer // set by open, before any step runs
 }
@@ -21,25 +23,35 @@ func newInstallCommand() *cobra.Command {
 	steps := options.steps()
 	cmd := &cobra.Command{
 		Use:   "install",
-		Short: "Add the plugin and the MCP server to OpenCode's configuration",
+		Short: "Add the plugin and the MCP server to OpenCode, or the server to Claude Code or Codex",
 		Long: `Add the plugin and the MCP server to OpenCode's configuration, unless either
-scope has them already. Comments and layout stay as they are.
+scope has them already. Comments and layout stay as they are. Claude Code and
+Codex take only the server, with which they search the archive and save notes.
 
 The plugin is the one that --plugin names, or else the checkout or package that
 this binary lies in. A path of this machine never goes into a project's file.`,
-		Example: "  " + name + " install\n  " + name + " install --scope project --plugin GIT_URL",
+		Example: "  " + name + " install\n  " + name + " install --scope project --plugin GIT_URL\n  " + name + " install --agent claude",
 		Args:    takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := options.open(cmd); err != nil {
 				return err
 			}
-			if server+space != "" {
+			if options.target.Agent != setup.OpenCode {
+				if options.plugin != "" {
+					return errors.New("--plugin is for OpenCode; the other agents take only the MCP server")
+				}
+				steps[0].Skip = true
+			}
+			if options.target.DryRun {
+				fmt.Fprintln(cmd.OutOrStdout(), "A dry run: nothing is written.")
+			} else if server+space != "" {
 				steps = append(steps, setup.Step{Name: "team", Title: "choose the team's server", Run: func() (string, error) { return chooseTeam(server, space) }})
 			}
 			return setup.Run(cmd.OutOrStdout(), steps)
 		},
 	}
 	options.addFlags(cmd, "user", steps)
+	addTargetFlags(cmd, &options.target, setup.OpenCode, "the `name` of the agent to set up: opencode, claude or codex")
 	cmd.Flags().StringVar(&server, "server", "", "the `URL` of your team's server; it is kept for you alone, in no project")
 	cmd.Flags().StringVar(&space, "space", "", "the `name` of your space there")
 	return cmd
@@ -48,17 +60,23 @@ this binary lies in. A path of this machine never goes into a project's file.`,
 func (o *installOptions) steps() []setup.Step {
 	return []setup.Step{
 		{Name: "plugin", Title: "add the plugin to OpenCode", Run: func() (string, error) { return o.installer.Plugin(o.plugin) }},
-		{Name: "mcp", Title: "add the MCP server to OpenCode", Run: func() (string, error) { return o.installer.Server() }},
+		{Name: "mcp", Title: "add the MCP server", Run: func() (string, error) { return o.installer.Server() }},
 	}
 }
 
 func (o *installOptions) addFlags(cmd *cobra.Command, scope string, steps []setup.Step) {
-	addScopeFlag(cmd, &o.scope, scope, "whose configuration gets the plugin and the server: user or project")
+	addScopeFlag(cmd, &o.target.Scope, scope, "whose configuration gets the plugin and the server: user or project")
 	cmd.Flags().StringVar(&o.plugin, "plugin", "", "the plugin's source: a git URL, a tarball or a folder")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("plugin", completeFiles))
 	for i := range steps {
 		cmd.Flags().BoolVar(&steps[i].Skip, "skip-"+steps[i].Name, false, "do not "+steps[i].Title)
 	}
+}
+
+func addTargetFlags(cmd *cobra.Command, target *setup.Target, agent, usage string) {
+	cmd.Flags().StringVar(&target.Agent, "agent", agent, usage)
+	cmd.Flags().BoolVar(&target.DryRun, "dry-run", false, "say what would be done, and write nothing")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("agent", cobra.FixedCompletions([]string{setup.OpenCode, "claude", "codex"}, cobra.ShellCompDirectiveNoFileComp)))
 }
 
 func addScopeFlag(cmd *cobra.Command, scope *string, value, usage string) {
@@ -71,7 +89,7 @@ func (o *installOptions) open(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	if o.installer, err = setup.NewInstaller(".", o.scope, binary); err != nil {
+	if o.installer, err = setup.NewInstaller(".", o.target, binary); err != nil || o.target.Agent != setup.OpenCode {
 		return err
 	}
 	if host, err := setup.Load("."); err == nil { // each step reports a failure to load

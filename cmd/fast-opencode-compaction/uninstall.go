@@ -12,18 +12,22 @@ import (
 )
 
 func newUninstallCommand() *cobra.Command {
-	var scope string
+	var target setup.Target
 	cmd := &cobra.Command{
 		Use:   "uninstall",
 		Short: "Remove what install and init wrote",
-		Long: `Remove what install and init wrote to this project and to your own OpenCode
-configuration, which your other projects use too; --scope project spares it.
+		Long: `Remove what install and init wrote to this project and to your own configuration
+of OpenCode, Claude Code and Codex, which your other projects use too;
+--scope project spares it.
 
 What you had before, or have changed since, stays. So does the archive.`,
 		Example: "  " + name + " uninstall\n  " + name + " uninstall --scope project",
 		Args:    takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			removal, err := setup.Uninstall(".", scope)
+			if cmd.Flags().Changed("agent") && target.Agent == "" { // an unset shell variable must not mean every agent
+				return errors.New("--agent cannot be empty")
+			}
+			removal, err := setup.Uninstall(".", target)
 			if err != nil {
 				return err
 			}
@@ -36,12 +40,13 @@ What you had before, or have changed since, stays. So does the archive.`,
 			}
 			if dir, err := config.StateDir(); err == nil {
 				if _, err := os.Stat(dir); err == nil {
-					fmt.Fprintf(out, "left the archive and the ledger: to remove them, stop OpenCode and delete %s\n", dir)
+					fmt.Fprintf(out, "left the archive and the ledger: to remove them, stop your agents and delete %s\n", dir)
 				}
 			}
 			return errors.Join(removal.Failures...)
 		},
 	}
-	addScopeFlag(cmd, &scope, "", "remove from one scope only: user or project")
+	addScopeFlag(cmd, &target.Scope, "", "remove from one scope only: user or project")
+	addTargetFlags(cmd, &target, "", "remove only from the agent with this `name`: opencode, claude or codex")
 	return cmd
 }

@@ -14,8 +14,11 @@ import (
 
 var rolloutFolders = []string{"sessions", "archived_sessions"}
 
+// Home gives Codex's own folder, or "" for a user who has no home folder.
+func Home() string { return transcript.Home("CODEX_HOME", ".codex") }
+
 // Folders lists the folders that hold the user's rollouts.
-func Folders() []string { return foldersIn(transcript.Home("CODEX_HOME", ".codex")) }
+func Folders() []string { return foldersIn(Home()) }
 
 func foldersIn(home string) (folders []string) {
 	for _, name := range rolloutFolders {

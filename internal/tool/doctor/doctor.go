@@ -10,6 +10,8 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/dustin/go-humanize/english"
+
 	"fast-opencode-compaction/internal/config"
 	"fast-opencode-compaction/internal/format/pi"
 	"fast-opencode-compaction/internal/tool/setup"
@@ -38,7 +40,7 @@ type Report struct {
 	Findings []Finding `json:"findings"`
 }
 
-// Examine runs every check, for each host that has the plugin, or else for OpenCode. With probe, it also makes one request
+// Examine runs every check, for each host that has the plugin or the server, or else for OpenCode. With probe, it also makes one request
 // to each host's endpoint.
 func Examine(ctx context.Context, directory string, probe bool) (*Report, error) {
 	directory, err := filepath.Abs(directory)
@@ -55,14 +57,28 @@ func Examine(ctx context.Context, directory string, probe bool) (*Report, error)
 	}
 
 	r, pi := &Report{}, setup.LoadPi(directory)
-	mayListPlugin := func(b setup.Broken) bool { return b.MentionsPlugin }
-	if len(pi.Packages) == 0 || len(host.Named()) > 0 || slices.ContainsFunc(host.Broken, mayListPlugin) {
+	var others []string // the hosts that have us
+	if len(pi.Packages) > 0 {
+		others = append(others, piHost.name)
+	}
+	agents := map[*setup.Agent]setup.AgentConfig{}
+	for _, agent := range setup.Agents {
+		if agents[agent] = agent.Load(directory); namesServer(agents[agent]) {
+			others = append(others, agent.Title)
+		}
+	}
+	if len(others) == 0 || len(host.Named()) > 0 || slices.ContainsFunc(host.Broken, mayListPlugin) {
 		r.examineOpenCode(ctx, host, probe)
 	} else {
-		r.check(openCode, "plugin").ok("in Pi only; `" + setup.Name + " install` would add it to OpenCode")
+		r.check(openCode, "plugin").ok("in " + english.WordSeries(others, "and") + " only; `" + setup.Name + " install` would add it to OpenCode")
 	}
 	if len(pi.Packages) > 0 {
 		r.examinePi(ctx, directory, pi, probe)
+	}
+	for _, agent := range setup.Agents {
+		if namesServer(agents[agent]) {
+			r.examineAgent(ctx, agent, agents[agent])
+		}
 	}
 	checkArchive(ctx, r.check(hostLabels{}, "archive"), stateDir)
 	checkSearch(r.check(hostLabels{}, "search"), stateDir)
@@ -114,8 +130,8 @@ type check struct {
 	host   hostLabels
 }
 
-// hostLabels are a host's name, the prefix of its checks' names, and the advice for restarting it.
-type hostLabels struct{ name, prefix, restart string }
+// hostLabels are a host's name, the prefix of its checks' names, the advice for restarting it, and install's flags for it.
+type hostLabels struct{ name, prefix, restart, install string }
 
 func (r *Report) check(host hostLabels, name string) check { return check{r, host.prefix + name, host} }
 

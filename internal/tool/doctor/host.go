@@ -33,7 +33,8 @@ func versionOf(ctx context.Context, program string) (string, error) {
 	command := exec.CommandContext(ctx, program, "--version")
 	command.WaitDelay = time.Second
 	command.Env = os.Environ()
-	for _, variable := range []string{"XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME", "XDG_STATE_HOME", "OPENCODE_CONFIG_DIR", "PI_CODING_AGENT_DIR", "TMPDIR"} {
+	for _, variable := range []string{"XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME", "XDG_STATE_HOME", "OPENCODE_CONFIG_DIR", "PI_CODING_AGENT_DIR",
+		"CLAUDE_CONFIG_DIR", "CODEX_HOME", "TMPDIR"} {
 		command.Env = append(command.Env, variable+"="+scratch)
 	}
 	output, err := command.Output()
@@ -81,7 +82,7 @@ func checkPlugin(c check, host *setup.Host) {
 	off, isOff := host.SwitchedOff()
 	switch {
 	case !found:
-		c.fail("no configuration that applies here lists the plugin", install+", or `pi install` with its source")
+		c.fail("no configuration that applies here lists the plugin", install+", or `pi install` with its source; for Claude Code or Codex, add --agent claude or --agent codex")
 	case plugin.Kind == setup.SameName:
 		c.fail(where+" is another plugin of the same name, which prunes too and keeps this one from loading", install+", which replaces it and keeps its options")
 	case isOff:
@@ -113,10 +114,15 @@ func checkConflicts(c check, host *setup.Host) {
 
 func checkServers(c check, host *setup.Host) {
 	plugin, _ := host.Plugin()
-	servers := slices.DeleteFunc(slices.Clone(host.Servers), func(s setup.Server) bool { return s.Disabled })
-	if len(servers) == 0 {
+	if !slices.ContainsFunc(host.Servers, func(s setup.Server) bool { return !s.Disabled }) {
 		c.ok("not set up; the plugin works without it")
 	}
+	checkCommands(c, host.Servers, plugin.Kind == setup.Ours)
+}
+
+func checkCommands(c check, servers []setup.Server, withPlugin bool) {
+	servers = slices.DeleteFunc(slices.Clone(servers), func(s setup.Server) bool { return s.Disabled })
+	install := "run `" + setup.Name + " install" + c.host.install + "`"
 	for i, server := range servers {
 		where := server.Key + " in " + server.Source
 		program := server.Command[0]
@@ -126,12 +132,12 @@ func checkServers(c check, host *setup.Host) {
 		}
 		switch {
 		case err != nil && !strings.ContainsAny(program, `/\`):
-			c.fail(where+" runs "+program+", which is not on PATH", "run `"+setup.Name+" install` or put its folder on PATH, and "+c.host.restart)
+			c.fail(where+" runs "+program+", which is not on PATH", install+" or put its folder on PATH, and "+c.host.restart)
 		case err != nil:
-			c.fail(where+" runs "+program+", which is missing or not executable", "run `"+setup.Name+" install`, or correct the path")
+			c.fail(where+" runs "+program+", which is missing or not executable", install+", or correct the path")
 		case i > 0:
 			c.fail(where+" repeats "+servers[0].Key+", so the model gets each tool twice", "remove one of them")
-		case plugin.Kind == setup.Ours && !server.NotesOnly():
+		case withPlugin && !server.NotesOnly():
 			c.warn(where+" offers a search that the plugin's recall tool already has", "add --notes-only to its command")
 		default:
 			c.ok(where)

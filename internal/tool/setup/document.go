@@ -71,6 +71,12 @@ func (d *document) replace(value hujson.Value, with string) error {
 	return d.set(splice(d.text, value.StartOffset, value.EndOffset, with))
 }
 
+// rewrite replaces a value with another, laid out as the document is.
+func (d *document) rewrite(value hujson.Value, with any) error {
+	indent, _ := indentAt(d.text, value.StartOffset)
+	return d.replace(value, layoutOf(d.text, d.root).format(encode(with), indent))
+}
+
 // remove takes out the member at path, which exists.
 func (d *document) remove(path ...string) error {
 	parent, _ := find(d.root, path[:len(path)-1]...)

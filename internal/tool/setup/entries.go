@@ -48,6 +48,11 @@ type Server struct {
 // NotesOnly reports whether the server leaves searching to the plugin.
 func (s Server) NotesOnly() bool { return slices.Contains(s.Command, notesOnlyFlag) }
 
+func (s Server) isOurs() bool {
+	namesUs := func(word string) bool { return hasOurName(strings.TrimSuffix(word, ".exe")) }
+	return slices.Contains(s.Command, "mcp") && (s.Key == Name || slices.ContainsFunc(s.Command, namesUs))
+}
+
 const notesOnlyFlag = "--notes-only"
 
 // Label gives the spec without the credentials that a URL may hold.
@@ -209,8 +214,7 @@ func (h *Host) addServers(source string, servers gjson.Result) {
 		if len(server.Command) > 0 { // replaces an earlier server of that name
 			h.Servers = slices.DeleteFunc(h.Servers, func(earlier Server) bool { return earlier.Key == key.Str })
 		}
-		namesUs := func(word string) bool { return hasOurName(strings.TrimSuffix(word, ".exe")) }
-		if slices.Contains(server.Command, "mcp") && (key.Str == Name || slices.ContainsFunc(server.Command, namesUs)) {
+		if server.isOurs() {
 			h.Servers = append(h.Servers, server)
 		}
 		return true

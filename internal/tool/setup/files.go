@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/natefinch/atomic"
 )
@@ -48,7 +49,7 @@ func resolved(path string) string {
 // readText gives "" for a file that does not exist.
 func readText(path string) (string, error) {
 	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) { // Codex can leave a file named .codex
 		return "", nil
 	}
 	return string(data), err

@@ -112,14 +112,14 @@ func isShellScript(script string) bool {
 func shellQuote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
 
 // removeHook reports whether the file had our block.
-func removeHook(hook string) (bool, error) {
+func removeHook(hook string, dryRun bool) (bool, error) {
 	text, err := readText(hook)
 	if err != nil {
 		return false, err
 	}
 	present, err := shellMarkers.find(text)
-	if present == nil {
-		return false, err
+	if present == nil || dryRun {
+		return present != nil, err
 	}
 	before, after := present.around(text, "\n")
 	text = before + after

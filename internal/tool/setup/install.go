@@ -17,22 +17,34 @@ import (
 type Installer struct {
 	directory     string
 	binary        string
+	agent         *Agent // nil for OpenCode
 	user, project *scope
 	chosen        *scope
 }
 
-// NewInstaller prepares to set up the project that holds directory. The plugin and the server go to scopeName, "user" or
-// "project", where they can. binary is the path of this program.
-func NewInstaller(directory, scopeName, binary string) (_ *Installer, err error) {
+// Target says whose files install and uninstall change.
+type Target struct {
+	Agent  string // opencode, claude or codex
+	Scope  string // user or project
+	DryRun bool   // say what would be done, and write nothing
+}
+
+// NewInstaller prepares to set up the project that holds directory. The plugin and the server go to the target's scope where
+// they can. binary is the path of this program.
+func NewInstaller(directory string, target Target, binary string) (_ *Installer, err error) {
 	in := &Installer{directory: directory, binary: resolved(binary)}
-	if in.user, err = userScope(); err != nil {
+	if in.agent, err = AgentNamed(target.Agent); err != nil {
 		return nil, err
 	}
-	if in.project, err = projectScope(directory); err != nil {
+	if in.user, err = userScope(in.agent); err != nil {
 		return nil, err
 	}
-	if in.chosen = map[string]*scope{"user": in.user, "project": in.project}[scopeName]; in.chosen == nil {
-		return nil, fmt.Errorf("no scope %q: use user or project", scopeName)
+	if in.project, err = projectScope(in.agent, directory); err != nil {
+		return nil, err
+	}
+	in.user.dryRun, in.project.dryRun = target.DryRun, target.DryRun
+	if in.chosen = map[string]*scope{"user": in.user, "project": in.project}[target.Scope]; in.chosen == nil {
+		return nil, fmt.Errorf("no scope %q: use user or project", target.Scope)
 	}
 	return in, nil
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -24,6 +25,10 @@ type scope struct {
 	shared     bool
 	recorded   bool
 	record     record
+	dryRun     bool
+
+	agent     *Agent // nil for OpenCode
+	agentFile string
 }
 
 // record names paths relative to the scope's root, with forward slashes.
@@ -36,11 +41,12 @@ type record struct {
 // fileRecord is what setup did to one file, so that uninstall can undo it.
 type fileRecord struct {
 	Created  bool              `json:"created,omitempty"`
-	Appended string            `json:"seed,omitempty"`  // appended to a file that held no value
+	Appended string            `json:"seed,omitempty"`  // appended to a file that held no value, or before a TOML table
 	Added    []string          `json:"made,omitempty"`  // containers that were added
 	Empty    map[string]string `json:"empty,omitempty"` // the white space in those that were empty
 	Plugins  []pluginChange    `json:"plugins,omitempty"`
 	Server   *serverEntry      `json:"server,omitempty"`
+	Agent    *agentEntry       `json:"agent,omitempty"` // the server, in Claude Code's or Codex's terms
 }
 
 type pluginChange struct {
@@ -49,7 +55,11 @@ type pluginChange struct {
 	Replaced string `json:"replaced,omitempty"` // the earlier spec, as it was written; empty if the entry is new
 }
 
-func userScope() (*scope, error) {
+// userScope gives OpenCode's for no agent, as does projectScope.
+func userScope(agent *Agent) (*scope, error) {
+	if agent != nil {
+		return agent.userScope()
+	}
 	dir, err := userDir()
 	if err != nil {
 		return nil, err
@@ -58,7 +68,10 @@ func userScope() (*scope, error) {
 	return s, s.readRecord()
 }
 
-func projectScope(directory string) (*scope, error) {
+func projectScope(agent *Agent, directory string) (*scope, error) {
+	if agent != nil {
+		return agent.projectScope(directory)
+	}
 	directory, err := filepath.Abs(directory)
 	if err != nil {
 		return nil, err
@@ -140,8 +153,8 @@ func (s *scope) change(path string, edit func(text string, h *fileRecord) (strin
 	after, err := edit(before, &h)
 	if err != nil {
 		return false, fmt.Errorf("%s: %w", s.show(path), err)
-	} else if after == before {
-		return false, nil
+	} else if after == before || s.dryRun {
+		return after != before, nil
 	}
 	h.Created = h.Created || !exists(path)
 	for _, dir := range slices.Concat(ancestors(filepath.Dir(path)), ancestors(filepath.Dir(s.recordPath))) {
@@ -149,7 +162,11 @@ func (s *scope) change(path string, edit func(text string, h *fileRecord) (strin
 			s.record.Folders = append(s.record.Folders, s.name(dir))
 		}
 	}
-	if err := writeText(path, after, 0o666); err != nil {
+	mode := fs.FileMode(0o666)
+	if s.agent != nil && !s.shared { // the agent will put credentials in it
+		mode = 0o600
+	}
+	if err := writeText(path, after, mode); err != nil {
 		return false, err
 	}
 	s.record.Files[s.name(path)] = &h

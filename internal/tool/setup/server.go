@@ -39,6 +39,9 @@ func Executable() string {
 // Server adds the MCP server, unless OpenCode already runs it here. It goes after Plugin: beside the plugin, whose recall
 // tool searches and reads, the server has only the tools for notes.
 func (in *Installer) Server() (string, error) {
+	if in.agent != nil {
+		return in.agentServer(in.agent)
+	}
 	host, err := in.load()
 	if err != nil {
 		return "", err
@@ -89,7 +92,7 @@ func (in *Installer) linkCommand() bool {
 	if runtime.GOOS == "windows" {
 		return false
 	}
-	if _, err := os.Stat(CommandPath()); err == nil {
+	if _, err := os.Stat(CommandPath()); err == nil || in.user.dryRun {
 		return true
 	}
 	_ = os.Remove(CommandPath()) // a link to where the program used to be
@@ -122,8 +125,7 @@ func (in *Installer) refreshServer(present Server, withPlugin bool) (string, err
 				return nil
 			}
 			d.record.Server = wanted
-			indent, _ := indentAt(d.text, value.StartOffset)
-			return d.replace(value, layoutOf(d.text, d.root).format(encode(wanted), indent))
+			return d.rewrite(value, wanted)
 		})
 		if err != nil || updated {
 			return "updated in " + s.show(present.Source), err

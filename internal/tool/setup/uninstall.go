@@ -16,28 +16,55 @@ import (
 type Removal struct {
 	Lines    []string
 	Failures []error
+	dryRun   bool
 }
 
-// Uninstall takes out what install and init wrote to scopeName: "user", "project", or "" for both.
-func Uninstall(directory, scopeName string) (*Removal, error) {
-	if !slices.Contains([]string{"", "user", "project"}, scopeName) {
-		return nil, fmt.Errorf("no scope %q: use user or project", scopeName)
+// Uninstall takes out what install and init wrote. A target with no agent, or no scope, stands for all of them.
+func Uninstall(directory string, target Target) (*Removal, error) {
+	if !slices.Contains([]string{"", "user", "project"}, target.Scope) {
+		return nil, fmt.Errorf("no scope %q: use user or project", target.Scope)
 	}
-	r := &Removal{}
-	if scopeName != "user" {
-		r.clear(projectScope(directory))
-	}
-	if scopeName != "project" {
-		r.clear(userScope())
-		unlinkCommand()
-	}
-	host, err := Load(directory)
+	directory, err := filepath.Abs(directory)
 	if err != nil {
 		return nil, err
 	}
+	agents := append([]*Agent{nil}, Agents...)
+	if target.Agent != "" {
+		if agents[0], err = AgentNamed(target.Agent); err != nil {
+			return nil, err
+		}
+		agents = agents[:1]
+	}
+	r := &Removal{dryRun: target.DryRun}
+	for _, agent := range agents {
+		if s, err := projectScope(agent, directory); target.Scope != "user" && (err != nil || s.shared) {
+			r.clear(s, err)
+		}
+		if target.Scope != "project" {
+			r.clear(userScope(agent))
+		}
+		if target.DryRun {
+			continue
+		} else if agent == nil && target.Scope != "project" {
+			unlinkCommand()
+		}
+		r.nameLeftovers(agent, directory, target.Scope)
+	}
+	return r, nil
+}
+
+func (r *Removal) nameLeftovers(agent *Agent, directory, scopeName string) {
 	why := "setup did not write it, or it has changed since"
 	if scopeName != "" {
 		why = "it is in the other scope, " + why
+	}
+	host := &Host{}
+	if agent != nil {
+		host.Servers = agent.Load(directory).Servers
+	} else if found, err := Load(directory); err == nil {
+		host = found
+	} else {
+		r.Failures = append(r.Failures, err)
 	}
 	for _, p := range host.Plugins {
 		if p.Kind == Ours {
@@ -47,7 +74,6 @@ func Uninstall(directory, scopeName string) (*Removal, error) {
 	for _, server := range host.Servers {
 		r.say("left the MCP server in %s: %s", server.Source, why)
 	}
-	return r, nil
 }
 
 func (r *Removal) say(format string, args ...any) {
@@ -62,6 +88,8 @@ func (r *Removal) note(s *scope, path string, changed bool, err error) bool {
 	case err != nil:
 		r.Failures = append(r.Failures, fmt.Errorf("%s: %w", s.show(path), err))
 		return false
+	case changed && r.dryRun:
+		r.say("would take our part out of %s", s.show(path))
 	case changed && !exists(path):
 		r.say("removed %s", s.show(path))
 	case changed:
@@ -79,9 +107,11 @@ func (r *Removal) clear(s *scope, err error) {
 	for name, h := range s.record.Files {
 		if len(h.Plugins) > 0 || h.Server != nil {
 			undo[name] = withoutEntries
+		} else if h.Agent != nil && s.agent != nil {
+			undo[name] = s.agent.withoutEntry
 		}
 	}
-	if s.shared { // their markers identify these, with or without a record
+	if s.shared && s.agent == nil { // their markers identify these, with or without a record
 		undo[commandFile], undo[skillFile] = withoutGenerated, withoutGenerated
 		undo[agentsFile] = func(text string, _ *fileRecord) (string, error) { return withoutAgentsBlock(text) }
 		r.clearHooks(s)
@@ -99,7 +129,7 @@ func (r *Removal) clear(s *scope, err error) {
 		if err == nil {
 			after, err = undo[name](before, h)
 		}
-		if err == nil && after != before {
+		if err == nil && after != before && !r.dryRun {
 			err = writeOrRemove(path, after, h.Created)
 		}
 		finished = r.note(s, path, after != before, err) && finished
@@ -107,10 +137,10 @@ func (r *Removal) clear(s *scope, err error) {
 			s.record.Folders = append(s.record.Folders, ancestors(filepath.Dir(name))[1:]...)
 		}
 	}
-	if !finished || s.checkInside(s.recordPath) != nil {
+	if !finished || r.dryRun || s.checkInside(s.recordPath) != nil {
 		return // the record stays for the next attempt
 	}
-	if err := os.Remove(s.recordPath); err != nil && !errors.Is(err, os.ErrNotExist) {
+	if err := os.Remove(s.recordPath); err != nil && exists(s.recordPath) {
 		r.Failures = append(r.Failures, err)
 	}
 	var folders []string
@@ -127,7 +157,7 @@ func (r *Removal) clear(s *scope, err error) {
 func (r *Removal) clearHooks(s *scope) {
 	if gitDir, hook, found := hookPaths(resolved(s.root)); found {
 		for _, path := range slices.Compact([]string{hook, resolved(filepath.Join(gitDir, "hooks", "post-commit"))}) {
-			changed, err := removeHook(path)
+			changed, err := removeHook(path, r.dryRun)
 			r.note(s, path, changed, err)
 		}
 	}
