@@ -98,7 +98,7 @@ func (p *Planner) accountOf(calls []*conversation.Call, decisions []*Decision, s
 		if text, _ := p.conv.Narration(step); len(spans) > 0 {
 			var sentences []string
 			for _, span := range join(spans) {
-				sentences = append(sentences, strings.Join(strings.Fields(text[min(len(text), span[0]):min(len(text), span[1])]), " "))
+				sentences = append(sentences, strings.Join(strings.Fields(text[span[0]:span[1]]), " "))
 			}
 			a.said = append(a.said, "said: "+strings.ToValidUTF8(strings.Join(sentences, " "+gap+" "), ""))
 		}

@@ -135,7 +135,7 @@ func (p *Planner) apply(a applied) {
 			continue
 		}
 		h := &p.calls[index].history
-		h.decision, h.step = decision, a.step
+		h.decision, h.step = p.fitted(decision, p.conv.Calls[index]), a.step
 		if decision.Action != Keep && h.since == 0 {
 			h.since, h.firstPrune = a.step, a.prune+1
 		}

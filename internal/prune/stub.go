@@ -164,11 +164,9 @@ func count(n int, noun string) string {
 }
 
 func (p *Planner) mentions(call *conversation.Call, q *Quotes) (names []string) {
-	narration, _ := p.conv.Narration(p.conv.Steps[call.Step])
+	texts := p.texts(call)
 	for _, m := range q.Mentions {
-		if text := [sources]string{call.Output, call.Input, narration}[m.Source%sources]; m.Span[1] <= len(text) {
-			names = append(names, strings.ToValidUTF8(text[m.Span[0]:m.Span[1]], ""))
-		}
+		names = append(names, strings.ToValidUTF8(texts[m.Source][m.Span[0]:m.Span[1]], ""))
 	}
 	return names
 }
