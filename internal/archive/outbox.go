@@ -184,11 +184,17 @@ type Outgoing struct {
 	VectorsOnly    bool // the rest has been sent before
 }
 
-// Outgoing gives the next records to send: up to count, and about that many bytes. A short message is embedded with the end
-// of the one before it, so it has no vectors here unless that one is shared too.
-func (a *Archive) Outgoing(to Destination, count, bytes int) (list []Outgoing, _ error) {
+// Outgoing gives the records to send that follow a row: up to count, and about that many bytes. A short message is embedded with
+// the end of the one before it, so it has no vectors here unless that one is shared too. A title tells how a conversation
+// began, so it has none unless that is shared.
+func (a *Archive) Outgoing(to Destination, after Row, count, bytes int) (list []Outgoing, _ error) {
+	const beginningShared = `EXISTS (SELECT 1 FROM shares AS s WHERE s.server = ?1 AND s.space = ?2 AND NOT s.excluded AND (s.session = c.session
+		OR s.session = '' AND s.project = c.project AND c.created >= s.since AND EXISTS (SELECT 1 FROM outbox
+			WHERE outbox.server = ?1 AND outbox.space = ?2 AND outbox.state != 'remove' AND outbox.record = (SELECT opening.id FROM records AS opening
+				WHERE opening.conversation = c.id AND opening.seq IS NOT NULL AND opening.kind IN ('user', 'assistant') AND octet_length(opening.text) > 0
+				ORDER BY opening.seq LIMIT 1))))`
 	var o Outgoing
-	err := scan(a.reader, `SELECT records.id, o.session, c.project, title, coalesce(seq, 0), records.kind, records.time, source, input, text, vectors_only,
+	err := scan(a.reader, `SELECT records.id, o.session, c.project, iif(`+beginningShared+`, title, ''), coalesce(seq, 0), records.kind, records.time, source, input, text, vectors_only,
 			(SELECT kind FROM records AS next WHERE next.conversation = c.id AND next.seq = records.seq + 1) IS 'tool',
 			iif(chunks IS NULL, '', (SELECT model FROM embedder)), coalesce(sketch, x''), iif(coalesce((
 				SELECT EXISTS (SELECT 1 FROM outbox WHERE record = other.id AND server = ?1 AND space = ?2 AND outbox.state != 'remove')
@@ -196,7 +202,7 @@ func (a *Archive) Outgoing(to Destination, count, bytes int) (list []Outgoing, _
 				ORDER BY other.seq DESC LIMIT 1), 1), coalesce(chunks, x''), x'')
 		FROM outbox AS o CROSS JOIN records ON records.id = o.record CROSS JOIN conversations AS c ON c.id = records.conversation
 		LEFT JOIN vectors ON vectors.record = records.id
-		WHERE server = ?1 AND space = ?2 AND o.state != 'sent' AND o.state = 'send' ORDER BY o.record LIMIT ?3`, []any{to.Server, to.Space, count},
+		WHERE server = ?1 AND space = ?2 AND o.state != 'sent' AND o.state = 'send' AND o.record > ?4 ORDER BY o.record LIMIT ?3`, []any{to.Server, to.Space, count, after},
 		[]any{&o.Row, &o.Session, &o.ProjectKey, &o.Title, &o.Seq, (*string)(&o.Kind), &o.Time, &o.Source, &o.Input, &o.Text,
 			&o.VectorsOnly, &o.BeforeCall, &o.Model, &o.Sketch, &o.Chunks},
 		func() bool {

@@ -2,48 +2,16 @@ package keeper
 
 import (
 	"context"
-	"fmt"
-	"strings"
 	"time"
 
-	"github.com/cespare/xxhash/v2"
-
-	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/notes"
 	"fast-opencode-compaction/internal/project"
 	"fast-opencode-compaction/internal/search"
+	"fast-opencode-compaction/internal/team"
 )
 
-// Session gives the archive's name for a conversation that an application has named. That is the same name, unless another
-// host or directory has taken it: two applications can easily both have a "user-1".
-func (k *Keeper) Session(name string) string {
-	qualified := k.qualifier() + name
-	if strings.HasPrefix(name, archive.NotesPrefix) || strings.HasPrefix(name, archive.CommitsPrefix) || strings.HasPrefix(name, k.qualifier()) {
-		return qualified
-	}
-	disk, err := k.archives.disk()
-	if err != nil || name == "" {
-		return name
-	}
-	if _, found, _ := disk.Conversation(qualified); found {
-		return qualified
-	}
-	if stored, found, _ := disk.Conversation(name); found && (stored.Host != k.Host || stored.Directory != k.Directory) {
-		return qualified
-	}
-	return name
-}
-
-// SessionName undoes Session.
-func (k *Keeper) SessionName(session string) string {
-	return strings.TrimPrefix(session, k.qualifier())
-}
-
-func (k *Keeper) qualifier() string {
-	return fmt.Sprintf("%s-%08x:", k.Host, uint32(xxhash.Sum64String(k.Directory)))
-}
-
-// Search looks in the query's session or, if it names none, in the project. Secrets are masked in all but that session.
+// Search looks in the query's session or, if it names none, in the project. That includes the team's records unless
+// conversations are isolated. Secrets are masked in all but that session.
 func (k *Keeper) Search(q search.Query) ([]search.Found, error) {
 	live, _ := k.live.list()
 	deadline := time.Now().Add(storeWait)
@@ -56,6 +24,9 @@ func (k *Keeper) Search(q search.Query) ([]search.Found, error) {
 		}
 		if err := k.reconcile(q.Project); err != nil {
 			return nil, err
+		}
+		if !k.Isolated {
+			q.Team = &team.Source{StateDir: k.StateDir, Project: q.Project, Directory: k.Directory, Failed: func(notice string) { k.warn("team search", notice) }}
 		}
 	}
 	q.Mask, q.Notice = search.Mask{OwnSession: q.Session}.Record, k.searchNotice

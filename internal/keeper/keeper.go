@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"runtime/debug"
 	"sync"
+	"time"
 
 	"github.com/rs/zerolog"
 
@@ -54,6 +55,9 @@ type Keeper struct {
 	searchNoticed sync.Once
 	live          *registry
 	stop          context.CancelFunc
+
+	claiming      sync.Mutex
+	claimsCleared time.Time
 }
 
 // shared is what the keeper's parts have in common.

@@ -12,10 +12,12 @@ import (
 
 // The limits of one request.
 const (
-	MaxBodyBytes = 8 << 20
-	MaxBatch     = 500
-	MaxTextBytes = 256 << 10
-	MaxHits      = 1100
+	MaxBodyBytes  = 8 << 20
+	MaxBatch      = 500
+	MaxTextBytes  = 256 << 10
+	MaxHits       = 1100
+	MaxVectors    = 100 // of one record
+	MaxDimensions = 4096
 )
 
 // KeyPrefix starts every key, so that it can be told for a secret.

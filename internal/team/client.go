@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -59,6 +60,12 @@ type Refusal struct {
 }
 
 func (r *Refusal) Error() string { return r.Message }
+
+// refusesContent reports whether the server objects to what a request holds, so that sending the same again is of no use.
+func refusesContent(err error) bool {
+	r, ok := errors.AsType[*Refusal](err)
+	return ok && slices.Contains([]int{http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity}, r.Status)
+}
 
 // A redirect is not followed, since the key and the records would go with it.
 var httpClient = &http.Client{Timeout: time.Minute, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}

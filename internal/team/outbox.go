@@ -95,14 +95,16 @@ func (o Outbox) remove(ctx context.Context, c *Client, done *Synced) (failed err
 func (o Outbox) send(ctx context.Context, c *Client, done *Synced) (skipped error) {
 	to := archive.Destination{Server: c.Server, Space: c.Space}
 	var me Member
+	var after archive.Row
 	for {
-		list, err := o.Archive.Outgoing(to, MaxBatch, batchBytes)
+		list, err := o.Archive.Outgoing(to, after, MaxBatch, batchBytes)
 		if err == nil && len(list) > 0 && me.Name == "" {
 			me, err = c.Me(ctx)
 		}
 		if err != nil || len(list) == 0 {
 			return cmp.Or(err, skipped)
 		}
+		after = list[len(list)-1].Row
 		records := make([]Record, len(list))
 		for i, out := range list {
 			records[i] = Redacted(out.Hit)
@@ -129,22 +131,58 @@ func (o Outbox) send(ctx context.Context, c *Client, done *Synced) (skipped erro
 			group := [2]string{out.ProjectKey, out.Author}
 			batch := batches[group]
 			records[i].Hash, records[i].Remark = out.Hash, out.BeforeCall
-			records[i].Vectors, records[i].VectorsOnly = o.Vectors(out.Sketch, out.Chunks), out.VectorsOnly
+			records[i].Vectors, records[i].VectorsOnly = acceptable(o.Vectors(out.Sketch, out.Chunks)), out.VectorsOnly
 			batches[group] = Batch{Author: out.Author, Model: cmp.Or(batch.Model, out.Model), Records: append(batch.Records, records[i])}
 		}
 		for group, batch := range batches {
-			if batch.Project, err = project.IdentityOf(ctx, o.Archive, group[0], ""); err == nil {
-				_, err = c.Put(ctx, batch)
+			if batch.Project, err = project.IdentityOf(ctx, o.Archive, group[0], ""); err != nil {
+				return err
 			}
+			// A refused record stays in the outbox, since the server or a proxy before it may be put right.
+			err := put(ctx, c, batch, done, func(r Record, cause error) {
+				list = slices.DeleteFunc(list, func(out archive.Outgoing) bool { return out.Hash == r.Hash })
+				skipped = fmt.Errorf("the server refuses the record %s of %s, which stays here until you unshare it: %w", r.Content().Ref, cmp.Or(r.Session, "the notes"), cause)
+			})
 			if err != nil {
 				return err
 			}
-			done.Sent += len(batch.Records)
 		}
 		if err := o.Archive.MarkSent(ctx, to, list); err != nil {
 			return err
 		}
 	}
+}
+
+// put sends a batch. It halves one whose content the server refuses, to find the records that are to blame.
+func put(ctx context.Context, c *Client, batch Batch, done *Synced, refused func(Record, error)) error {
+	records := batch.Records
+	_, err := c.Put(ctx, batch)
+	switch {
+	case err == nil:
+		done.Sent += len(records)
+	case !refusesContent(err):
+		return err
+	case len(records) > 1:
+		for batch.Records = range slices.Chunk(records, (len(records)+1)/2) {
+			if err := put(ctx, c, batch, done, refused); err != nil {
+				return err
+			}
+		}
+	case records[0].Vectors != nil || batch.Model != "": // it can still be found by its words
+		records[0].Vectors, batch.Model = nil, ""
+		return put(ctx, c, batch, done, refused)
+	default:
+		refused(records[0], err)
+	}
+	return nil
+}
+
+// acceptable gives those of a record's vectors that a server takes.
+func acceptable(vectors [][]byte) [][]byte {
+	if len(vectors) > 0 && len(vectors[0]) > MaxDimensions {
+		return nil
+	}
+	return vectors[:min(len(vectors), MaxVectors)]
 }
 
 // Redacted gives all of a note or a message that may leave the machine.

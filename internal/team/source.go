@@ -26,7 +26,9 @@ type Source struct {
 // Search runs a query in the source's scope.
 func (s Source) Search(ctx context.Context, a *archive.Archive, q Query) []Found {
 	return s.ask(ctx, a, func(ctx context.Context, c *Client, scope Scope) ([]Found, error) {
-		q.Scope = scope
+		if q.Scope = scope; len(q.Vector) > MaxDimensions { // the server has no such vectors, and can still search by words
+			q.Model, q.Vector = "", nil
+		}
 		return c.Search(ctx, q)
 	})
 }

@@ -1,10 +1,15 @@
 package team_test
 
 import (
+	"bytes"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -14,14 +19,17 @@ import (
 
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/archive/archivetest"
+	"fast-opencode-compaction/internal/config"
 	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/embedding"
 	"fast-opencode-compaction/internal/embedding/embeddingtest"
+	"fast-opencode-compaction/internal/keeper"
 	"fast-opencode-compaction/internal/notes"
 	"fast-opencode-compaction/internal/project"
 	"fast-opencode-compaction/internal/recall"
 	"fast-opencode-compaction/internal/search"
 	"fast-opencode-compaction/internal/team"
+	"fast-opencode-compaction/internal/team/server"
 	"fast-opencode-compaction/internal/team/teamtest"
 )
 
@@ -192,6 +200,80 @@ func TestSharing(t *testing.T) {
 		require.NoError(t, err)
 		m.say("d", "afterwards")
 		assert.Empty(t, synced(m))
+	})
+
+	t.Run("a title goes only with the beginning of its conversation", func(t *testing.T) {
+		m := join(t, "titles", "one")
+		begin := func(session string, records ...conversation.Record) {
+			archivetest.Add(t, m.Archive, archive.Conversation{Session: session, Project: "/shop", Title: "about " + session, Used: time.Now().UnixMilli()}, records...)
+		}
+		begin("continued")
+		begin("named")
+		begin("compacted")
+		old := m.say("continued", "old")
+		time.Sleep(2 * time.Millisecond)
+		m.share(archive.Scope{Project: "/shop"})
+		m.share(archive.Scope{Session: "named"})
+		begin("new")
+		begin("fork", old...)
+		for _, session := range []string{"continued", "named", "compacted", "new", "fork"} {
+			m.say(session, session)
+		}
+		assert.Equal(t, "compacted|continued|fork|named|new", synced(m))
+		assert.Equal(t, "about named|about new", db.Value("SELECT string_agg(title, '|' ORDER BY title) FROM records WHERE title LIKE 'about %'"))
+	})
+
+	t.Run("what the server refuses holds up nothing else", func(t *testing.T) {
+		m := join(t, "refused", "one")
+		var limit atomic.Int64 // of a proxy before the server
+		limit.Store(20_000)
+		proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.ContentLength > limit.Load() {
+				w.WriteHeader(http.StatusRequestEntityTooLarge)
+			} else {
+				s.Handler(server.Config{Rate: 1000}).ServeHTTP(w, r)
+			}
+		}))
+		defer proxy.Close()
+		m.Archive, m.to.Server = archivetest.Open(t, t.TempDir()), proxy.URL
+		logIn(t, m.Dir(), proxy.URL, "refused", s.Key("refused", "two", team.Writer), false)
+		m.share(archive.Scope{Session: "a"})
+		sync := func(count, dimensions int) (team.Synced, error) {
+			vectors := func(_, _ []byte) [][]byte { return slices.Repeat([][]byte{bytes.Repeat([]byte{1}, dimensions)}, count) }
+			return team.Outbox{Archive: m.Archive, Vectors: vectors}.Sync(t.Context(), time.Second)
+		}
+		for i, size := range [][2]int{{1, team.MaxDimensions + 1}, {team.MaxVectors + 1, 8}, {10, team.MaxDimensions}} {
+			m.say("a", fmt.Sprint("vectors", i))
+			_, err := sync(size[0], size[1])
+			require.NoError(t, err, size)
+		}
+		source := team.Source{StateDir: m.Dir(), Failed: func(notice string) { assert.NotContains(t, notice, "answers 4") }}
+		source.Search(t.Context(), m.Archive, team.Query{Terms: [][]string{{"vectors0"}}, Vector: make([]float32, team.MaxDimensions+1), Limit: 1})
+
+		long := m.say("a", "before", strings.Repeat("long ", 120_000/5), "after")[1]
+		done, err := sync(0, 0)
+		assert.ErrorContains(t, err, "refuses the record "+long.Ref.String())
+		assert.Equal(t, 2, done.Sent)
+		limit.Store(team.MaxBodyBytes)
+		assert.Equal(t, "after|before|"+long.Text+"|vectors0|vectors1|vectors2", synced(m))
+	})
+
+	t.Run("an application searches the team only if its memory is shared", func(t *testing.T) {
+		one, two, dir := join(t, "app", "one"), join(t, "app", "two"), filepath.Join(t.TempDir(), "shop")
+		require.NoError(t, os.Mkdir(dir, 0o700))
+		one.say("a", "We chose wombat queues.")
+		one.share(archive.Scope{Session: "a"})
+		synced(one)
+		found := func(isolated bool, session string) []search.Found {
+			k := keeper.New(keeper.Config{Options: config.Default(), Host: "sdk", Directory: dir, StateDir: two.Dir(), Notify: func(keeper.Notice) {}, Isolated: isolated})
+			defer k.Close()
+			hits, err := k.Search(search.Query{Scope: archive.Scope{Session: session}, Text: "wombat", Limit: 5})
+			require.NoError(t, err)
+			return hits
+		}
+		require.Eventually(t, func() bool { return len(found(false, "")) == 1 }, 30*time.Second, time.Millisecond) // a busy server misses a search
+		assert.Empty(t, found(true, ""))
+		assert.Empty(t, found(false, "own"))
 	})
 
 	t.Run("a note follows its user's edits, and not a model's", func(t *testing.T) {

@@ -19,8 +19,6 @@ import (
 
 const (
 	maxLabelBytes = 400
-	maxChunks     = 100
-	maxDimensions = 4096
 	maxAround     = 100
 )
 
@@ -49,8 +47,8 @@ func checkBatch(b team.Batch) error {
 			return refuse(http.StatusBadRequest, "a record's hash is 64 hex digits")
 		case len(r.Text) > team.MaxTextBytes || max(len(r.Title), len(r.Session), len(b.Model)) > maxLabelBytes:
 			return refuse(http.StatusRequestEntityTooLarge, "a text has at most %d bytes, and a title, a session or a model %d", team.MaxTextBytes, maxLabelBytes)
-		case len(r.Vectors) > maxChunks || slices.ContainsFunc(r.Vectors, func(v []byte) bool { return len(v) > maxDimensions }):
-			return refuse(http.StatusRequestEntityTooLarge, "a record has at most %d vectors of %d numbers", maxChunks, maxDimensions)
+		case len(r.Vectors) > team.MaxVectors || slices.ContainsFunc(r.Vectors, func(v []byte) bool { return len(v) > team.MaxDimensions }):
+			return refuse(http.StatusRequestEntityTooLarge, "a record has at most %d vectors of %d numbers", team.MaxVectors, team.MaxDimensions)
 		}
 	}
 	return nil

@@ -36,8 +36,8 @@ func (sc scope) with(args ...any) []any {
 
 // search scores as the archive's does, so that the client can merge the two lists.
 func (s *Store) search(ctx context.Context, c caller, q team.Query) ([]team.Found, error) {
-	if q.Limit < 1 || q.Limit > team.MaxHits || len(slices.Concat(q.Terms...)) > maxSpellings || len(q.Vector) > maxDimensions || math.Abs(q.WordWeight) > 100 {
-		return nil, refuse(http.StatusBadRequest, "a search has a limit of 1 to %d, and at most %d words, %d numbers and a weight of 100", team.MaxHits, maxSpellings, maxDimensions)
+	if q.Limit < 1 || q.Limit > team.MaxHits || len(slices.Concat(q.Terms...)) > maxSpellings || len(q.Vector) > team.MaxDimensions || math.Abs(q.WordWeight) > 100 {
+		return nil, refuse(http.StatusBadRequest, "a search has a limit of 1 to %d, and at most %d words, %d numbers and a weight of 100", team.MaxHits, maxSpellings, team.MaxDimensions)
 	}
 	projects, err := s.projects(ctx, c, q.Scope)
 	if err != nil || len(projects) == 0 {
