@@ -4,7 +4,6 @@ package openaichat
 
 import (
 	"cmp"
-	"encoding/json"
 	"slices"
 
 	"github.com/tidwall/gjson"
@@ -118,23 +117,6 @@ func (Format) Mend(c *conversation.Conversation, edits []conversation.Edit, patc
 	return wire.Text.Mend(c, edits, patches, func(result *conversation.Part, edit conversation.Edit, mark conversation.CacheMark) []conversation.Patch {
 		return []conversation.Patch{wire.Text.RewriteMarked(result, edit, mark, "content")}
 	})
-}
-
-type tool struct {
-	Type     string   `json:"type"`
-	Function function `json:"function"`
-}
-
-type function struct {
-	Name        string          `json:"name"`
-	Description string          `json:"description"`
-	Input       json.RawMessage `json:"parameters"`
-}
-
-// Offer implements wire.API.
-func (Format) Offer(request wire.Request, system string, tools []wire.Tool) []conversation.Patch {
-	patches := wire.OfferTools(request, "function.name", tools, func(t wire.Tool) any { return tool{"function", function(t)} })
-	return append(patches, wire.OfferSystemMessage(request, system)...)
 }
 
 // ReadUsage implements wire.API. A stream has usage only if the request's stream_options ask for it.
