@@ -1,5 +1,6 @@
 // What the SDK and both hosts' entries call. Nothing here throws into a turn or holds one up past the deadline.
 // It and all that it imports are JavaScript with checked types, since Node runs no TypeScript under node_modules.
+import { within } from "./deadline.js"
 import { OverLimit, patched, same, trace } from "./messages.js"
 import { Failure } from "./sidecar.js"
 import { Supervisor } from "./supervisor.js"
@@ -234,15 +235,4 @@ function stillValid(held, messages) {
 export function remember(map, session, value) {
   map.delete(session)
   if (map.set(session, value).size > REMEMBERED) map.delete(map.keys().next().value ?? "")
-}
-
-/**
- * Gives undefined if the promise takes longer.
- * @type {<Result>(ms: number, promise: Promise<Result> | undefined) => Promise<Result | undefined>}
- */
-export async function within(ms, promise) {
-  /** @type {NodeJS.Timeout | undefined} */
-  let timer
-  const late = new Promise((resolve) => (timer = setTimeout(resolve, ms)))
-  return Promise.race([promise, late]).finally(() => clearTimeout(timer))
 }

@@ -1,5 +1,6 @@
 // The OpenCode plugin. It forwards hooks, tools, commands and events to the sidecar, and applies the edits that come back.
-import { Client, remember, within } from "./client.js"
+import { Client, remember } from "./client.js"
+import { within } from "./deadline.js"
 import { type ModelRef, Notices, type RequestEvent, type RetryEvent, type ServerContext, type Toast } from "./opencode.ts"
 import { type Generate, type Model, NAME, type Notice, type Request, type Setup, withheldFrom } from "./protocol.ts"
 

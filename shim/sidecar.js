@@ -1,6 +1,8 @@
 // One run of the sidecar: its process, its handshake and its calls.
 import { spawn } from "node:child_process"
 import { createInterface } from "node:readline"
+import { inspect } from "node:util"
+import { deadline as expireAfter } from "./deadline.js"
 /** @import { Socket } from "node:net" */
 /** @import { Line } from "./protocol.ts" */
 
@@ -8,6 +10,8 @@ const PROTOCOL = 1
 export const DEADLINE_MS = 4500
 const EXIT_MS = 3000
 const BYTES_PER_MS = 3000
+const CALL_MS = 10
+const LONGEST_BACKLOG_MS = 120_000
 const BATCH = 32
 
 /** @typedef {Record<string, (params: never, signal: AbortSignal) => unknown>} Handlers */
@@ -17,6 +21,9 @@ const BATCH = 32
 export class Failure extends Error {
   stalled = false
 }
+
+/** Anything can be thrown, and not everything has a string. @param {unknown} error */
+const describe = (error) => (error instanceof Error || typeof error === "string" ? String(error) : inspect(error))
 
 export class Sidecar {
   #child
@@ -28,6 +35,7 @@ export class Sidecar {
   /** @type {Map<number | undefined, AbortController>} the sidecar's calls that are being answered */
   #answering = new Map()
   #lastID = 0
+  #backlog = 0 // how long the pending calls may take together, in milliseconds
   /** @type {Failure | undefined} */
   #failure
 
@@ -64,14 +72,17 @@ export class Sidecar {
     // The sidecar decodes each batch while the next is being serialised.
     for (; from + BATCH < (messages?.length ?? 0); from += BATCH) size += this.#send({ ...batch, messages: messages?.slice(from, from + BATCH) })
     size += this.#send({ id, method, params, head, messages: messages?.slice(from) })
-    // A turn gives up sooner. Killing a sidecar that is busy with a huge request would only have it start on it again.
-    const stall = () => this.#fail("stopped answering", true)
-    const timer = deadline < Infinity ? setTimeout(stall, deadline + size / BYTES_PER_MS) : setInterval(() => {}, 2 ** 30) // either keeps the process alive
+    // A turn gives up sooner. Killing a sidecar that is busy with a huge request, or with many, would only have it start on them again.
+    const work = CALL_MS + size / BYTES_PER_MS
+    let backlog = (this.#backlog += work)
+    const allowed = () => deadline + Math.min((backlog = Math.max(backlog, this.#backlog)), LONGEST_BACKLOG_MS)
+    const callOff = expireAfter(allowed, () => this.#fail("stopped answering", true))
     const abort = () => this.notify("abort", { id })
     if (signal?.aborted) abort()
     signal?.addEventListener("abort", abort)
     return new Promise((resolve, reject) => this.#pending.set(id, { resolve, reject })).finally(() => {
-      clearTimeout(timer)
+      callOff()
+      this.#backlog -= work
       signal?.removeEventListener("abort", abort)
       this.#pending.delete(id)
     })
@@ -87,9 +98,7 @@ export class Sidecar {
     this.#failure ??= new Failure("was closed")
     this.#child.ref() // or Node could end while the caller waits for the exit
     this.#child.stdin.end()
-    const timer = setTimeout(() => this.#child.kill("SIGKILL"), EXIT_MS)
-    await this.#exited
-    clearTimeout(timer)
+    await this.#exited.finally(expireAfter(() => EXIT_MS, () => this.#child.kill("SIGKILL")))
     this.#rejectAll(this.#failure)
   }
 
@@ -133,7 +142,7 @@ export class Sidecar {
       const result = await handler(/** @type {never} */ (params), controller.signal)
       if (id) this.#send({ id, result })
     } catch (error) {
-      if (id) this.#send({ id, error: String(error) || "failed" })
+      if (id) this.#send({ id, error: describe(error) || "failed" })
     }
     this.#answering.delete(id)
   }

@@ -7,8 +7,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"sync"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"fast-opencode-compaction/internal/archive"
 )
@@ -34,7 +37,7 @@ type Queue struct {
 // Add queues a job. Adding it again changes nothing, and gives it as it now is.
 func (q *Queue) Add(ctx context.Context, session, id, input string) (job Job, _ error) {
 	if session == "" || id == "" {
-		return Job{}, errors.New("a queued request needs a session and an id")
+		return Job{}, errors.New("a queued request needs a session and an id, both strings")
 	}
 	project, err := q.Project()
 	if err != nil {
@@ -45,12 +48,17 @@ func (q *Queue) Add(ctx context.Context, session, id, input string) (job Job, _ 
 		if err = tx.AddJob(about, id, input); err == nil {
 			job, err = tx.Job(session, id)
 		}
-		if err == nil && job.Input != input {
+		if err == nil && !sameInput(job.Input, input) {
 			err = fmt.Errorf("the id %q is taken by a request with another input", id)
 		}
 		return err
 	})
 	return q.current(job), err
+}
+
+// sameInput ignores the order of keys in JSON, which changes when a caller's input has been through a database.
+func sameInput(a, b string) bool {
+	return a == b || gjson.Valid(a) && gjson.Valid(b) && reflect.DeepEqual(gjson.Parse(a).Value(), gjson.Parse(b).Value())
 }
 
 // Cancel takes a waiting job out of the queue, or has the handler of a running one told to stop. A finished one stays as it is.

@@ -2,9 +2,11 @@
 import { resolve } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
 import { locate, NAME } from "../binary.js"
-import { Client, remember, within } from "../client.js"
+import { Client, remember } from "../client.js"
+import { within } from "../deadline.js"
 import { patched } from "../messages.js"
 import { DEADLINE_MS, Failure } from "../sidecar.js"
+import { checkSession } from "./session.js"
 /** @import { Generate, Notice, Patch } from "../protocol.ts" */
 /** @import { Job, WorkOptions } from "./types.js" */
 
@@ -25,6 +27,7 @@ export async function open({ directory = ".", options, shared, onNotice: show = 
   /** @type {{ handle(job: Job<never>, signal: AbortSignal): unknown, options: WorkOptions<never>, running: Set<Promise<unknown>> } | undefined} */
   let worker
   let working = Promise.resolve()
+  let closed = false
   const closing = new AbortController()
   /** @type {Map<string, Offer>} */
   const offers = new Map()
@@ -43,9 +46,13 @@ export async function open({ directory = ".", options, shared, onNotice: show = 
         running.add(handling)
         return { output: await handling.finally(() => running.delete(handling)) }
       },
-      interrupted(/** @type {Job<never>} */ job) {
-        if (worker?.options.onInterrupted) worker.options.onInterrupted(job)
-        else show({ message: `The request ${job.id} of ${job.session} was interrupted, and is not run again.` })
+      async interrupted(/** @type {Job<never>} */ job) {
+        const message = `The request ${job.id} of ${job.session} was interrupted, and is not run again.`
+        try {
+          await (worker?.options.onInterrupted ? worker.options.onInterrupted(job) : show({ message }))
+        } catch (error) {
+          show({ message: `${message} onInterrupted failed: ${error}` })
+        }
       },
     },
   })
@@ -55,7 +62,7 @@ export async function open({ directory = ".", options, shared, onNotice: show = 
   async function serve(running, { limit = CONVERSATIONS_AT_ONCE, signal }) {
     const stop = AbortSignal.any(signal ? [closing.signal, signal] : [closing.signal])
     while (!stop.aborted) {
-      await client.run("work", { limit }, stop).catch((error) => (error instanceof Failure ? sleep(POLL_MS) : Promise.reject(error)))
+      await client.run("work", { limit: Math.min(limit, 2 ** 30) }, stop).catch((error) => (error instanceof Failure ? sleep(POLL_MS) : Promise.reject(error)))
       await Promise.allSettled(running) // or the next sidecar could start a conversation's next request beside its last
     }
   }
@@ -63,6 +70,7 @@ export async function open({ directory = ".", options, shared, onNotice: show = 
   return {
     async prepare({ session, format, request, model = {} }) {
       check(session, format)
+      if (closed) throw new Error(`${NAME} is closed.`) // or the request would go out whole, at full price
       if (!Array.isArray(request?.messages)) throw new TypeError("The request has no messages array.")
       const head = { ...request, messages: request.messages.slice(0, 1) }
       const { messages = request.messages, offer } = await client.prune({ session, hook: "step", format, model }, request.messages, head)
@@ -73,7 +81,7 @@ export async function open({ directory = ".", options, shared, onNotice: show = 
     },
     async recall(session, input) {
       try {
-        return await client.tool(session, "recall", typeof input === "string" ? JSON.parse(input) : input)
+        return await client.tool(checkSession(session), "recall", (typeof input === "string" ? JSON.parse(input || "{}") : input) ?? {})
       } catch (error) {
         return { text: `Recall failed: ${error instanceof Error ? error.message : error}` }
       }
@@ -84,16 +92,21 @@ export async function open({ directory = ".", options, shared, onNotice: show = 
       return { retry: await client.report("response", { session, format, response, error: error ? `${error} ${body}` : undefined }) }
     },
 
-    search: (query, given) => client.call("search", { ...given, query }),
+    async search(query, given) {
+      if (given?.session !== undefined) checkSession(given.session) // an empty one must not stand for everyone's
+      return client.call("search", { ...given, query })
+    },
     note: (text, given) => client.call("note", { ...given, text }),
     notes: () => client.call("notes", {}),
     removeNote: (id) => client.call("removeNote", { id }),
 
-    enqueue: ({ session, id, input }) => client.call("enqueue", { session, id, input }),
-    cancel: (session, id) => client.call("cancel", { session, id }),
-    jobs: (session) => client.call("jobs", { session }),
+    enqueue: async ({ session, id, input }) => client.call("enqueue", { session: checkSession(session), id, input }),
+    cancel: async (session, id) => client.call("cancel", { session: checkSession(session), id }),
+    jobs: async (session) => client.call("jobs", { session: checkSession(session) }),
     async work(handle, given = {}) {
       if (typeof handle !== "function") throw new TypeError("work takes the function that handles a request.")
+      if (!((given.limit ?? 1) >= 1)) throw new RangeError("The limit is a number of conversations, at least 1.")
+      if (closing.signal.aborted) throw new Error(`${NAME} is closed.`)
       if (worker) throw new Error("work is running already.")
       worker = { handle, options: given, running: new Set() }
       await (working = serve(worker.running, given).finally(() => (worker = undefined)))
@@ -102,6 +115,7 @@ export async function open({ directory = ".", options, shared, onNotice: show = 
     async close() {
       closing.abort()
       await within(STOP_MS, working.catch(() => {}))
+      closed = true
       await client.close()
     },
   }
@@ -114,7 +128,7 @@ function warn({ message, quiet }) {
 
 /** @param {unknown} session @param {string} format */
 function check(session, format) {
-  if (typeof session !== "string" || !session) throw new TypeError("The session is a string that names the conversation.")
+  checkSession(session)
   if (!FORMATS.includes(format)) throw new TypeError(`Unknown format ${JSON.stringify(format)}: use "anthropic" or "openai-chat".`)
 }
 

@@ -3,20 +3,25 @@
 // It runs recall itself, and shows that to the application as a tool that the provider ran. So the step stays in the
 // application's history, and later requests extend the ones that the model has seen.
 import { Buffer } from "node:buffer"
+import { checkSession } from "./session.js"
 /** @import { LanguageModelV4 as Model, LanguageModelV4CallOptions as Params, LanguageModelV4Content as Content } from "@ai-sdk/provider" */
 /** @import { LanguageModelV4Message as Message, LanguageModelV4StreamPart as Chunk, LanguageModelV4Usage as Usage } from "@ai-sdk/provider" */
 /** @import { LanguageModelV4ToolResultPart as ResultPart } from "@ai-sdk/provider" */
 
 const [FORMAT, TOOL] = /** @type {const} */ (["ai-sdk", "recall"])
 const RAN_HERE = { providerExecuted: true, dynamic: true }
+// A chat's stored messages have each result right after its call, so a call says when it is in the same step as a recall before it.
+const SAME_STEP = { fastOpencodeCompaction: { sameStep: true } }
 const MAX_ROUNDS = 10 // for a model that would recall for ever
 
 /** @type {typeof import("./types.js").middleware} */
 export function middleware(compaction, { session, model: about }) {
+  checkSession(session)
+
   /** One call of the application's, which takes a further request after each step that only recalls. @param {Model} model @param {Params} params */
   function exchange(model, params) {
     const offered = !params.tools?.some(({ name }) => name === TOOL)
-    let [prompt, rounds] = [params.prompt, 0]
+    let [prompt, rounds, recalling] = [params.prompt, 0, false]
     /** @type {Usage | undefined} */
     let total
     return {
@@ -35,13 +40,16 @@ export function middleware(compaction, { session, model: about }) {
       },
       /** @type {<Part extends Content | Chunk>(part: Part) => Part} Keeps the application from running a call of recall. */
       claim(part) {
+        if (recalling && part.type === "tool-call") part = { ...part, providerMetadata: { ...part.providerMetadata, ...SAME_STEP } }
         if (!offered || !("toolName" in part) || part.toolName !== TOOL) return part
+        recalling ||= part.type === "tool-call"
         return { ...part, ...RAN_HERE, ...(part.type === "tool-call" && { input: JSON.stringify(parsed(part.input)) }) }
       },
       /** Runs a step's recalls, and says whether the model should go on. @param {Content[]} content @param {Usage} usage */
       async finish(content, usage) {
         await compaction.report({ session, format: FORMAT, response: { usage } })
         total = sum(total, usage)
+        recalling = false
         const calls = content.filter((part) => part.type === "tool-call")
         const results = await Promise.all(calls.filter(isOurs).map(async ({ toolCallId, input }) => {
           const { text, files } = await compaction.recall(session, input)
@@ -59,7 +67,8 @@ export function middleware(compaction, { session, model: about }) {
       const { send, claim, finish } = exchange(model, params)
       for (const content = []; ; ) {
         const reply = await send((prepared) => model.doGenerate(prepared))
-        const step = reply.content.map(claim)
+        let step = reply.content.map(claim)
+        if (wantsJSON(params) && step.some(isOurs)) step = step.filter(({ type }) => type !== "text")
         const { results, usage, again } = await finish(step, reply.usage)
         content.push(...step, ...results)
         if (!again) return { ...reply, content, usage }
@@ -69,23 +78,28 @@ export function middleware(compaction, { session, model: about }) {
       const { send, claim, finish } = exchange(model, params)
       const start = () => send((prepared) => model.doStream(prepared))
       const first = await start()
+      let reader = first.stream.getReader()
+      let cancelled = false
+      async function* received() {
+        if (cancelled) await reader.cancel() // this round's request was under way
+        for (let next; !(next = await reader.read()).done; ) yield claim(next.value)
+      }
       /** @returns {AsyncGenerator<Chunk, void>} */
       async function* chunks() {
-        for (let [{ stream }, round] = [first, 0]; ; round++) {
+        for (let round = 0; ; round++) {
           /** @type {Map<unknown, Content>} */
           const content = new Map()
           let last
-          for await (const given of stream) {
-            const chunk = claim(given)
+          for await (const chunk of wantsJSON(params) ? withoutNarration(received()) : received()) {
             if (chunk.type === "finish") last = chunk
             else if (round === 0 || chunk.type !== "stream-start") yield collect(content, chunk, round)
           }
-          if (!last) return
+          if (!last || cancelled) return
           const { results, usage, again } = await finish([...content.values()], last.usage)
           yield* results
           if (!again) return yield { ...last, usage }
           try {
-            stream = (await start()).stream
+            reader = (await start()).stream.getReader()
           } catch (error) {
             yield { type: "error", error }
             return yield { ...last, usage, finishReason: { unified: "error", raw: undefined } }
@@ -95,11 +109,30 @@ export function middleware(compaction, { session, model: about }) {
       const source = chunks()
       const stream = new ReadableStream({
         pull: (controller) => source.next().then(({ done, value }) => (done ? controller.close() : controller.enqueue(value))),
-        cancel: () => void source.return(),
+        cancel(reason) {
+          cancelled = true
+          return reader.cancel(reason)
+        },
       })
       return { ...first, stream }
     },
   }
+}
+
+/** The AI SDK parses all the text of a reply as one value, so words that lead into a recall must be left out. @param {Params} params */
+const wantsJSON = (params) => params.responseFormat?.type === "json"
+
+/** Holds a step's text back unless it starts as JSON does, and drops it if the step recalls. @param {AsyncIterable<Chunk>} chunks */
+async function* withoutNarration(chunks) {
+  const held = []
+  let [text, flowing, recalls] = ["", false, false]
+  for await (const chunk of chunks) {
+    recalls ||= chunk.type === "tool-call" && isOurs(chunk)
+    if (flowing || !chunk.type.startsWith("text-")) yield chunk
+    else held.push(chunk)
+    if (!flowing && chunk.type === "text-delta" && (flowing = /^\s*[{[]/.test((text += chunk.delta)))) yield* held.splice(0)
+  }
+  if (!recalls) yield* held
 }
 
 /** Adds a chunk to its step's content, and gives it with an id that no other round has. @param {Map<unknown, Content>} content @param {Chunk} chunk @param {number} round */
@@ -138,7 +171,8 @@ function split(message, model) {
     let step = steps.at(-1)
     // The application's results follow the whole reply, so no step can end after one of its calls.
     const waits = step?.written.some((other) => other.type === "tool-call" && other.toolName !== TOOL && !other.providerExecuted)
-    if (!step || (step.results.length > 0 && !waits && part.type !== "tool-result")) steps.push((step = { written: [], results: [] }))
+    const joins = part.type === "tool-result" || part.providerOptions?.fastOpencodeCompaction?.sameStep
+    if (!step || (step.results.length > 0 && !waits && !joins)) steps.push((step = { written: [], results: [] }))
     if (!isOurs(part)) step.written.push(part)
     else if (part.type === "tool-result") step.results.push(withFiles(part, model))
     else if (part.type === "tool-call") step.written.push({ ...part, providerExecuted: undefined })

@@ -13,7 +13,7 @@ export interface Settings {
   directory?: string
   /** The plugin's options, such as `{ memory: "always" }`. */
   options?: Record<string, unknown>
-  /** Lets the model search the project's other conversations and its notes. Leave it off if they are different people's. */
+  /** Lets the model search the project's other conversations and its notes, and both it and `search` ask the team. Leave it off if they are different people's. */
   shared?: boolean
   /** Gets messages for whoever runs the application. By default, those of trouble go to `console.warn`. */
   onNotice?(notice: { message: string; quiet?: boolean }): void
@@ -74,6 +74,8 @@ export interface Hit {
   lines: string[]
   tool?: string
   subject?: string
+  /** The teammate who shared it. */
+  author?: string
   time?: string
   score?: number
 }
@@ -100,5 +102,5 @@ export interface WorkOptions<Input = unknown> {
   limit?: number
   signal?: AbortSignal
   /** Told of each request whose worker ended in the middle of it. By default that is a notice. */
-  onInterrupted?(job: Job<Input>): void
+  onInterrupted?(job: Job<Input>): unknown
 }

@@ -6,8 +6,10 @@ import { chmodSync, readFileSync, rmSync, symlinkSync } from "node:fs"
 import { join } from "node:path"
 import { test } from "node:test"
 import { createAnthropic } from "@ai-sdk/anthropic"
-import { generateText, jsonSchema, stepCountIs, streamText, tool, wrapLanguageModel } from "ai"
+import { convertToModelMessages, generateText, jsonSchema, Output, readUIMessageStream, stepCountIs, streamText, tool, wrapLanguageModel } from "ai"
+import OpenAI from "openai"
 import { middleware, open } from "../sdk/index.js"
+import { DEADLINE_MS, Sidecar } from "../sidecar.js"
 import { call, idIn, isPruned, lastResult, reads, startModel } from "./harness/model.mjs"
 import { ROOT, temporaryFolder, until, writeFiles } from "./harness/sandbox.mjs"
 import { BINARY, sidecars } from "./harness/shim.mjs"
@@ -103,6 +105,11 @@ test("bad input gets a clear answer, and a binary that fails passes requests thr
   await assert.rejects(sdk.prepare({ session: "s", format: "anthropic", request: {} }), /no messages/)
   await assert.rejects(sdk.enqueue({ session: "s" }), /needs a session and an id/)
   await assert.rejects(sdk.search(""), /query/)
+  for (const session of ["", null, 7, "half \ud800"]) {
+    for (const attempt of [sdk.search("a", { session }), sdk.jobs(session), sdk.enqueue({ session, id: "1" }), prepare(sdk, history(1), session)]) await assert.rejects(attempt, /well-formed/)
+    assert.throws(() => middleware(sdk, { session }), /well-formed/)
+  }
+  await assert.rejects(sdk.work(() => {}, { limit: 0 }), /limit/)
   assert.match((await sdk.recall("s", "{broken")).text, /^Recall failed/)
   await assert.rejects((await start(t, { options: { archive: false } })).enqueue({ session: "s", id: "1" }), /"archive": false/)
 
@@ -112,6 +119,9 @@ test("bad input gets a clear answer, and a binary that fails passes requests thr
   const broken = await start(t, { directory: isolate(join(folder, "broken")) })
   assert.deepEqual((await prepare(broken, history(2))).messages, history(2))
   assert.match(broken.notices[0], /stopped/)
+
+  await sdk.close()
+  for (const attempt of [prepare(sdk, history(1)), sdk.work(() => {})]) await assert.rejects(attempt, /closed/)
 })
 
 test("conversations stay apart unless shared, and so do applications that use the same session", async (t) => {
@@ -135,6 +145,22 @@ test("conversations stay apart unless shared, and so do applications that use th
   assert.deepEqual((await sdk.notes()).map(({ name }) => name), ["language"])
   await sdk.removeNote("language")
   assert.deepEqual(await sdk.notes(), [])
+})
+
+test("applications that start the same session at once keep their own", async (t) => {
+  const apps = { alpha: await start(t), beta: await start(t, { directory: temporaryFolder() }) }
+  for (const session of "abcdefgh") {
+    await Promise.all(Object.entries(apps).map(([name, app]) => prepare(app, [{ role: "user", content: `secret ${name}` }], session)))
+    for (const [name, app] of Object.entries(apps)) assert.deepEqual((await app.recall(session, { query: "secret" })).text.match(/alpha|beta/g), [name])
+  }
+})
+
+test("the official client can parse a prepared request's reply, and recall takes strict input", async (t) => {
+  const [sdk, scripted] = [await start(t), await startModel(t)]
+  scripted.script([call("recall", { id: null, query: "Aurora", scope: null, around: null, offset: null })])
+  const request = { model: "gpt-5.5", messages: [{ role: "user", content: "It is Aurora." }], response_format: { type: "json_schema", json_schema: { name: "a", schema: {} } } }
+  const { choices } = await new OpenAI({ baseURL: scripted.url, apiKey: "none" }).chat.completions.parse(await sdk.prepare({ session: "s", format: "openai-chat", request }))
+  assert.match((await sdk.recall("s", choices[0].message.tool_calls[0].function.parsed_arguments)).text, /It is Aurora/)
 })
 
 test("the middleware tries again without thinking that the provider refuses", async (t) => {
@@ -189,6 +215,37 @@ for (const run of [generateText, streamText])
     assert.deepEqual(sdk.notices, [])
   })
 
+for (const run of [generateText, streamText])
+  test(`with ${run.name}, words that lead into a recall do not spoil structured output`, async (t) => {
+    const [sdk, scripted] = [await start(t), await startModel(t)]
+    scripted.script([{ text: "Looking.", ...call("recall", { query: "Count" }) }, { text: '{"count":1}' }])
+    const result = await run({ model: agent(sdk, scripted).model, prompt: "Count.", output: Output.object({ schema: jsonSchema({ type: "object", properties: { count: { type: "number" } } }) }) })
+    assert.deepEqual(await result.output, { count: 1 })
+  })
+
+test("a chat's stored messages give the steps that the model took", async (t) => {
+  const [sdk, scripted] = [await start(t), await startModel(t)]
+  const recall = (query) => ({ name: "recall", input: { query } })
+  scripted.script([{ calls: [recall("a"), recall("b")] }, { calls: [recall("c"), { name: "read", input: { path: "file1.txt" } }] }])
+  const stored = []
+  for (const text of ["Look.", "Thanks."]) {
+    stored.push({ role: "user", parts: [{ type: "text", text }] })
+    const settings = agent(sdk, scripted)
+    const stream = streamText({ ...settings, messages: await convertToModelMessages(stored, settings) }).toUIMessageStream()
+    stored.push((await Array.fromAsync(readUIMessageStream({ stream }))).at(-1))
+  }
+  const [, , before, after] = scripted.requests().map(({ body }) => body.messages)
+  assert.deepEqual(after.slice(0, before.length), before)
+})
+
+test("cancelling the middleware's stream cancels the provider's", async (t) => {
+  const cancelled = Promise.withResolvers()
+  const model = { specificationVersion: "v4", provider: "p", modelId: "m", doStream: async () => ({ stream: new ReadableStream({ cancel: cancelled.resolve }) }) }
+  const { stream } = await wrapLanguageModel({ model, middleware: middleware(await start(t), { session: "s" }) }).doStream({ prompt: [{ role: "user", content: [] }] })
+  await stream.cancel("enough")
+  assert.equal(await cancelled.promise, "enough")
+})
+
 const states = async (sdk) => (await sdk.jobs("s")).map(({ state }) => state).join(" ")
 const reach = (sdk, wanted) => until(wanted, async () => (await states(sdk)) === wanted, 20_000)
 
@@ -209,6 +266,42 @@ test("the queue runs each request once and in order, and cancels", async (t) => 
   stop.abort()
   await working
   assert.deepEqual(seen, ["slow", "bad", "good"])
+})
+
+test("requests that are queued without waiting keep their order, and anything may be thrown", async (t) => {
+  const sdk = await start(t)
+  const ids = Array.from({ length: 30 }, (_, n) => `${n}`)
+  await Promise.all([...ids.map((id) => sdk.enqueue({ session: "s", id, input: { a: 1, b: 2 } })), sdk.cancel("s", "29")])
+  await sdk.enqueue({ session: "s", id: "0", input: { b: 2, a: 1 } })
+  const seen = []
+  void sdk.work(({ id }) => Promise.reject(Object.assign(Object.create(null), { code: seen.push(id) })))
+  await reach(sdk, `${"failed ".repeat(29)}cancelled`)
+  assert.deepEqual(seen, ids.slice(0, -1))
+  assert.match((await sdk.jobs("s"))[0].error, /code: 1/)
+})
+
+test("an application that blocks its own event loop keeps its sidecar and its running requests", async (t) => {
+  const sdk = await start(t)
+  for (const session of "srqpo") await sdk.enqueue({ session, id: "1" })
+  let running = 0
+  void sdk.work((_, signal) => ++running && once(signal, "abort"), { limit: Infinity })
+  await until("every session", () => running === 5)
+  const pending = prepare(sdk, history(1))
+  await new Promise(setImmediate)
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, DEADLINE_MS + 200)
+  assert.equal((await pending).tools[0].name, "recall")
+  assert.deepEqual([await states(sdk), sdk.notices], ["running", []])
+})
+
+test("a sidecar that is slow under many calls at once is not taken for frozen", async (t) => {
+  const folder = temporaryFolder()
+  writeFiles(folder, { slow: `#!/bin/sh\nsleep 1\nexec "${BINARY}" "$@"\n` })
+  chmodSync(join(folder, "slow"), 0o755)
+  isolate()
+  const sidecar = new Sidecar(join(folder, "slow"), {}, () => {})
+  t.after(() => sidecar.close())
+  const errors = await Promise.all(Array.from({ length: 3000 }, () => sidecar.call("system", {}, { deadline: 100 }).catch(({ message }) => message)))
+  assert.deepEqual([...new Set(errors)], ["configure must be called first, and only once"])
 })
 
 test("after a kill of the application or its sidecar, the running request is interrupted and the rest go on", async (t) => {

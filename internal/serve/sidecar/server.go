@@ -33,7 +33,7 @@ type server struct {
 	aborts sync.Map      // by id, what ends the context of each call from the shim
 	ended  chan struct{} // closed after those contexts, when the input ends
 
-	lastEvent chan struct{} // closed once it has been handled
+	lastEvent, lastQueueChange chan struct{} // each closed once it has been handled
 
 	lastID  atomic.Int64
 	waiting sync.Map // by id, the channels of calls to the shim
@@ -98,6 +98,7 @@ func Serve(in io.Reader, out io.Writer, version string) error {
 const eventWait = 50 * time.Millisecond
 
 // start handles a call in the background, after any earlier event: a request is planned by the usage that one reports.
+// Changes to the queue take turns, since the order in which they are stored is the order of the jobs.
 func (s *server) start(ctx context.Context, call incoming) {
 	var abort context.CancelFunc
 	call.ctx, abort = context.WithCancel(ctx)
@@ -106,10 +107,17 @@ func (s *server) start(ctx context.Context, call incoming) {
 	if call.method == "event" || call.method == "response" {
 		s.lastEvent = done
 	}
+	var turn chan struct{}
+	if call.method == "enqueue" || call.method == "cancel" {
+		turn, s.lastQueueChange = s.lastQueueChange, done
+	}
 	s.calls.Go(func() {
 		defer close(done)
 		defer s.aborts.Delete(call.id)
 		defer abort()
+		if turn != nil {
+			<-turn
+		}
 		if earlier != nil {
 			select {
 			case <-earlier:
