@@ -54,6 +54,24 @@ func await(t *testing.T, q *Queue, session string, want ...archive.JobState) {
 	}, 20*time.Second, 5*time.Millisecond)
 }
 
+func TestOnlyTheLastJobCanBeRetried(t *testing.T) {
+	q, _ := open(t, t.TempDir())
+	add(t, q, "s", "first", "last", "withdrawn")
+	_, err := q.Cancel(t.Context(), "s", "withdrawn")
+	require.NoError(t, err)
+	stop := work(t, q, Worker{Handle: func(context.Context, Job) (string, error) { return "half", errors.New("broken") }})
+	await(t, q, "s", archive.Failed, archive.Failed, archive.Cancelled)
+	stop()
+
+	assert.ErrorIs(t, q.Retry(t.Context(), "s", "first"), ErrNotLast)
+	require.NoError(t, q.Retry(t.Context(), "s", "last"))
+	work(t, q, Worker{Handle: func(_ context.Context, job Job) (string, error) {
+		assert.Equal(t, [3]string{"last", "half", ""}, [3]string{job.ID, job.Output, job.Error})
+		return "", nil
+	}})
+	await(t, q, "s", archive.Failed, archive.Done, archive.Cancelled)
+}
+
 func TestWorkersShareAQueueInOrder(t *testing.T) {
 	dir := t.TempDir()
 	var mu sync.Mutex

@@ -151,13 +151,13 @@ func (c *Chat) events(w http.ResponseWriter, r *http.Request) {
 	var shown []archive.Turn // from the last that has records
 	var trouble string
 	for first := true; r.Context().Err() == nil; first = false {
-		from, limit := int64(0), turnsPerPage
+		var from int64
 		if len(shown) > 0 && shown[0].Records != nil {
 			from = shown[0].Records[0].Seq
 		}
-		turns, err := c.thread.Turns(r.Context(), from, archive.End, limit)
+		turns, err := c.thread.Turns(r.Context(), from, archive.End, turnsPerPage)
 		if err == nil && from > 0 && (len(turns) == 0 || turns[0].ID != shown[0].ID) { // it has been forgotten
-			turns, err = c.thread.Turns(r.Context(), 0, archive.End, limit)
+			turns, err = c.thread.Turns(r.Context(), 0, archive.End, turnsPerPage)
 		}
 		next := update{About: c.about}
 		if err != nil {
@@ -171,10 +171,13 @@ func (c *Chat) events(w http.ResponseWriter, r *http.Request) {
 		for shown, trouble = turns, next.Error; len(shown) > 1 && shown[1].Records != nil; {
 			shown = shown[1:]
 		}
+		pause := idlePoll
 		if slices.ContainsFunc(shown, func(turn archive.Turn) bool { return !turn.State.Finished() }) {
-			time.Sleep(saveEvery)
-		} else {
-			time.Sleep(idlePoll)
+			pause = saveEvery
+		}
+		select {
+		case <-time.After(pause):
+		case <-r.Context().Done():
 		}
 	}
 }

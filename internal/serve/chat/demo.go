@@ -113,7 +113,7 @@ func inView(view string) (said []statement, records int) {
 	return said, records
 }
 
-// closest weighs each word of the question by how few of the statements have it.
+// closest weighs each word of the question by how few of the statements have it. Stop words only break ties.
 func closest(question string, all []statement) (best statement, ok bool) {
 	var said []statement
 	for _, s := range all {
@@ -137,9 +137,17 @@ func closest(question string, all []statement) (best statement, ok bool) {
 			scores[i] += 1 + 1/float64(len(holders))
 		}
 	}
-	top := 0.0
+	top, wording := 0.0, words.Plain(question)
 	for i, score := range scores {
-		if score > 0 && score >= top {
+		if score == 0 {
+			continue
+		}
+		for _, word := range words.Plain(said[i].text) {
+			if search.IsStopWord(word) && slices.Contains(wording, word) {
+				score += 0.01
+			}
+		}
+		if score >= top {
 			best, top, ok = said[i], score, true
 		}
 	}

@@ -97,7 +97,8 @@ func (e *Endpoint) complete(ctx context.Context, body string, write func(string)
 		step.add(gjson.GetBytes(data, "choices.0"))
 		return step.result()
 	}
-	for event, err := range sse.Read(limited, &sse.ReadConfig{MaxEventSize: maxBodyBytes}) {
+	ended := io.MultiReader(limited, strings.NewReader("\n\n")) // some servers leave their last event open
+	for event, err := range sse.Read(ended, &sse.ReadConfig{MaxEventSize: maxBodyBytes}) {
 		switch {
 		case err != nil:
 			return message{}, fmt.Errorf("the connection to %s broke: %s", e.url.Host, e.quote(err.Error()))

@@ -16,8 +16,13 @@ import (
 	"golang.org/x/net/html/atom"
 )
 
-// Past this size a reply is shown as plain text, since some Markdown takes quadratic time.
-const maxMarkdownBytes = 64 << 10
+// Past these a reply is shown as plain text, since some Markdown takes quadratic time or space: a table's short rows are
+// filled up, and each use of a link's definition repeats it.
+const (
+	maxMarkdownBytes = 64 << 10
+	maxCells         = 100_000
+	maxHTMLBytes     = 1 << 20
+)
 
 // Without the parsers for HTML, that is text like any other.
 var markdown = goldmark.New(
@@ -41,14 +46,27 @@ type element struct {
 
 // render gives Markdown as strings and elements that load nothing and run nothing.
 func render(text string) []any {
-	var page bytes.Buffer
-	if len(text) <= maxMarkdownBytes && markdown.Convert([]byte(text), &page) == nil {
+	var page boundedBuffer
+	columns := 0
+	for line := range strings.Lines(text) {
+		columns = max(columns, strings.Count(line, "|"))
+	}
+	if len(text) <= maxMarkdownBytes && columns*strings.Count(text, "\n") <= maxCells && markdown.Convert([]byte(text), &page) == nil {
 		// It refuses what is nested too deeply.
-		if nodes, err := html.ParseFragment(&page, &html.Node{Type: html.ElementNode, Data: "div", DataAtom: atom.Div}); err == nil && len(nodes) > 0 {
+		if nodes, err := html.ParseFragment(&page.held, &html.Node{Type: html.ElementNode, Data: "div", DataAtom: atom.Div}); err == nil && len(nodes) > 0 {
 			return convert(nodes)
 		}
 	}
 	return []any{element{Tag: "p", Attributes: map[string]string{"class": "plain"}, Children: []any{text}}}
+}
+
+type boundedBuffer struct{ held bytes.Buffer }
+
+func (b *boundedBuffer) Write(data []byte) (int, error) {
+	if b.held.Len()+len(data) > maxHTMLBytes {
+		return 0, bytes.ErrTooLarge
+	}
+	return b.held.Write(data)
 }
 
 func convert(nodes []*html.Node) (converted []any) {

@@ -33,6 +33,8 @@ function viewContent(view) {
 }
 
 export class MemoryPanel {
+  /** @type {Turn | undefined} */
+  #turn
   #subject = html("p", { class: "facts subject" })
   #calls = html("div", { class: "calls" })
   #view = html("div", { class: "view" })
@@ -48,6 +50,7 @@ export class MemoryPanel {
 
   /** @param {Turn | undefined} turn */
   async show(turn) {
+    this.#turn = turn
     this.#subject.textContent = turn ? `For “${turn.message.slice(0, 200)}”` : "Send a message to see it here."
     const calls = [...(turn?.parts ?? []).entries()].filter(([, part]) => part.tool)
     if (this.#changes("calls", [turn?.id, calls])) {
@@ -60,8 +63,10 @@ export class MemoryPanel {
     try {
       const view = turn ? await sentView(turn.id) : { text: "", records: 0, tokens: 0 }
       if (asked !== this.#shown.asked) return
-      if (!view && turn?.state === "running") this.#shown.asked = "" // it is being drawn
-      else if (this.#changes("view", [view])) this.#view.replaceChildren(...viewContent(view))
+      if (!view && turn?.state === "running") { // it is being drawn
+        this.#shown.asked = ""
+        setTimeout(() => this.show(this.#turn), 200)
+      } else if (this.#changes("view", [view])) this.#view.replaceChildren(...viewContent(view))
     } catch (error) {
       this.#shown.view = ""
       this.#view.replaceChildren(html("p", { class: "trouble" }, messageOf(error)))
