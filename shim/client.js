@@ -5,7 +5,7 @@ import { OverLimit, patched, same, trace } from "./messages.js"
 import { Failure } from "./sidecar.js"
 import { Supervisor } from "./supervisor.js"
 /** @import { Trace } from "./messages.js" */
-/** @import { Patch, Reply, Request, ToolResult } from "./protocol.ts" */
+/** @import { Patch, Place, Reply, Request, ToolResult } from "./protocol.ts" */
 /** @import { Sidecar } from "./sidecar.js" */
 /** @import { Host } from "./supervisor.js" */
 
@@ -102,9 +102,14 @@ export class Client {
     return this.call("tool", { session, name, input })
   }
 
-  /** @type {(session: string, name: string, text: string) => Promise<string>} */
-  command(session, name, text) {
-    return this.call("command", { session, name, arguments: text, now: Date.now() }).then((result) => result.text, String)
+  /** @type {(place: Place, name: string, text: string) => Promise<string>} */
+  command(place, name, text) {
+    return this.call("command", { ...place, name, arguments: text, now: Date.now() }).then((result) => result.text, String)
+  }
+
+  /** The lines that a host keeps on the screen. None if the sidecar cannot answer. @type {(place: Place) => Promise<string[]>} */
+  panel(place) {
+    return this.call("panel", { ...place, now: Date.now() }).then((result) => result.lines, () => [])
   }
 
   /** @param {string} type @param {unknown} data */

@@ -59,20 +59,43 @@ export interface ServerContext {
   command: Editor<{ name: string; description: string; execute(call: { sessionID: string; prompt: { text?: string } }): Promise<void> }>
 }
 
+type Stop = () => void
+
 export interface TuiContext {
-  client: { rpc(definition: object): { events: { on(name: string, listener: (event: { data: Toast }) => void): unknown } } }
-  ui: { toast: { show(toast: Toast & { title: string }): void } }
+  client: {
+    rpc(definition: object): {
+      panel(input: { sessionID: string }, options: { location?: object }): Promise<{ lines: string[] }>
+      events: { on(name: string, listener: (event: { data: Toast }) => void): Stop }
+    }
+  }
+  data: {
+    on(type: string, listener: (event: { data: { sessionID: string } }) => void): Stop
+    session: { get(sessionID: string): { location: object } | undefined }
+  }
+  renderer: { height: number }
+  theme: { text: { base: unknown; muted: unknown } }
+  ui: {
+    toast: { show(toast: Toast & { title: string }): void }
+    dialog: { show(render: () => unknown): void; set(options: { size: string; centered: boolean }): void }
+    router: { current(): { sessionID?: string } }
+    slot(claim: { append: string; render(input: { sessionID: string }): unknown }): Stop
+  }
 }
 
 export interface Toast {
   message: string
   variant: "info" | "warning"
   duration: number
+  /** Of the command that it answers. */
+  sessionID?: string
 }
 
-/** The server has no toasts of its own, so it sends them to the terminal interface. */
-export const Notices = {
+const text = { type: "string" }
+const object = (properties: object) => ({ type: "object", properties })
+
+/** The server has no screen of its own. It sends notices to the terminal interface, which asks it for the panel. */
+export const Channel = {
   id: NAME,
-  methods: {},
-  events: { notice: { schema: { type: "object", properties: { message: { type: "string" }, variant: { type: "string" }, duration: { type: "number" } } } } },
+  methods: { panel: { input: object({ sessionID: text }), output: object({ lines: { type: "array", items: text } }) } },
+  events: { notice: { schema: object({ message: text, variant: text, duration: { type: "number" }, sessionID: text }) } },
 }

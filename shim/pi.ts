@@ -1,7 +1,7 @@
 // The Pi extension. It forwards hooks, tools, commands and events to the sidecar, and applies the edits that come back.
 import type { ContextEvent, ExtensionAPI, ExtensionContext, SessionBeforeCompactEvent } from "@earendil-works/pi-coding-agent"
 import { Client } from "./client.js"
-import { type Generate, NAME, type Notice, type Request, type Setup, withheldFrom } from "./protocol.ts"
+import { type Generate, NAME, type Notice, type Place, type Request, type Setup, withheldFrom } from "./protocol.ts"
 import { DEADLINE_MS } from "./sidecar.js"
 
 type Message = ContextEvent["messages"][number]
@@ -14,17 +14,28 @@ export default function extension(pi: ExtensionAPI): void {
   let tools: Setup["tools"] = []
   const ended = new AbortController()
 
+  let asked = 0
+  /** Nothing waits for this. */
+  function refresh(ctx: ExtensionContext): void {
+    if (!ctx.hasUI) return
+    const turn = ++asked
+    void client?.panel(locate(ctx)).then((lines) => {
+      if (turn === asked && !ended.signal.aborted) ctx.ui.setStatus(NAME, lines.length > 0 ? ctx.ui.theme.fg("dim", `Pruning: ${lines.join(" · ")}`) : undefined)
+    })
+  }
+
   pi.on("session_start", async (_event, ctx) => {
     client ??= new Client({
       configuration: { host: "pi", directory: ctx.cwd, trusted: ctx.isProjectTrusted() },
       handlers: { generate: (params: Generate) => generate(pi, ctx, params, ended.signal) },
       register(setup) {
         tools = setup.tools
-        register(pi, client!, setup)
+        register(pi, client!, setup, refresh)
       },
       show: (notice) => ended.signal.aborted || show(ctx, notice), // a context throws once its session is over
     })
     await client.start(DEADLINE_MS) // Pi sends a command that it does not know yet to the model
+    refresh(ctx)
   })
   pi.on("session_shutdown", () => (ended.abort(), client?.close()))
 
@@ -36,6 +47,7 @@ export default function extension(pi: ExtensionAPI): void {
   // After an edit in `context`, Pi would fold each later change of prompt or tools into the first message, and lose the cache.
   pi.on("context_with_system", async ({ messages }, ctx) => {
     const pruned = await client?.prune({ ...describe("step", ctx, messages), withheld: withheldFrom(pi.getActiveTools(), tools) }, messages)
+    refresh(ctx)
     return pruned?.messages && { messages: pruned.messages }
   })
   pi.on("session_before_compact", async ({ preparation, customInstructions }, ctx) => {
@@ -65,17 +77,19 @@ function storedSection(ctx: ExtensionContext, name: string): string | undefined 
   return text
 }
 
-function locate({ sessionManager: manager }: ExtensionContext) {
-  return { session: manager.getSessionId(), file: manager.getSessionFile(), leaf: manager.getLeafId() ?? undefined }
+function locate({ sessionManager: manager }: ExtensionContext): Place {
+  const file = manager.getSessionFile()
+  const parent = manager.getHeader()?.parentSession
+  const forkedFrom = parent ? /_([^_/\\]+)\.jsonl$/.exec(parent)?.slice(1) : [] // a file is named TIME_ID.jsonl
+  return { session: manager.getSessionId(), file, ephemeral: !file, leaf: manager.getLeafId() ?? undefined, forkedFrom }
 }
 
 function describe(hook: Request["hook"], ctx: ExtensionContext, messages: Message[]): Request {
-  const place = locate(ctx)
   const { provider = "", id = "", contextWindow: window, cost: prices, promptCache, inputLimits } = ctx.model ?? {}
   const cacheSeconds = promptCache?.[process.env.PI_CACHE_RETENTION === "long" ? "long" : "short"]
   const model = { provider, id, window, prices, cacheSeconds, maxBytes: inputLimits?.maxRequestBytes, maxImages: inputLimits?.images?.maxPerRequest }
   const overhead = JSON.stringify(messages.filter(({ role }) => role === "system")).length
-  return { ...place, ephemeral: !place.file, hook, model, overhead }
+  return { ...locate(ctx), hook, model, overhead }
 }
 
 /** Has Pi's model sum up the pruned history. The whole of it, which Pi would send, can be several windows long. */
@@ -87,7 +101,7 @@ function summariseAsSent(preparation: SessionBeforeCompactEvent["preparation"], 
   preparation.turnPrefixMessages = pruned.filter((message) => turn.has(name(message)))
 }
 
-function register(pi: ExtensionAPI, client: Client, { tools, commands }: Setup): void {
+function register(pi: ExtensionAPI, client: Client, { tools, commands }: Setup, refresh: (ctx: ExtensionContext) => void): void {
   for (const { name, description, input } of tools)
     pi.registerTool({
       name,
@@ -104,7 +118,8 @@ function register(pi: ExtensionAPI, client: Client, { tools, commands }: Setup):
     pi.registerCommand(name, {
       description,
       async handler(text, ctx) {
-        const answer = await client.command(locate(ctx).session, name, text)
+        const answer = await client.command(locate(ctx), name, text)
+        refresh(ctx)
         if (ctx.hasUI) ctx.ui.notify(answer, "info")
         else console.error(answer) // Pi keeps standard output for the model's reply
       },

@@ -51,17 +51,21 @@ export interface Model {
   maxImages?: number
 }
 
-export interface Request {
+/** A conversation, and where its host keeps it. */
+export interface Place {
   session: string
+  ephemeral?: boolean
+  file?: string
+  leaf?: string
+  forkedFrom?: string[]
+}
+
+export interface Request extends Place {
   hook: "step" | "compaction" | "generate"
   model: Partial<Model>
   overhead?: number
   agent?: string
-  ephemeral?: boolean
-  file?: string
-  leaf?: string
   withheld?: string[]
-  forkedFrom?: string[]
   missed?: boolean
   format?: string
 }

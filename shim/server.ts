@@ -1,29 +1,29 @@
 // The OpenCode plugin. It forwards hooks, tools, commands and events to the sidecar, and applies the edits that come back.
 import { Client, remember } from "./client.js"
 import { within } from "./deadline.js"
-import { type ModelRef, Notices, type RequestEvent, type RetryEvent, type ServerContext, type Toast } from "./opencode.ts"
-import { type Generate, type Model, NAME, type Notice, type Request, type Setup, withheldFrom } from "./protocol.ts"
+import { Channel, type ModelRef, type RequestEvent, type RetryEvent, type ServerContext, type Toast } from "./opencode.ts"
+import { type Generate, type Model, NAME, type Notice, type Place, type Request, type Setup, withheldFrom } from "./protocol.ts"
 
 const HOOKS: Record<string, Request["hook"]> = { context: "step", compaction: "compaction", generate: "generate" }
 const LOOKUP_MS = 300
 const MAX_ANCESTORS = 32
-const [TOAST_LINES, TOAST_LENGTH] = [16, 1200]
 const [GLANCE_MS, READ_MS] = [3000, 12_000]
 
 export default { id: NAME, setup }
 
 async function setup(ctx: ServerContext): Promise<(() => Promise<void>) | undefined> {
   if (ctx.options?.enabled === false) return undefined // before a binary is looked for, let alone built
-  const toasts = toaster(ctx)
+  const toasts = toaster(ctx, async ({ sessionID }) => ({ lines: await client.panel(await locate(sessionID)) }))
   const describe = modelDescriber(ctx)
   const ancestors = ancestry(ctx)
+  const locate = async (session: string): Promise<Place> => ({ session, forkedFrom: await ancestors(session) })
   let tools: Setup["tools"] = []
   const client: Client = new Client({
     configuration: { host: "opencode", directory: ctx.location.directory, options: ctx.options },
     handlers: {
       generate: ({ provider, model, prompt }: Generate) => (ctx.experimental?.generate ?? ctx.generate).text({ prompt, model: { providerID: provider, id: model } }),
     },
-    register: (given) => ((tools = given.tools), register(ctx, client, given, toasts.send)),
+    register: (given) => ((tools = given.tools), register(ctx, client, given, locate, toasts.send)),
     show({ message, quiet }: Notice) {
       if (!quiet) console.warn(`${NAME}: ${message}`)
       toasts.send({ message, variant: quiet ? "info" : "warning", duration: quiet ? GLANCE_MS : READ_MS })
@@ -34,7 +34,7 @@ async function setup(ctx: ServerContext): Promise<(() => Promise<void>) | undefi
     toasts.open()
     const overhead = event.system.reduce((size, part) => size + part.text.length, JSON.stringify(event.tools ?? {}).length)
     const withheld = withheldFrom(Object.keys(event.tools ?? {}), tools)
-    const request = { session: event.sessionID, hook, agent: event.agent, model: await describe(event.model), overhead, withheld, forkedFrom: await ancestors(event.sessionID) }
+    const request = { ...(await locate(event.sessionID)), hook, agent: event.agent, model: await describe(event.model), overhead, withheld }
     // A generate request, such as one that warms the cache, ends with a prompt that is no part of the conversation.
     const length = event.messages.length - (hook === "generate" ? 1 : 0)
     const { messages, system, summary } = await client.prune(request, event.messages.slice(0, length))
@@ -55,7 +55,9 @@ async function setup(ctx: ServerContext): Promise<(() => Promise<void>) | undefi
   return () => (subscription.abort(), client.close())
 }
 
-async function register(ctx: ServerContext, client: Client, { tools, commands }: Setup, toast: (toast: Toast, now: boolean) => void): Promise<void> {
+async function register(
+  ctx: ServerContext, client: Client, { tools, commands }: Setup, locate: (session: string) => Promise<Place>, toast: (toast: Toast, now: boolean) => void,
+): Promise<void> {
   await ctx.tool.transform((editor) => {
     for (const { writes, ...tool } of tools)
       editor.add({
@@ -73,15 +75,9 @@ async function register(ctx: ServerContext, client: Client, { tools, commands }:
       editor.add({
         ...command,
         execute: async ({ sessionID, prompt }) =>
-          toast({ message: fitToast(await client.command(sessionID, command.name, prompt?.text ?? "")), variant: "info", duration: READ_MS }, true),
+          toast({ message: await client.command(await locate(sessionID), command.name, prompt?.text ?? ""), variant: "info", duration: READ_MS, sessionID }, true),
       })
   })
-}
-
-/** A toast does not scroll, and nothing else in this host is hidden from the model. */
-function fitToast(text: string): string {
-  const shown = [...text].slice(0, TOAST_LENGTH).join("").split("\n", TOAST_LINES).join("\n")
-  return shown === text ? text : `${shown}\n… For the rest, run ${NAME} search, show or note list.`
 }
 
 async function forwardEvents(ctx: ServerContext, client: Client, signal: AbortSignal): Promise<void> {
@@ -89,8 +85,8 @@ async function forwardEvents(ctx: ServerContext, client: Client, signal: AbortSi
 }
 
 /** Holds toasts back until the first request, since no terminal listens while the host starts. */
-function toaster(ctx: ServerContext) {
-  const rpc = (async () => ctx.rpc.register(Notices, {}))().catch(() => undefined)
+function toaster(ctx: ServerContext, panel: (input: { sessionID: string }) => Promise<{ lines: string[] }>) {
+  const rpc = (async () => ctx.rpc.register(Channel, { panel }))().catch(() => undefined)
   let open!: () => void
   const opened = new Promise<void>((resolve) => (open = resolve))
   const send = (toast: Toast, now = false) => {

@@ -70,6 +70,12 @@ func (o Options) ProtectsPath(name string) bool {
 	})
 }
 
+// MatchesPath reports whether a glob would protect a file if protectPaths had it.
+func (o Options) MatchesPath(glob, name string) bool {
+	o.ProtectPaths = []string{glob}
+	return isGlob(glob) && o.ProtectsPath(name)
+}
+
 // isAbsolute also counts a Windows path that names no drive.
 func isAbsolute(name string) bool { return filepath.IsAbs(name) || path.IsAbs(filepath.ToSlash(name)) }
 

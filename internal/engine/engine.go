@@ -51,17 +51,18 @@ type Plan struct {
 // Engine plans the requests of one conversation. It is not safe for concurrent use.
 type Engine struct {
 	Config
-	conv    *conversation.Conversation // nil until the first request
-	seen    conversation.Prefix        // all messages of the last request
-	current config.Options             // for the model of the last step
-	planner *prune.Planner
-	step    prune.Moment // of the last step
-	state   State
-	forced  bool // the user asked for a prune before the first request
-	views   views
-	advice  advice
-	usage   usage
-	next    Report // what has happened since the last report
+	conv     *conversation.Conversation // nil until the first request
+	seen     conversation.Prefix        // all messages of the last request
+	current  config.Options             // for the model of the last step
+	planner  *prune.Planner
+	step     prune.Moment // of the last step
+	state    State
+	forced   bool           // the user asked for a prune before the first request
+	steering prune.Steering // and for this
+	views    views
+	advice   advice
+	usage    usage
+	next     Report // what has happened since the last report
 }
 
 // New gives an engine that reads its store with the first request.
@@ -74,10 +75,11 @@ func New(cfg Config) *Engine {
 
 // Plan decides how to send c. Any prune is committed before it returns.
 func (e *Engine) Plan(c *conversation.Conversation, m Moment) Plan {
-	if e.conv == nil || m.Hook == StepHook { // other requests repeat a step's edits, whatever their model
+	first := e.conv == nil
+	if first || m.Hook == StepHook { // other requests repeat a step's edits, whatever their model
 		e.current = e.Options.For(m.Model.Name())
 	}
-	if e.conv == nil {
+	if first {
 		e.load(c)
 	}
 	rewound := !c.Extends(e.seen)
@@ -91,8 +93,14 @@ func (e *Engine) Plan(c *conversation.Conversation, m Moment) Plan {
 	moment := e.planner.Moment(e.state.Meter, m.Now, m.Model, m.Overhead+conversation.Tokens(len(e.state.System)))
 	moment.NoRecall = m.NoRecall
 	e.countRefetches()
+	if first || m.Hook == StepHook {
+		e.step = moment
+	}
+	if m.Hook != GenerateHook { // which only reads the cache that the last request left
+		e.steer(moment, m.Deadline, false)
+	}
 	if m.Hook == StepHook {
-		e.step, e.state.Window = moment, m.Model.Window
+		e.state.Window = m.Model.Window
 		e.prune(moment, m.Deadline, false)
 	}
 
@@ -113,7 +121,12 @@ func (e *Engine) PruneNow(now int64, deadline time.Time) (before, after int) {
 		return 0, 0
 	}
 	moment := e.step
-	moment.Now, before = now, e.planner.Size(moment)
+	moment.Now = now
+	if prunes := e.planner.Prunes(); len(prunes) > 0 { // an undo names a prune by its time
+		moment.Now = max(now, prunes[len(prunes)-1].Time+1)
+	}
+	e.steer(moment, deadline, true)
+	before = e.planner.Size(moment)
 	e.prune(moment, deadline, true)
 	return before, e.planner.Size(moment)
 }
@@ -136,19 +149,32 @@ func (e *Engine) prune(moment prune.Moment, deadline time.Time, between bool) {
 		return
 	}
 
-	size, digest := e.planner.Size(moment), e.planner.Request().Digest
+	size, digest, resting := e.planner.Size(moment), e.planner.Request().Digest, e.planner.Resting()
 	decided := proposal.Decide(e.advice.answers)
 	if e.planner.Add(decided); decided.Trigger == "" {
 		return
 	}
 	e.advice.answers = nil
 	e.countRemovals()
-	// Between requests, the model may have written a step that we have yet to see, under the history as it was.
-	e.state.Invalid = e.state.Invalid || between && e.planner.Request().Digest != digest
-	e.Store.Commit(e.Snapshot(moment.Now), deadline)
-	if e.planner.Request().Digest != digest {
-		e.next.Trigger, e.next.Unpruned = decided.Trigger, cmp.Or(e.next.Unpruned, size)
+	if !e.commit(moment, deadline, digest, between) {
+		return
 	}
+	r := &e.next
+	r.Trigger, r.Unpruned, r.Rested = decided.Trigger, cmp.Or(r.Unpruned, size), resting && decided.Trigger == prune.Window
+	for _, decision := range decided.Decisions {
+		if decision.Overruled {
+			r.Unpinned++
+		}
+	}
+}
+
+// commit stores what the planner has just been given, and reports whether the request's edits no longer have that digest.
+func (e *Engine) commit(moment prune.Moment, deadline time.Time, digest uint64, between bool) (edited bool) {
+	edited = e.planner.Request().Digest != digest
+	// Between requests, the model may have written a step that we have yet to see, under the history as it was.
+	e.state.Invalid, e.state.Tally = e.state.Invalid || between && edited, e.planner.Tally()
+	e.Store.Commit(e.Snapshot(moment.Now), deadline)
+	return edited
 }
 
 // receive waits for a value until the deadline. One that is there already is taken even when the deadline has passed.

@@ -23,6 +23,8 @@ type Report struct {
 
 	Trigger  prune.Trigger // of a prune since the last request
 	Unpruned int           // the size before that prune
+	Rested   bool          // it came although the user had paused pruning, or undone the last
+	Unpinned int           // pinned calls that it took
 	Judge    string        // who made the newest decisions
 	New      prune.Tally   // calls that were pruned or fetched again for the first time
 
@@ -40,6 +42,8 @@ func (e *Engine) account(hook string, moment prune.Moment, rewound, edited bool)
 	r.CostBefore, r.CostAfter = e.state.Charge(moment, moment.Overhead+e.conv.Tokens, e.planner.Size(moment), rewound, edited)
 	dollars := (r.CostBefore - r.CostAfter) * moment.Model.Prices.Input / 1e6
 	e.state.Saved += dollars - r.Endpoint.Cost
+	e.state.PerStep = e.state.Gain(moment.Cache) * moment.Model.Prices.Input / 1e6
+	e.noteExtent(moment)
 	if dry := &e.state.Dry; e.Options.DryRun {
 		if dry.Dollars += dollars; hook != GenerateHook { // which is not listed
 			dry.Requests, dry.Tokens = dry.Requests+1, dry.Tokens+e.state.Baseline()-e.state.After
@@ -73,5 +77,4 @@ func (e *Engine) countRemovals() {
 	dropped, truncated := e.planner.Firsts()
 	e.next.New.Dropped += dropped
 	e.next.New.Truncated += truncated
-	e.state.Tally = e.planner.Tally()
 }

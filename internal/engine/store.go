@@ -36,6 +36,11 @@ type State struct {
 	Requests int         `json:"requests"`     // to the endpoint
 	Saved    float64     `json:"saved"`        // dollars, estimated
 	Dry      Saving      `json:"dry,omitzero"` // the part of the conversation's saving that dryRun has forgone
+
+	Steering prune.Steering `json:"steering,omitzero"`
+	PerStep  float64        `json:"perStep,omitempty"` // dollars that each further step adds to Saved
+	From     string         `json:"from,omitempty"`    // the first message after any checkpoint or view
+	Ahead    int            `json:"ahead,omitempty"`   // tokens of the overhead, and of all before that message
 }
 
 // Saving is what pruning saves on some requests, by our estimates.
@@ -63,6 +68,14 @@ func (e *Engine) Snapshot(now int64) Snapshot {
 // State gives the state after the last request, and whether there has been one.
 func (e *Engine) State() (State, bool) { return e.state, e.conv != nil }
 
+// Glance is State with the size of the request as it would be sent now, and the steps for which an undo holds prunes back.
+func (e *Engine) Glance() (_ State, size, held int, started bool) {
+	if e.conv == nil {
+		return State{}, 0, 0, false
+	}
+	return e.state, e.planner.Size(e.step), e.planner.Held(), true
+}
+
 // Reload has the next request read the store again, because another process has served the conversation.
 func (e *Engine) Reload() { e.conv = nil }
 
@@ -71,7 +84,10 @@ func (e *Engine) load(c *conversation.Conversation) {
 	e.state, e.planner = state, prune.NewPlanner(e.Options, e.Judge, prunes)
 	if inherited { // the parent's cache serves the fork too, and its re-runs are in the totals already
 		e.planner.Update(c, nil, prune.Unbound, false)
-		e.state = State{Meter: state.Meter, Edits: state.Edits, Reasoning: state.Reasoning, System: state.System, Tally: e.planner.Tally()}
+		e.state = State{Meter: state.Meter, Edits: state.Edits, Reasoning: state.Reasoning, System: state.System, Tally: e.planner.Tally(), Steering: state.Steering}
+	}
+	if e.steering.Time != 0 { // the store may not have taken it
+		e.state.Steering, e.steering = e.steering, prune.Steering{}
 	}
 }
 

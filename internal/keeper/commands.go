@@ -28,6 +28,61 @@ A long answer ends with an offset=N to add for its next page.`
 // memoryArguments matches any text, as a verb, a subject and an offset.
 var memoryArguments = regexp.MustCompile(`(?s)^(\S*)\s*(.*?)(?:\s+offset=(\d{1,9}))?$`)
 
+const noRequest, dryRunNote = "No request in this conversation yet.", "dryRun: nothing is changed"
+
+// Command is what the user has typed in a conversation. The other fields are those of a Request, by which the conversation
+// is found before its first one.
+type Command struct {
+	Session   string `json:"session"`
+	Name      string `json:"name"`
+	Arguments string `json:"arguments"`
+	Now       int64  `json:"now"`
+
+	Ephemeral  bool     `json:"ephemeral"`
+	File       string   `json:"file"`
+	Leaf       string   `json:"leaf"`
+	ForkedFrom []string `json:"forkedFrom"`
+}
+
+// CommandInfo is what a host lists of a command.
+type CommandInfo struct {
+	Name        string `json:"name"`
+	Description string `json:"description"`
+
+	steer func(*steering) string
+}
+
+// Commands are those that Run knows.
+var Commands = []CommandInfo{
+	{"prune-status", "Show what pruning has saved in this conversation", nil},
+	{"prune-now", "Prune old tool calls now", nil},
+	{"prune-context", "Show what fills the next request", (*steering).context},
+	{"prune-pin", "Keep whole, or bring back, the calls whose id, path or command matches", (*steering).pin},
+	{"prune-unpin", "End one pin, or all", (*steering).unpin},
+	{"prune-undo", "Take the last prune back", (*steering).undo},
+	{"prune-pause", "Stop new prunes in this conversation", (*steering).pause},
+	{"prune-resume", "Allow new prunes again", (*steering).resume},
+	{"memory", "Search the archive and manage notes: search, add, list, edit, rm, pin, help", nil},
+}
+
+// Run gives a command's answer, which is for the user alone.
+func (k *Keeper) Run(c Command) (string, error) {
+	switch c.Name {
+	case "prune-status":
+		return k.Status(c.Session), nil
+	case "prune-now":
+		return k.PruneNow(c.Session, c.Now), nil
+	case "memory":
+		return k.Memory(c.Session, c.Arguments)
+	}
+	for _, known := range Commands {
+		if known.Name == c.Name {
+			return k.steer(c, known.steer), nil
+		}
+	}
+	return "", fmt.Errorf("unknown command %q", c.Name)
+}
+
 // PruneNow prunes a conversation whatever the saving, and says what happened.
 func (k *Keeper) PruneNow(id string, now int64) string {
 	l, release := k.live.acquire(id)
@@ -42,7 +97,7 @@ func (k *Keeper) PruneNow(id string, now int64) string {
 	case before == after:
 		return "Nothing more is worth pruning."
 	case k.Options.DryRun:
-		return prunedMessage(before, after) + " (dryRun: nothing is changed)"
+		return prunedMessage(before, after) + " (" + dryRunNote + ")"
 	}
 	return prunedMessage(before, after)
 }
@@ -61,7 +116,7 @@ func (k *Keeper) Status(id string) string {
 		judge = fmt.Sprintf("Judge: %s, %d requests, last error: %s", k.Options.Provider, state.Requests, cmp.Or(l.engine.LastError(), "none"))
 	}
 	if state.Time == 0 {
-		return "No request in this conversation yet.\n" + judge
+		return noRequest + "\n" + judge
 	}
 	lines := []string{"Last request: about " + thousands(state.After) + " tokens"}
 	if state.After < state.Before { // a view can make it larger
@@ -81,10 +136,13 @@ func (k *Keeper) Status(id string) string {
 		}
 		lines = append(lines, "Saved: about "+textutil.Dollars(state.Saved)+", net of cache rewrites"+against)
 	}
+	if state.Steering.Paused {
+		lines = append(lines, "Paused until /prune-resume")
+	}
 	lines = append(lines, judge)
 	lines = append(lines, k.memoryStatus(l.engine.View())...)
 	if k.Options.DryRun {
-		lines = append(lines, "dryRun: nothing is changed")
+		lines = append(lines, dryRunNote)
 	}
 	return strings.Join(lines, "\n")
 }

@@ -1,7 +1,10 @@
 package keeper
 
 import (
+	"fmt"
 	"time"
+
+	"github.com/dustin/go-humanize/english"
 
 	"fast-opencode-compaction/internal/engine"
 	"fast-opencode-compaction/internal/prune"
@@ -15,7 +18,13 @@ const noRecall = "The recall tool is off, so nothing is pruned until the window 
 func (k *Keeper) observe(l *live, r engine.Report) {
 	state, took, dollars := r.State, time.Since(l.arrived), r.Model.Prices.Input/1e6
 	options := k.Options.For(r.Model.Name())
-	if options.PruneToast && !k.Options.DryRun && r.Trigger != prune.Manual && r.Unpruned > state.After {
+	switch {
+	case k.Options.DryRun:
+	case r.Unpinned > 0:
+		k.Notify(Notice{Message: fmt.Sprintf("The window is nearly full, so %s had to go. %s.", english.Plural(r.Unpinned, "pinned call", ""), prunedMessage(r.Unpruned, state.After))})
+	case r.Rested:
+		k.Notify(Notice{Message: "The window is nearly full, which overrules your pause or undo. " + prunedMessage(r.Unpruned, state.After) + "."})
+	case options.PruneToast && r.Trigger != prune.Manual && r.Unpruned > state.After:
 		k.Notify(Notice{Message: prunedMessage(r.Unpruned, state.After), Quiet: true})
 	}
 	if !l.engine.CanRecall() && (state.Before >= options.Threshold(state.Window) || r.Trigger != "") {

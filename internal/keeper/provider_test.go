@@ -78,6 +78,8 @@ func TestEveryKindOfEditMakesReasoningStale(t *testing.T) {
 	for name, edit := range map[string]func(c thinker){
 		"a prune between requests": func(c thinker) { require.Contains(c, c.PruneNow("s", c.Now), "Pruned") },
 		"and a restart":            func(c thinker) { c.PruneNow("s", c.Now); c.restart() },
+		"a pin":                    func(c thinker) { require.Contains(c, c.run("prune-pin", "notes/9.txt"), "comes back") },
+		"an undo and a restart":    func(c thinker) { c.run("prune-undo", ""); c.restart() },
 		"a protected path":         func(c thinker) { c.configure(Object{"protectPaths": []string{"**"}}) },
 		"a protected tool":         func(c thinker) { c.configure(Object{"protectTools": []string{"read"}}) },
 	} {

@@ -13,7 +13,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
 
+	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/format/opencode"
 	. "fast-opencode-compaction/internal/format/opencode/opencodetest"
 	"fast-opencode-compaction/internal/recall"
 )
@@ -63,6 +66,87 @@ func TestRulesHoldForRandomConversations(t *testing.T) {
 		})
 	}
 	assert.Greater(t, prunes, 30)
+}
+
+// TestRulesHoldUnderRandomCommands also has a model that binds its reasoning, and for some seeds a small window.
+func TestRulesHoldUnderRandomCommands(t *testing.T) {
+	edits := map[string]int{}
+	for seed := range uint64(4) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			random := rand.New(rand.NewPCG(seed, 5))
+			options, tight := Object{"thresholdTokens": 3000, "preserveRecent": random.IntN(5)}, seed%4 == 3
+			steady, restarted := start(t, options).thinker("claude-opus-5-5"), start(t, options).thinker("claude-opus-5-5")
+			if tight {
+				steady.Model.Window, restarted.Model.Window = 40_000, 40_000
+			}
+			pins, broken := map[string]bool{}, map[int64]bool{}
+			for range 50 {
+				step := randomStep(random)
+				step[0], _ = sjson.SetRaw(step[0], "content", gjson.Get("["+JSON([]Object{steady.thought()})+","+gjson.Get(step[0], `content.#(type!="reasoning")#`).Raw+"]", "@flatten").Raw)
+				command, file := randomCommand(random), fmt.Sprint("file", random.IntN(9))
+				point, undo, pause := lastPrompt(steady.messages), random.IntN(25) == 0, random.IntN(8) == 0
+				if command != "" {
+					require.Equal(t, steady.run(command, file), restarted.run(command, file))
+				}
+				if command == "prune-pin" || command == "prune-unpin" {
+					pins[file] = command == "prune-pin"
+				}
+				if random.IntN(4) == 0 {
+					restarted.restart()
+				}
+				breaks := steady.breaks
+				for _, c := range []thinker{steady, restarted} {
+					if pause {
+						c.pause()
+					}
+					if undo && point > 0 {
+						c.messages = slices.Clone(c.messages[:point])
+						c.send(User("Try another way."))
+					} else {
+						c.send(step...)
+					}
+				}
+				require.Equal(t, steady.sent, restarted.sent, "a restart changes no byte")
+				requireValid(t, withoutReasoning(steady.messages), withoutReasoning(steady.sent))
+				steady.check()
+				broken[steady.Now] = steady.breaks > breaks && !undo
+				sent := conversation.New(conversation.DecodeAll(opencode.Host{}, steady.sent)...)
+				for _, call := range steady.conversation().Calls {
+					require.True(t, tight || !pins[call.Paths[0]] || slices.ContainsFunc(sent.Calls, func(other *conversation.Call) bool {
+						return other.Input == call.Input && strings.HasPrefix(other.Output, call.Output) && len(other.Files) == len(call.Files)
+					}), "a pinned call is not whole")
+				}
+			}
+			requireRecallable(steady.chat)
+			for _, line := range steady.ledger() {
+				if trigger := line.Get("trigger").Str; broken[line.Get("at").Time().UnixMilli()] {
+					edits[trigger]++
+				}
+			}
+		})
+	}
+	assert.Zero(t, edits[""], "every break of the cache has a cause")
+	for _, trigger := range []string{"pin", "undo", "manual", "window"} {
+		assert.NotZero(t, edits[trigger], trigger)
+	}
+}
+
+func randomCommand(random *rand.Rand) string {
+	commands := []string{"prune-pin", "prune-unpin", "prune-undo", "prune-pause", "prune-resume", "prune-resume", "prune-now", "prune-now", "prune-context"}
+	if n := random.IntN(2 * len(commands)); n < len(commands) {
+		return commands[n]
+	}
+	return ""
+}
+
+func withoutReasoning(messages []string) (plain []string) {
+	for _, message := range messages {
+		if gjson.Get(message, "content.0.type").Str == "reasoning" {
+			message, _ = sjson.Delete(message, "content.0")
+		}
+		plain = append(plain, message)
+	}
+	return plain
 }
 
 func lastPrompt(messages []string) int {

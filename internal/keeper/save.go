@@ -34,8 +34,12 @@ func (u update) absorb(before update) update {
 
 // Commit implements engine.Store.
 func (s *store) Commit(snapshot engine.Snapshot, deadline time.Time) {
+	s.await(s.save(s.describe(snapshot)), deadline)
+}
+
+func (s *store) await(written <-chan struct{}, deadline time.Time) {
 	select {
-	case <-s.save(s.describe(snapshot)):
+	case <-written:
 	case <-time.After(time.Until(deadline)):
 		s.warn("slow archive", "The archive is slow or locked by another program. Pruning goes on, and is stored as soon as it can be.")
 	}

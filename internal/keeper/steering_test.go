@@ -1,12 +1,20 @@
 package keeper_test
 
 import (
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"fast-opencode-compaction/internal/conversation"
+	. "fast-opencode-compaction/internal/format/opencode/opencodetest"
+	"fast-opencode-compaction/internal/keeper"
+	"fast-opencode-compaction/internal/prune"
 )
 
 func TestWithoutRecallOnlyTheWindowPrunes(t *testing.T) {
@@ -23,4 +31,227 @@ func TestWithoutRecallOnlyTheWindowPrunes(t *testing.T) {
 	assert.Contains(t, c.text(), marker)
 	require.Len(t, c.told(false), 1)
 	assert.Contains(t, c.told(false)[0], "recall tool is off")
+}
+
+func (c *chat) run(name, arguments string) string {
+	text, err := c.Keeper.Run(keeper.Command{Session: c.Session, Name: name, Arguments: arguments, Now: c.Now, ForkedFrom: c.ForkedFrom})
+	require.NoError(c, err)
+	return text
+}
+
+func (c *chat) panel() string {
+	return strings.Join(c.Panel(keeper.Command{Session: c.Session, Now: c.Now}), "; ")
+}
+
+// folded gives a conversation whose reads of notes/1.txt, notes/3.txt and so on are mostly in one fold.
+func folded(t *testing.T, options Object) *chat {
+	c := start(t, options).chat("s")
+	c.reads(12)
+	require.Contains(t, c.run("prune-now", ""), "Pruned")
+	require.Contains(t, c.send(), "later steps")
+	require.False(t, c.whole(File(9)))
+	return c
+}
+
+func TestAPinBringsACallBackOutOfAFold(t *testing.T) {
+	id := func(c *chat) string { return c.conversation().Calls[4].Ref.String() }
+	for name, text := range map[string]func(c *chat) string{
+		"a path":           func(*chat) string { return "notes/9.txt" },
+		"a mention":        func(*chat) string { return " @notes/9.txt " },
+		"a quoted path":    func(*chat) string { return `"./Notes/9.txt"` },
+		"an absolute path": func(c *chat) string { return filepath.Join(c.dir, "notes", "9.txt") },
+		"a glob":           func(*chat) string { return "9.*" },
+		"an id":            id,
+		"a marker":         func(c *chat) string { return marker + "truncated 8412 chars here; recall id=" + id(c) + "]" },
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := folded(t, nil)
+			assert.Contains(t, c.run("prune-pin", text(c)), "matches 1 call: 1 call comes back")
+			c.send()
+			assert.Equal(t, []bool{false, true, false}, []bool{c.whole(File(7)), c.whole(File(9)), c.whole(File(11))})
+			assert.Equal(t, 2, strings.Count(c.text(), "later steps"))
+			requireValid(t, c.messages, c.sent)
+			requireRecallable(c)
+
+			assert.Contains(t, c.run("prune-unpin", text(c)), "Removed 1 pin")
+			breaks := c.breaks
+			c.send()
+			assert.Equal(t, breaks, c.breaks, "that is not worth an edit")
+			c.run("prune-now", "")
+			c.send()
+			assert.False(t, c.whole(File(9)))
+		})
+	}
+}
+
+func TestAFoldsMarkerPinsAllItsCalls(t *testing.T) {
+	c := folded(t, nil)
+	fold := regexp.MustCompile(`\[fast-opencode-compaction removed .*? lists them`).FindString(c.text())
+	c.reads(6)
+	c.run("prune-now", "")
+	require.NotContains(t, c.send(), fold)
+	c.run("prune-pin", fold)
+	c.send()
+	assert.Equal(t, []bool{true, true, false}, []bool{c.whole(File(3)), c.whole(File(17)), c.whole(File(21))})
+}
+
+func TestAPinHoldsForLaterCallsRestartsAndUndos(t *testing.T) {
+	for _, archive := range []bool{true, false} {
+		c := folded(t, Object{"archive": archive})
+		assert.Contains(t, c.run("prune-pin", "go test"), `No call in the request matches "go test"`)
+		c.restart()
+		c.run("prune-pin", "notes/9.txt") // before any request
+		c.restart()
+		c.send(Reply("Done."), User("Go on."))
+		assert.True(t, c.whole(File(9)))
+		c.messages = c.messages[:len(c.messages)-1]
+		c.send(User("No, this way."))
+		c.send(Step("t", "shell", Object{"command": "cd x && go test ./..."}, File(1000))...)
+		c.reads(90)
+		assert.Equal(t, []bool{true, true, false}, []bool{c.whole(File(9)), c.whole(File(1000)), c.whole(File(31))})
+
+		assert.Contains(t, c.run("prune-unpin", "go"), `Pinned: "go test" (1 call), "notes/9.txt" (1 call)`)
+		assert.Contains(t, c.run("prune-pin", strings.Repeat("x ", 300)), "Nothing was pinned")
+		assert.Contains(t, c.run("prune-unpin", ""), "Removed 2 pins")
+		assert.Contains(t, c.run("prune-pin", " "), "Pinned: nothing")
+	}
+}
+
+func TestUndoTakesPrunesBackOneByOne(t *testing.T) {
+	c := folded(t, Object{"thresholdTokens": 40_000})
+	c.run("prune-pause", "")
+	c.reads(8)
+	first := c.sent
+	c.run("prune-now", "") // which a pause does not stop
+	c.run("prune-resume", "")
+	require.NotEqual(t, first, strings.Split(c.send(), "\n"))
+
+	assert.Contains(t, c.run("prune-undo", ""), "8 calls come back")
+	c.send()
+	assert.Equal(t, first, c.sent)
+	c.restart()
+	assert.Contains(t, c.run("prune-undo", ""), "Undid the last prune")
+	c.send(Reply("Done."), User("Go on."))
+	assert.Equal(t, c.messages, c.sent)
+	assert.Equal(t, "There is no prune to undo.", c.run("prune-undo", ""))
+
+	c.messages = c.messages[:len(c.messages)-1] // the host's undo does not undo ours
+	c.pause().send(User("No, this way."))
+	c.reads(prune.HoldSteps - 1)
+	assert.Equal(t, c.messages, c.sent)
+	assert.Contains(t, c.panel(), "resting for 1 step")
+	assert.Contains(t, c.pause().reads(1), marker)
+
+	c.run("prune-undo", "")
+	assert.Contains(t, c.run("prune-now", ""), "Pruned")
+	assert.Contains(t, c.send(), marker)
+}
+
+func TestAPauseLastsUntilResumed(t *testing.T) {
+	c := start(t, nil).chat("s")
+	c.run("prune-pause", "") // before the first message
+	c.restart()
+	c.reads(30)
+	c.restart()
+	assert.NotContains(t, c.pause().reads(10), marker)
+	assert.Contains(t, c.panel(), "paused")
+	other := c.plugin.chat("other")
+	other.ForkedFrom = []string{}
+	assert.Contains(t, other.reads(40), marker)
+	c.run("prune-resume", "")
+	assert.Contains(t, c.pause().reads(1), marker)
+	assert.Equal(t, "Pruning is not paused.", c.run("prune-resume", ""))
+}
+
+func TestTheWindowOverrulesTheUser(t *testing.T) {
+	for command, notice := range map[string]string{"prune-pause": "overrules your pause or undo", "prune-pin": "pinned calls had to go"} {
+		c := start(t, nil).chat("s")
+		c.Model.Window = 100_000
+		c.run(command, "notes/")
+		for range 80 {
+			require.Less(t, conversation.Tokens(len(c.reads(1))), c.Model.Ceiling())
+		}
+		assert.Contains(t, c.told(false)[0], notice)
+		assert.Less(t, c.breaks, 25, command)
+		assert.Contains(t, c.run("prune-undo", "")+c.run("prune-undo", ""), "no room to undo")
+		assert.Contains(t, c.run("prune-pin", "notes"), "The window has no room for")
+		require.Less(t, conversation.Tokens(len(c.send())), c.Model.Ceiling())
+
+		c.Model.Window = 1_000_000
+		c.send()
+		assert.Equal(t, c.messages, c.sent, "what is pinned comes back when there is room")
+	}
+}
+
+func TestAPinIsTheLastThatTheWindowTakes(t *testing.T) {
+	c := start(t, nil).chat("s")
+	c.Model.Window = 100_000
+	c.run("prune-pin", "notes/1.txt")
+	c.reads(1)
+	for n := range 40 { // instructions, which stay by rule
+		c.send(Step(fmt.Sprint(n), "read", Object{"path": fmt.Sprint(n, "/AGENTS.md")}, File(100 + n)[:8000])...)
+	}
+	assert.Contains(t, c.text(), marker)
+	assert.True(t, c.whole(File(1)))
+}
+
+func TestAForkHasItsParentsSteeringAndThenItsOwn(t *testing.T) {
+	parent := folded(t, nil)
+	parent.run("prune-pin", "notes/9.txt")
+	parent.run("prune-pause", "")
+	for name, ancestors := range map[string][]string{"named": {"s"}, "found by content": nil} {
+		fork := parent.plugin.chat(name)
+		fork.messages, fork.ForkedFrom, fork.Now = parent.messages, ancestors, parent.Now
+		if ancestors != nil {
+			assert.Equal(t, "Pruning is on again.", fork.run("prune-resume", ""))
+			fork.restart()
+		}
+		fork.send()
+		assert.Equal(t, []bool{false, true}, []bool{fork.whole(File(7)), fork.whole(File(9))}, name)
+		assert.Equal(t, ancestors == nil, strings.Contains(fork.panel(), "paused"), name)
+	}
+	assert.Contains(t, parent.panel(), "1 pin; paused")
+}
+
+func TestSteeringADryRunChangesNothing(t *testing.T) {
+	c := start(t, Object{"dryRun": true}).chat("s")
+	c.reads(40)
+	assert.Regexp(t, `1 call comes back.*\ndryRun: nothing is changed$`, c.run("prune-pin", "notes/9.txt"))
+	c.send()
+	assert.Equal(t, c.messages, c.sent)
+	assert.Contains(t, c.panel(), "dry run")
+}
+
+func TestContextAddsUpToTheRequest(t *testing.T) {
+	c := folded(t, nil)
+	c.Overhead = 30_000
+	c.send(Reply("Done."), User(strings.Repeat("A long message. ", 2000)))
+	c.run("prune-pin", "notes/9.txt")
+	text := c.run("prune-context", "")
+	c.send()
+	sum := 0
+	for _, match := range regexp.MustCompile(`(?m)^ *([\d,]+) +\d+%`).FindAllStringSubmatch(text, -1) {
+		tokens, _ := strconv.Atoi(strings.ReplaceAll(match[1], ",", ""))
+		sum += tokens
+	}
+	assert.EqualValues(t, c.lastLine().Get("tokensAfter").Int(), sum)
+	assert.Regexp(t, `10,000 +\d+%  System`, text)
+	assert.Regexp(t, `Largest items\n +10,675  \w{10}  you: A long message`, text)
+	assert.Contains(t, text, c.conversation().Calls[4].Ref.String()+"  read notes/9.txt")
+	assert.Regexp(t, `Pinned: "notes/9.txt" \(1 call\)\nLast prune: .*you asked\nIt removed 8 calls`, text)
+}
+
+func TestThePanelSaysWhenAPruneWillPay(t *testing.T) {
+	assert.Empty(t, start(t, nil).chat("s").panel())
+	c := folded(t, nil)
+	match := regexp.MustCompile(`^\d+k of 1000k tokens \(\d%\); \d+k removed; -\$[\d.]+, pays in (\d+) steps$`).FindStringSubmatch(c.panel())
+	require.NotNil(t, match, c.panel())
+	c.restart()
+	assert.Equal(t, match[0], c.panel())
+	steps, _ := strconv.Atoi(match[1])
+	c.run("prune-pause", "")
+	c.reads(steps - 1)
+	assert.Contains(t, c.panel(), "pays in 1 step")
+	c.reads(1)
+	assert.Regexp(t, `; \$[\d.]+ saved; paused$`, c.panel())
 }

@@ -78,11 +78,17 @@ func (s *store) load(c *conversation.Conversation) (state engine.State, prunes [
 	if stored.archive == nil {
 		return state, prunes, false
 	}
+	own := state
 	if err == nil && state.Time == 0 && len(prunes) == 0 && len(c.Steps) > 0 {
 		var parent string
 		if parent, prunes, err = s.parentOf(disk, c); parent != "" {
 			state, inherited = s.state(parent), true
 		}
+	}
+	if own.Steering.Time != 0 { // a fork can be steered before its first request
+		state.Steering = own.Steering
+	} else if own.Time == 0 {
+		state.Steering = s.inheritedSteering(state.Steering)
 	}
 	s.archives.failed(disk, err)
 	return state, prunes, inherited
@@ -119,6 +125,9 @@ func (s *store) parentOf(disk *archive.Archive, c *conversation.Conversation) (p
 		if hit, found, _ := disk.Get(archive.Scope{Project: key}, step.Ref); found && hit.Session != s.id && len(relatives[hit.Session]) == 0 {
 			parent = hit.Session
 		}
+	}
+	if len(s.forkedFrom) > 0 && err == nil { // the host's stored copy of a fork can have another root than its requests
+		relatives[s.forkedFrom[0]], err = disk.Prunes(s.forkedFrom[0])
 	}
 	for relative, theirs := range relatives {
 		if shared := prune.Inherited(c, theirs); len(shared) > len(prunes) {

@@ -38,6 +38,8 @@ type Decision struct {
 	Quotes Quotes           `json:"quotes,omitzero"` // what the fold keeps
 	Score  float32          `json:"score"`           // the built-in judge's chance that the call is needed soon
 	Answer *Answer          `json:"answer,omitempty"`
+
+	Overruled bool `json:"overruled,omitempty"` // it was pinned, but the window had no room
 }
 
 // Quotes is what a fold keeps of a dropped call.
@@ -78,6 +80,10 @@ const (
 	Window  Trigger = "window"  // the request nears the window, or another of the provider's limits
 	Manual  Trigger = "manual"  // the user asked
 	Answers Trigger = "answers" // the endpoint answered late
+
+	// These bring text back.
+	Pinned Trigger = "pin"
+	Undo   Trigger = "undo"
 )
 
 // Prune is one batch of changed decisions, and is stored. With no Trigger it records that the judge found too little to
@@ -91,6 +97,8 @@ type Prune struct {
 	Edited    bool       `json:"edited,omitempty"` // the request changed here, which makes all earlier reasoning stale
 	Anchor    Anchor     `json:"anchor"`
 	Decisions []Decision `json:"decisions,omitempty"`
+
+	Undoes []conversation.Ref `json:"undoes,omitempty"` // the IDs of the prunes that an Undo takes back
 }
 
 func (p *Prune) invalidatesOnly() bool { return p.Edited && p.Trigger == "" }

@@ -67,15 +67,17 @@ func (p *Planner) Moment(last Meter, now int64, model Model, overhead int) Momen
 	return m
 }
 
-// counted corrects an estimate by the provider's last report. What the estimate missed, such as hidden reasoning, is taken
+// Counted corrects an estimate by the provider's last report. What the estimate missed, such as hidden reasoning, is taken
 // to be spread over the request as it then was: it shrinks with a prune, and does not grow with a new result.
-func (m Moment) counted(estimate int) int {
-	o := m.observed
+func (o Observed) Counted(estimate int) int {
 	if o.Estimated == 0 {
 		return estimate
 	}
 	return estimate + (o.Reported-o.Estimated)*min(estimate, o.Estimated)/o.Estimated
 }
+
+// Counted corrects an estimate of this request.
+func (m Moment) Counted(estimate int) int { return m.observed.Counted(estimate) }
 
 // Sent describes a request for the report that follows it.
 type Sent struct {
@@ -112,6 +114,11 @@ const summaryTokens, recentTokens = 2000, 20_000
 // Baseline gives the tokens that the host would have sent in the last request, had nothing been pruned.
 func (last Meter) Baseline() int { return last.Before - last.Compacted }
 
+// Gain estimates what pruning saves on each further request that the cache serves, in uncached input tokens.
+func (last Meter) Gain(cache Cache) float64 {
+	return cache.cost(last.Baseline(), last.Baseline()) - cache.cost(last.After, last.After)
+}
+
 // Charge estimates what a request costs without and with pruning, in uncached input tokens, and remembers it. Rewound says
 // that the host changed the history, and edited that we did. Either is taken to lose all of the cache but the overhead.
 //
@@ -131,7 +138,7 @@ func (last *Meter) Charge(m Moment, before, after int, rewound, edited bool) (un
 	left := m.Overhead + summaryTokens + min(recentTokens, ceiling/4)
 	next := Meter{Time: m.Now, Model: m.Model.Name(), Before: before, After: after, Observed: m.observed}
 	next.Compacted = max(0, min(last.Compacted, before-left)) // less after an undo, and none after a real compaction
-	if size := next.Baseline(); ceiling == 0 || m.counted(size) <= ceiling || size <= left || before == after && next.Compacted == 0 {
+	if size := next.Baseline(); ceiling == 0 || m.Counted(size) <= ceiling || size <= left || before == after && next.Compacted == 0 {
 		unpruned = cost(size, last.Baseline(), rewound)
 	} else { // one request to write the summary, and then this one afresh
 		next.Compacted = before - left

@@ -66,8 +66,8 @@ func TestReportsCorrectTheEstimate(t *testing.T) {
 	var meter Meter
 	meter.Learn(Sent{Tokens: 39_000}, 1000, conversation.Usage{Input: 10, CacheRead: 114_990, Output: 5000})
 	m := after(meter, 0, claude)
-	assert.Equal(t, 130_000, m.counted(50_000), "a new result hides nothing")
-	assert.Equal(t, 60_000, m.counted(20_000), "what is pruned takes its share along")
+	assert.Equal(t, 130_000, m.Counted(50_000), "a new result hides nothing")
+	assert.Equal(t, 60_000, m.Counted(20_000), "what is pruned takes its share along")
 
 	meter.Learn(Sent{Tokens: 39_000}, 0, conversation.Usage{Input: 2000})
 	assert.Equal(t, 120_000, meter.Reported, "no tokenizer is that good")

@@ -2,6 +2,7 @@ package prune
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 
 	"fast-opencode-compaction/internal/config"
@@ -15,6 +16,8 @@ type Planner struct {
 	conv    *conversation.Conversation
 	view    *View
 	binding Binding
+
+	steering Steering
 
 	prunes  []Prune // every one stored, including those of undone branches
 	applied []applied
@@ -45,6 +48,7 @@ type state struct {
 	history
 	wording
 	protected bool
+	pinned    bool
 	upTo      int // the tokens that could leave with this call and all before it
 }
 
@@ -106,7 +110,7 @@ func (p *Planner) Update(c *conversation.Conversation, view *View, binding Bindi
 
 func (p *Planner) track(call *conversation.Call) {
 	protected := p.options.Protects(call.Tool) || slices.ContainsFunc(call.Paths, p.options.ProtectsPath)
-	s := state{protected: protected, upTo: p.tokensBefore(call.Index)}
+	s := state{protected: protected, pinned: p.pinned(call), upTo: p.tokensBefore(call.Index)}
 	if !s.protected {
 		s.upTo += call.ResultSize.Tokens
 	}
@@ -126,14 +130,22 @@ func (p *Planner) tokensBefore(index int) int {
 	return p.calls[index-1].upTo
 }
 
-// apply ignores a decision on a call that came after it, which equal content on another branch could cause.
-func (p *Planner) apply(a applied) {
-	for i := range p.prunes[a.prune].Decisions {
-		decision := &p.prunes[a.prune].Decisions[i]
-		index, found := p.byKey[decision.Key]
-		if !found || p.conv.Calls[index].Step >= a.step || p.calls[index].protected {
-			continue
+// decided yields a prune's decisions, by Call.Index. It leaves out any on a call that came after it, which equal content on
+// another branch could cause.
+func (p *Planner) decided(a applied) iter.Seq2[int, *Decision] {
+	return func(yield func(int, *Decision) bool) {
+		for i := range p.prunes[a.prune].Decisions {
+			decision := &p.prunes[a.prune].Decisions[i]
+			index, found := p.byKey[decision.Key]
+			if found && p.conv.Calls[index].Step < a.step && !p.calls[index].protected && !yield(index, decision) {
+				return
+			}
 		}
+	}
+}
+
+func (p *Planner) apply(a applied) {
+	for index, decision := range p.decided(a) {
 		h := &p.calls[index].history
 		h.decision, h.step = p.fitted(decision, p.conv.Calls[index]), a.step
 		if decision.Action != Keep && h.since == 0 {

@@ -31,7 +31,8 @@ type Proposal struct {
 	moment      Moment
 	candidates  []Candidate
 	assessments []Assessment
-	working     []*conversation.Call // the working set, the largest first
+	working     []*conversation.Call // the working set and then the pinned calls, each with the largest first
+	pinned      int                  // how many are the latter
 	cutoff      float64              // the usual one, before any limit of the provider raises it
 	local       plan
 	missed      int // what the local plan risks, in tokens
@@ -78,7 +79,12 @@ func (q *Proposal) gather() Scene {
 	newest := len(c.Steps) - 1
 	from, to := p.prunable(newest, len(c.Messages))
 	working := p.workingSet(from, to)
-	if limit := q.moment.Calls; limit > 0 && !p.pressed(q.moment) {
+	for index := from; index < to; index++ {
+		if p.calls[index].pinned {
+			working[index] = true
+		}
+	}
+	if limit := q.moment.Calls; limit > 0 && !p.Pressed(q.moment) {
 		to = max(from, min(to, limit))
 	}
 	active := map[string]bool{}
@@ -123,6 +129,9 @@ func (q *Proposal) gather() Scene {
 	slices.SortStableFunc(q.working, func(a, b *conversation.Call) int {
 		return b.ResultSize.Bytes + len(b.Input) - a.ResultSize.Bytes - len(a.Input)
 	})
+	isPinned := func(call *conversation.Call) bool { return p.calls[call.Index].pinned }
+	pinned := slices.DeleteFunc(slices.Clone(q.working), func(call *conversation.Call) bool { return !isPinned(call) })
+	q.working, q.pinned = append(slices.DeleteFunc(q.working, isPinned), pinned...), len(pinned)
 	scene.Candidates = q.candidates
 	return scene
 }
@@ -193,7 +202,7 @@ func (q *Proposal) boldness() float64 {
 }
 
 // fit chooses at the usual cut-off. Near a limit of the provider it gives up, in turn, what the judge would keep, what the
-// endpoint would, and the working set.
+// endpoint would, the working set, and what is pinned.
 func (q *Proposal) fit(answers map[int]Answer) plan {
 	advised := q.advise(answers)
 	chosen := q.choose(q.cutoff, advised, 0)
@@ -208,8 +217,12 @@ func (q *Proposal) fit(answers map[int]Answer) plan {
 	if raise(advised); over(pressure) && len(advised) > 0 {
 		raise(nil)
 	}
-	for released := 1; over(pressure) && released < 2*len(q.working); released *= 2 {
-		chosen = q.choose(math.Inf(1), nil, min(released, len(q.working)))
+	release := func(from, count int) {
+		for released := 1; over(pressure) && released < 2*count; released *= 2 {
+			chosen = q.choose(math.Inf(1), nil, from+min(released, count))
+		}
 	}
+	release(0, len(q.working)-q.pinned)
+	release(len(q.working)-q.pinned, q.pinned)
 	return chosen
 }

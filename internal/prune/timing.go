@@ -37,13 +37,13 @@ func (p *Planner) trigger(m Moment, removed conversation.Size, missed int) Trigg
 	size, saving := p.Size(m), removed.Tokens
 	full, relieved := p.fullness(m, p.request.Saved), p.fullness(m, p.request.Saved.Plus(removed))
 	switch {
-	case m.Forced != "" && !m.NoRecall:
+	case m.Forced != "" && !m.NoRecall && (m.Forced == Manual || !p.Resting()):
 		return m.Forced
 	case full > pressure && (full-relieved >= leastRelief || full > brink && relieved < full):
 		return Window
-	case m.NoRecall:
+	case m.NoRecall || p.Resting():
 		return ""
-	case p.unpruned(m).Tokens+m.counted(size)-size < p.options.Threshold(m.Model.Window) || saving < leastSaving:
+	case p.unpruned(m).Tokens+m.Counted(size)-size < p.options.Threshold(m.Model.Window) || saving < leastSaving:
 		return ""
 	}
 
@@ -77,11 +77,12 @@ func (p *Planner) Size(m Moment) int { return p.unpruned(m).Tokens - p.request.S
 // fullness gives the largest share of any limit that the request would take with that much removed.
 func (p *Planner) fullness(m Moment, saved conversation.Size) float64 {
 	size := p.unpruned(m).Minus(saved)
-	size.Tokens = m.counted(size.Tokens)
+	size.Tokens = m.Counted(size.Tokens)
 	return fullness(size, m.Model.Limits())
 }
 
-func (p *Planner) pressed(m Moment) bool { return p.fullness(m, p.request.Saved) > pressure }
+// Pressed reports whether the request is so near a limit of the provider that a prune overrules the user.
+func (p *Planner) Pressed(m Moment) bool { return p.fullness(m, p.request.Saved) > pressure }
 
 func (p *Planner) lastPrune() int {
 	for i := len(p.applied) - 1; i >= 0; i-- {
@@ -94,7 +95,7 @@ func (p *Planner) lastPrune() int {
 
 // removable guesses what a judge would remove, and at what risk, cheaply enough for every step and rather too high than too low.
 func (p *Planner) removable(m Moment) (_ conversation.Size, missed int) {
-	if p.pressed(m) {
+	if p.Pressed(m) {
 		return p.unpruned(m).Minus(p.request.Saved), 0 // what a judge has kept can go too
 	}
 	newest := len(p.conv.Steps) - 1
@@ -102,7 +103,7 @@ func (p *Planner) removable(m Moment) (_ conversation.Size, missed int) {
 	seen, spare, steps := from, 0, 0
 	for _, a := range slices.Backward(p.applied) {
 		last := &p.prunes[a.prune]
-		if last.invalidatesOnly() {
+		if last.invalidatesOnly() || last.Trigger.Restores() || p.undone(last) {
 			continue
 		}
 		steps = newest - a.step

@@ -92,6 +92,11 @@ export async function open({ directory = ".", options, shared, onNotice: show = 
       return { retry: await client.report("response", { session, format, response, error: error ? `${error} ${body}` : undefined }) }
     },
 
+    async command(session, name, text = "") {
+      checkSession(session)
+      return (await client.call("command", { session, name, arguments: text, now: Date.now() })).text
+    },
+
     async search(query, given) {
       if (given?.session !== undefined) checkSession(given.session) // an empty one must not stand for everyone's
       return client.call("search", { ...given, query })

@@ -48,6 +48,9 @@ export interface Compaction {
   notes(): Promise<Note[]>
   removeNote(idOrName: string): Promise<Note>
 
+  /** Runs one of the plugins' commands, such as `prune-pin`, and gives its answer for the user. */
+  command(session: string, name: string, text?: string): Promise<string>
+
   /** Stores a request, whose `input` is any JSON. The same session and id again change nothing. */
   enqueue<Input>(job: { session: string; id: string; input: Input }): Promise<Job<Input>>
   /** Handles queued requests until `signal` or `close`. What the handler returns is the job's `output`. */

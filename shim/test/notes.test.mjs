@@ -3,66 +3,22 @@ import assert from "node:assert/strict"
 import { readFileSync } from "node:fs"
 import { join } from "node:path"
 import { test } from "node:test"
+import { hosts } from "./harness/hosts.mjs"
 import { call, idIn, lastResult } from "./harness/model.mjs"
 import { createOpenCode } from "./harness/opencode.mjs"
-import { createPi } from "./harness/pi.mjs"
-import { run, until } from "./harness/sandbox.mjs"
+import { run } from "./harness/sandbox.mjs"
 import { BINARY, loadShim, sidecars } from "./harness/shim.mjs"
 
 const systemOf = ({ body }) => JSON.stringify([body.tools, body.messages.filter(({ role }) => role === "system" || role === "developer")])
 const toolsOf = ({ body }) => body.tools.map((tool) => tool.function.name)
-
-/** Each gives the same handle on a running host, which is in one conversation at a time. */
-const hosts = {
-  async OpenCode(t, settings) {
-    const host = await createOpenCode(t, settings)
-    let server = await host.serve()
-    let session = await server.createSession()
-    const toasts = () => server.events.map(({ data }) => data).filter((data) => data?.duration > 10_000) // a command's answer stays longer than a notice
-    return {
-      ...host,
-      pid: () => server.pid,
-      prompt: (text) => session.prompt(text),
-      async memory(text) {
-        const known = toasts().length
-        await session.command("memory", text)
-        return (await until("a toast", () => toasts()[known])).message
-      },
-      compact: () => session.compact(),
-      fork: async () => (session = await session.fork()),
-      begin: async () => (session = await server.createSession()),
-      async restart() {
-        await server.stop()
-        server = await host.serve()
-        session = server.session(session.id)
-      },
-    }
-  },
-  async Pi(t, settings) {
-    const host = await createPi(t, { ...settings, settings: { compaction: { keepRecentTokens: 1 } } })
-    let pi = await host.start()
-    return {
-      ...host,
-      pid: () => pi.pid,
-      prompt: (text) => pi.prompt(text),
-      memory: (text) => pi.prompt(`/memory ${text}`),
-      compact: () => pi.send("compact"),
-      fork: () => pi.send("clone"),
-      begin: () => pi.send("new_session"),
-      async restart() {
-        await pi.stop()
-        pi = await host.start("--continue")
-      },
-    }
-  },
-}
 
 const note = (host, ...args) => run(BINARY, ["note", ...args], { cwd: host.project, env: host.env })
 
 for (const [name, start] of Object.entries(hosts)) {
   test(`in ${name}, the user and the model manage notes`, async (t) => {
     const host = await start(t, {})
-    const { model, memory, prompt } = host
+    const { model, prompt } = host
+    const memory = (text) => host.command("memory", text)
     assert.match(await memory(`add --name "the tests" --pin Run make test,\n  never go test.`), /\(the tests\)\. It is pinned/)
     const secret = idIn(await memory("add The heron is for the user's eyes."))
     const edited = idIn(await memory(`edit ${secret} The egret is for the user's eyes.`))
@@ -135,7 +91,7 @@ for (const [name, start] of Object.entries(hosts)) {
   test(`in ${name}, a conversation that began with no pinned note never gets one`, async (t) => {
     const host = await start(t, {})
     await host.prompt("Hello.")
-    await host.memory("add --pin Use quokka.")
+    await host.command("memory", "add --pin Use quokka.")
     await host.restart()
     await host.compact()
     await host.prompt("Go on.")

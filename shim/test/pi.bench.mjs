@@ -33,7 +33,7 @@ async function measure(tokens) {
   Object.assign(process.env, { FAST_OPENCODE_COMPACTION_STATE_DIR: folder, PI_CODING_AGENT_DIR: folder })
   writeFiles(folder, { [`${NAME}.json`]: '{ "provider": "local" }' })
   const hooks = {}
-  const sessionManager = { getSessionId: () => "bench", getSessionFile: () => `${folder}/session.jsonl`, getLeafId: () => null }
+  const sessionManager = { getSessionId: () => "bench", getSessionFile: () => `${folder}/session.jsonl`, getLeafId: () => null, getHeader: () => ({}) }
   const ctx = { cwd: folder, model: MODEL, sessionManager, isProjectTrusted: () => false }
   extension({ on: (name, hook) => (hooks[name] = hook), registerTool() {}, registerCommand() {}, getActiveTools: () => ["recall"] })
   await hooks.session_start({}, ctx)

@@ -31,12 +31,12 @@ func (s *server) dispatch(call incoming) (any, error) {
 		return textResult{s.keeper.System()}, nil
 	case "tool":
 		return s.tool(call)
+	case "command", "panel":
+		return s.command(call)
 	}
 	switch {
 	case s.host == nil:
 		return s.dispatchSDK(call)
-	case call.method == "command":
-		return s.command(call)
 	case call.method == "event":
 		return s.event(call)
 	}
@@ -82,7 +82,7 @@ func (s *server) configure(call incoming) (any, error) {
 	})
 	s.queue = s.keeper.NewQueue()
 
-	result := setup{Enabled: true, Tools: []tool{}, Commands: []command{statusCommand, pruneCommand, memoryCommand},
+	result := setup{Enabled: true, Tools: []tool{}, Commands: keeper.Commands,
 		Limits: limits{
 			RequestSize: MaxRequestBytes, Depth: MaxDepth,
 			Conversations: keeper.MaxConversations, HeldSize: heldSize, IdleMs: keeper.IdleAfter.Milliseconds(),
@@ -161,28 +161,17 @@ func (s *server) event(call incoming) (any, error) {
 	return eventResult{s.keeper.Event(s.host.Event(params.Type, string(params.Data)))}, nil
 }
 
-var (
-	statusCommand = command{"prune-status", "Show what pruning has saved in this conversation"}
-	pruneCommand  = command{"prune-now", "Prune old tool calls now"}
-	memoryCommand = command{"memory", "Search the archive and manage notes: search, add, list, edit, rm, pin, help"}
-)
-
 func (s *server) command(call incoming) (any, error) {
-	var params commandParams
-	err := call.decode(&params)
-	if err != nil {
+	var command keeper.Command
+	if err := call.decode(&command); err != nil {
 		return nil, err
 	}
-	var text string
-	switch params.Name {
-	case statusCommand.Name:
-		text = s.keeper.Status(params.Session)
-	case pruneCommand.Name:
-		text = s.keeper.PruneNow(params.Session, params.Now)
-	case memoryCommand.Name:
-		text, err = s.keeper.Memory(params.Session, params.Arguments)
-	default:
-		err = fmt.Errorf("unknown command %q", params.Name)
+	if command.Session == "" {
+		return nil, errors.New("a command needs a session")
 	}
+	if command.Session = s.session(command.Session); call.method == "panel" {
+		return panelResult{s.keeper.Panel(command)}, nil
+	}
+	text, err := s.keeper.Run(command)
 	return textResult{textutil.Printable(text)}, err
 }

@@ -82,12 +82,12 @@ type configureParams struct {
 
 // setup is all that the shim registers with its host.
 type setup struct {
-	Enabled  bool      `json:"enabled"`
-	System   string    `json:"system,omitempty"`
-	Tools    []tool    `json:"tools"`
-	Commands []command `json:"commands"`
-	Events   []string  `json:"events"`
-	Limits   limits    `json:"limits"`
+	Enabled  bool                 `json:"enabled"`
+	System   string               `json:"system,omitempty"`
+	Tools    []tool               `json:"tools"`
+	Commands []keeper.CommandInfo `json:"commands"`
+	Events   []string             `json:"events"`
+	Limits   limits               `json:"limits"`
 }
 
 type tool struct {
@@ -95,11 +95,6 @@ type tool struct {
 	Description string          `json:"description"`
 	Input       json.RawMessage `json:"input"`
 	Writes      bool            `json:"writes,omitempty"` // so a read-only agent should not get it
-}
-
-type command struct {
-	Name        string `json:"name"`
-	Description string `json:"description"`
 }
 
 type limits struct {
@@ -116,11 +111,8 @@ type toolParams struct {
 	Input   json.RawMessage `json:"input"`
 }
 
-type commandParams struct {
-	Session   string `json:"session"`
-	Name      string `json:"name"`
-	Arguments string `json:"arguments"`
-	Now       int64  `json:"now"`
+type panelResult struct {
+	Lines []string `json:"lines"`
 }
 
 type textResult struct {

@@ -30,6 +30,7 @@ type stretch struct {
 	records [][]*entry // by message
 	calls   []*entry   // by Call.Index
 	byKey   map[conversation.Ref]*conversation.Call
+	request prune.Request
 }
 
 // history is a conversation as its prunes leave it.
@@ -198,7 +199,8 @@ func (s *stretch) render() {
 		e.action = prune.Keep
 	}
 	var fold string
-	for _, edit := range planner.Request().Edits {
+	s.request = planner.Request()
+	for _, edit := range s.request.Edits {
 		if edit.Remove {
 			for _, e := range s.records[edit.Message] {
 				e.action, e.fold = prune.Drop, fold

@@ -17,7 +17,8 @@ type conversationView struct {
 	overview
 	Requests []archive.Request `json:"requests,omitempty"`
 	Notes    []note            `json:"notes,omitzero"` // in place of the rest, for a project's notes
-	Kinds    []share           `json:"kinds,omitempty"`
+	Kinds    []prune.Share     `json:"kinds,omitempty"`
+	Steering prune.Steering    `json:"steering,omitzero"`
 	Rows     []row             `json:"rows,omitempty"`
 }
 
@@ -57,7 +58,7 @@ func subjectOf(call archive.Hit) string {
 type pruneMark struct {
 	Trigger prune.Trigger `json:"trigger"`
 	Time    int64         `json:"time"`
-	Calls   int           `json:"calls"` // that it removed or shortened
+	Calls   int           `json:"calls"` // that it removed or shortened or, for a pin or an undo, brought back
 }
 
 func rowOf(e *entry) row {
@@ -72,7 +73,7 @@ func rowOf(e *entry) row {
 	for _, p := range e.prunes {
 		mark := pruneMark{Trigger: p.Trigger, Time: p.Time}
 		for _, d := range p.Decisions {
-			if d.Action != prune.Keep {
+			if (d.Action == prune.Keep) == p.Trigger.Restores() {
 				mark.Calls++
 			}
 		}
@@ -102,7 +103,8 @@ func (h *histories) timeline(a *archive.Archive, r *http.Request) (view conversa
 		view.Notes, err = notesOf(a, project, past)
 		return view, err
 	}
-	view.Kinds = past.breakdown(stateOf(found[0]))
+	state := stateOf(found[0])
+	view.Kinds, view.Steering = past.breakdown(state), state.Steering
 	for _, e := range past.entries {
 		view.Rows = append(view.Rows, rowOf(e))
 	}

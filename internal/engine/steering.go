@@ -1,0 +1,112 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/prune"
+)
+
+// A command only changes the conversation's steering. The next request acts on that, so several commands make one edit, and a
+// restart between them changes nothing. Their answers come from an Outlook.
+
+// Outlook is the next request as far as it can be known. Nothing that is done to it is stored.
+type Outlook struct {
+	*prune.Planner
+	Conversation *conversation.Conversation
+	State        State
+	Moment       prune.Moment
+}
+
+// Outlook looks ahead from the last request. Before the first, it goes by the store and by recorded, the messages as the host
+// has stored them, cut where it compacted. There may be none.
+func (e *Engine) Outlook(now int64, store Store, recorded func() [][]conversation.Message) Outlook {
+	if e.conv != nil {
+		o := Outlook{e.planner.Copy(), e.conv, e.state, e.step}
+		o.Moment.Now = now
+		return o
+	}
+	stretches := recorded()
+	messages := slices.Concat(stretches...)
+	latest := 0
+	if len(stretches) > 0 {
+		latest = len(messages) - len(stretches[len(stretches)-1])
+	}
+	c := conversation.New(messages[latest:]...)
+	state, prunes, inherited := store.Load(c)
+	if inherited {
+		state.Saved, state.Dry = 0, Saving{}
+	}
+	if from := slices.IndexFunc(messages, func(m conversation.Message) bool { return m.ID == state.From }); state.From != "" && from >= 0 && from != latest {
+		c = conversation.New(messages[from:]...)
+	}
+	if e.steering.Time != 0 {
+		state.Steering = e.steering
+	}
+	model := prune.Model{Window: state.Window}
+	model.Provider, model.ID, _ = strings.Cut(state.Model, "/")
+	binding := prune.Unbound
+	if state.Stale > 0 {
+		binding = prune.AllBound
+	}
+	planner := prune.NewPlanner(e.Options.For(state.Model), e.Judge, prunes)
+	planner.Update(c, nil, binding, false)
+	return Outlook{planner, c, state, planner.Moment(state.Meter, now, model, state.Ahead)}
+}
+
+// With gives the outlook under that steering, and reports whether the window would overrule it at once.
+func (o Outlook) With(s prune.Steering) (_ Outlook, overruled bool) {
+	o.Planner, o.State.Steering = o.Copy(), s
+	if o.Steer(s, o.Moment) == "" || !o.Pressed(o.Moment) || !o.Due(o.Moment) {
+		return o, false
+	}
+	decided := o.Propose(o.Moment).Decide(nil)
+	o.Add(decided)
+	return o, decided.Trigger != ""
+}
+
+// Tokens estimates the request's size.
+func (o Outlook) Tokens() int { return o.Size(o.Moment) }
+
+// Steer takes the user's wishes for the requests to come. It reports whether it has stored them, which it cannot before the first.
+func (e *Engine) Steer(s prune.Steering, deadline time.Time) (stored bool) {
+	if e.conv == nil {
+		e.steering = s
+		return false
+	}
+	e.state.Steering = s
+	e.Store.Commit(e.Snapshot(s.Time), deadline)
+	return true
+}
+
+// steer brings back what the user has asked for, and commits that.
+func (e *Engine) steer(moment prune.Moment, deadline time.Time, between bool) {
+	digest := e.planner.Request().Digest
+	cause := e.planner.Steer(e.state.Steering, moment)
+	if cause == "" {
+		return
+	}
+	if e.commit(moment, deadline, digest, between) {
+		e.next.Trigger = cmp.Or(e.next.Trigger, cause)
+	}
+}
+
+// noteExtent stores which of the host's messages the request has as they are, for an outlook after a restart.
+func (e *Engine) noteExtent(moment prune.Moment) {
+	checkpoint, _ := e.conv.Checkpoint()
+	from := checkpoint + 1
+	e.state.From, e.state.Ahead = "", moment.Overhead
+	if view := e.views.edits; view != nil {
+		from, e.state.Ahead = max(from, view.Start), e.state.Ahead-view.Saved.Tokens
+	}
+	for i := 0; from > 0 && i < len(e.conv.Messages) && e.state.From == ""; i++ {
+		if message := &e.conv.Messages[i]; i < from || message.ID == "" || message.Role == conversation.System {
+			e.state.Ahead += message.Tokens
+		} else {
+			e.state.From = message.ID
+		}
+	}
+}
