@@ -17,7 +17,7 @@ export default function extension(pi: ExtensionAPI): void {
   let asked = 0
   /** Nothing waits for this. */
   function refresh(ctx: ExtensionContext): void {
-    if (!ctx.hasUI) return
+    if (ended.signal.aborted || !ctx.hasUI) return
     const turn = ++asked
     void client?.panel(locate(ctx)).then((lines) => {
       if (turn === asked && !ended.signal.aborted) ctx.ui.setStatus(NAME, lines.length > 0 ? ctx.ui.theme.fg("dim", `Pruning: ${lines.join(" · ")}`) : undefined)

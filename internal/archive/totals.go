@@ -3,7 +3,8 @@ package archive
 // Totals are the sums of one conversation.
 type Totals struct {
 	Length                    int // records in its history
-	TokensBefore, TokensAfter int // of its requests
+	Requests                  int
+	TokensBefore, TokensAfter int // of those
 }
 
 // Totals gives them by session, for one session or, with "", for all.
@@ -12,7 +13,7 @@ func (a *Archive) Totals(session string) (map[string]Totals, error) {
 	var of string
 	var t Totals
 	return found, scan(a.reader, `SELECT session, (SELECT count(seq) FROM records WHERE records.conversation = conversations.id),
-			coalesce(sum(tokens_before), 0), coalesce(sum(tokens_after), 0)
+			count(tokens_before), coalesce(sum(tokens_before), 0), coalesce(sum(tokens_after), 0)
 		FROM conversations LEFT JOIN requests ON id = requests.conversation WHERE ? IN ('', session) GROUP BY id`,
-		[]any{session}, []any{&of, &t.Length, &t.TokensBefore, &t.TokensAfter}, func() bool { found[of] = t; return true })
+		[]any{session}, []any{&of, &t.Length, &t.Requests, &t.TokensBefore, &t.TokensAfter}, func() bool { found[of] = t; return true })
 }

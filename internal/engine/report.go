@@ -44,6 +44,9 @@ func (e *Engine) account(hook string, moment prune.Moment, rewound, edited bool)
 	e.state.Saved += dollars - r.Endpoint.Cost
 	e.state.PerStep = e.state.Gain(moment.Cache) * moment.Model.Prices.Input / 1e6
 	e.noteExtent(moment)
+	if hook != GenerateHook {
+		e.state.Compacting = hook == CompactionHook
+	}
 	if dry := &e.state.Dry; e.Options.DryRun {
 		if dry.Dollars += dollars; hook != GenerateHook { // which is not listed
 			dry.Requests, dry.Tokens = dry.Requests+1, dry.Tokens+e.state.Baseline()-e.state.After

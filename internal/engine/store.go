@@ -37,10 +37,11 @@ type State struct {
 	Saved    float64     `json:"saved"`        // dollars, estimated
 	Dry      Saving      `json:"dry,omitzero"` // the part of the conversation's saving that dryRun has forgone
 
-	Steering prune.Steering `json:"steering,omitzero"`
-	PerStep  float64        `json:"perStep,omitempty"` // dollars that each further step adds to Saved
-	From     string         `json:"from,omitempty"`    // the first message after any checkpoint or view
-	Ahead    int            `json:"ahead,omitempty"`   // tokens of the overhead, and of all before that message
+	Steering   prune.Steering `json:"steering,omitzero"`
+	PerStep    float64        `json:"perStep,omitempty"`    // dollars that each further step adds to Saved
+	From       string         `json:"from,omitempty"`       // the first message after any checkpoint or view
+	Ahead      int            `json:"ahead,omitempty"`      // tokens of the overhead, and of all before that message
+	Compacting bool           `json:"compacting,omitempty"` // the last request was for the host's compaction
 }
 
 // Saving is what pruning saves on some requests, by our estimates.

@@ -35,7 +35,9 @@ var causes = map[prune.Trigger]string{
 func (s *steering) context() string {
 	o := s.before
 	lines := []string{noRequest}
-	if len(o.Conversation.Messages) > 0 {
+	if o.State.Compacting {
+		return "The host has compacted, so what the request holds will be known after the next one.\n" + s.pinList()
+	} else if len(o.Conversation.Messages) > 0 {
 		lines = s.contents()
 	} else if o.State.Time != 0 {
 		lines = []string{"What the request holds will be known after the next one."}

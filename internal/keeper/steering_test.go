@@ -1,6 +1,8 @@
 package keeper_test
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"regexp"
@@ -11,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/conversation"
 	. "fast-opencode-compaction/internal/format/opencode/opencodetest"
 	"fast-opencode-compaction/internal/keeper"
@@ -96,8 +99,8 @@ func TestAFoldsMarkerPinsAllItsCalls(t *testing.T) {
 }
 
 func TestAPinHoldsForLaterCallsRestartsAndUndos(t *testing.T) {
-	for _, archive := range []bool{true, false} {
-		c := folded(t, Object{"archive": archive})
+	for _, content := range []bool{true, false} {
+		c := folded(t, Object{"archive": content})
 		assert.Contains(t, c.run("prune-pin", "go test"), `No call in the request matches "go test"`)
 		c.restart()
 		c.run("prune-pin", "notes/9.txt") // before any request
@@ -254,4 +257,32 @@ func TestThePanelSaysWhenAPruneWillPay(t *testing.T) {
 	assert.Contains(t, c.panel(), "pays in 1 step")
 	c.reads(1)
 	assert.Regexp(t, `; \$[\d.]+ saved; paused$`, c.panel())
+}
+
+func TestSteeringIsExportedAndForgotten(t *testing.T) {
+	c := folded(t, nil)
+	c.run("prune-pin", "notes/9.txt")
+	c.run("prune-undo", "")
+	c.run("prune-pause", "")
+	c.restart()
+	with := func(dir string, use func(*archive.Archive) error) {
+		require.NoError(t, archive.Opener(func() (*archive.Archive, error) { return archive.Open(dir) }).With(use))
+	}
+	var export bytes.Buffer
+	with(c.dir, func(a *archive.Archive) error {
+		_, exportErr := a.Export(t.Context(), &export)
+		_, err := a.Forget(t.Context(), archive.Scope{Session: "s"})
+		return errors.Join(exportErr, err)
+	})
+	assert.Empty(t, c.panel())
+	assert.NotContains(t, c.read(archive.FileName), "notes/9.txt")
+
+	c.plugin = start(t, nil)
+	with(c.dir, func(a *archive.Archive) error {
+		_, err := a.Restore(t.Context(), bytes.NewReader(export.Bytes()), false)
+		return err
+	})
+	c.send()
+	assert.Equal(t, c.messages, c.sent)
+	assert.Contains(t, c.panel(), "1 pin; paused")
 }

@@ -328,3 +328,15 @@ test("after a kill of the application or its sidecar, the running request is int
   await reach(sdk, "interrupted interrupted done")
   assert.deepEqual(events, ["interrupted 1", "start 2", "end 2", "interrupted 2", "start 3", "end 3"])
 })
+
+test("the plugins' commands steer a conversation, after a restart too", async (t) => {
+  const first = await start(t)
+  const sent = async (sdk) => JSON.stringify(await prepare(sdk, history(40)))
+  const whole = JSON.stringify(files["file7.txt"]).slice(0, -1)
+  assert.ok(!(await sent(first)).includes(whole))
+  await first.close()
+  const second = await start(t, { directory: first.directory })
+  assert.match(await second.command("s", "prune-pin", "file7.txt"), /^Pinned "file7.txt"/)
+  assert.ok((await sent(second)).includes(whole))
+  await assert.rejects(second.command("s", "prune-all"), /unknown command "prune-all"/)
+})

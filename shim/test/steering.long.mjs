@@ -11,6 +11,7 @@ for (const [name, start] of Object.entries(hosts)) {
     await host.prompt("Read the files.")
     await host.prompt("Thanks.")
     await host.compact()
+    assert.match(await host.command("prune-context"), /^The host has compacted/)
     host.model.script(late.steps)
     await host.prompt("Read on.")
     const facts = async () => (await host.command("prune-context")).match(/about \d+k|read \w+\.txt/g)

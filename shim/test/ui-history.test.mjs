@@ -2,6 +2,7 @@
 import assert from "node:assert/strict"
 import { readFileSync } from "node:fs"
 import { join } from "node:path"
+import { DatabaseSync } from "node:sqlite"
 import { after, test } from "node:test"
 import { startEndpoint } from "./harness/endpoint.mjs"
 import { call, idIn, reads } from "./harness/model.mjs"
@@ -147,7 +148,7 @@ test("a conversation in OpenCode", async (t) => {
 test("a conversation in Pi", async (t) => {
   const host = await createPi(t, { files, options: await pruning(t) })
   const pi = await host.start()
-  const calls = await converse(host, "bash", pi.prompt, () => pi.prompt("/prune-now"))
+  let calls = await converse(host, "bash", pi.prompt, () => pi.prompt("/prune-now"))
   const { page, address } = await openPage(browser, t, host, "ui")
   await checkHistory(t, host, page, calls)
 
@@ -213,6 +214,27 @@ test("a conversation in Pi", async (t) => {
     await page.setViewportSize({ width: 1280, height: 720 })
   })
 
+  await t.test("a pin and an undo are marked, and bring back what the model got back", async () => {
+    const folded = calls.findIndex((made, index) => made.input.path && [index - 1, index, index + 1].every((at) => calls[at] && fateOf(calls[at]) === "Dropped"))
+    await pi.prompt(`/prune-pin ${calls[folded].input.path}`)
+    const pinned = await lastFates(host, "bash", pi.prompt)
+    assert.equal(fateOf(pinned[folded]), "Kept")
+    await checkFates(page, address, pinned)
+    assert.equal(await page.locator(".steering").textContent(), `Pinned: ${calls[folded].input.path}`)
+
+    await pi.prompt("/prune-undo")
+    const undone = await lastFates(host, "bash", pi.prompt)
+    const back = undone.filter((made, index) => fateOf(made) === "Kept" && fateOf(pinned[index]) !== "Kept").length
+    await checkFates(page, address, undone)
+    const [pin, undo] = (await page.locator(".row.pruned").allTextContents()).slice(-2)
+    assert.match(pin, /^Brought back 1 earlier call, as you pinned it/)
+    assert.match(undo, new RegExp(`^Brought back ${back} earlier calls, as you undid a prune`))
+
+    for (const command of ["/prune-unpin", "/prune-now"]) await pi.prompt(command)
+    calls = await lastFates(host, "bash", pi.prompt)
+    await checkFates(page, address, calls)
+  })
+
   await t.test("a compaction leaves the decisions as they were, and later ones find the calls that it kept", async () => {
     await pi.send("compact")
     await pi.prompt("Go on.")
@@ -231,9 +253,18 @@ test("a dry run saves nothing, and says what it would have, as stats does", asyn
   const [, money] = /Dry runs saved nothing.*net money: (\S+)\)/.exec(await cli(host, "stats"))
   assert.notEqual(money, "$0.00")
   const { page } = await openPage(browser, t, host, "ui")
-  assert.match(await page.locator(".totals").textContent(), /^Money saved\$0\.00.*Tokens saved0%/)
-  const note = await page.locator(".note").textContent()
-  assert.ok(note.startsWith("Dry run. 46 of 46 requests went out whole") && note.includes(` and ${money}.`), note)
+  async function check() {
+    assert.match(await page.locator(".totals").textContent(), /^Money saved\$0\.00.*Tokens saved0%/)
+    const note = await page.locator(".note").textContent()
+    assert.ok(note.startsWith("Dry run. 46 of 46 requests went out whole") && note.includes(` and ${money}.`), note)
+  }
+  await check()
+
+  const archive = new DatabaseSync(join(host.state, "archive.db"))
+  assert.equal(archive.prepare("UPDATE conversations SET state = json_remove(state, '$.dry') WHERE state LIKE '%\"dry\"%'").run().changes, 1) // as 0.2.0 stored it
+  archive.close()
+  await page.reload()
+  await check()
 })
 
 test("projects with one folder name are told apart, and the total is that of stats", async (t) => {

@@ -11,6 +11,7 @@ import (
 	"fast-opencode-compaction/internal/search"
 	"fast-opencode-compaction/internal/team"
 	"fast-opencode-compaction/internal/textutil"
+	"fast-opencode-compaction/internal/tool/report"
 )
 
 const (
@@ -69,9 +70,14 @@ func overviews(a *archive.Archive, scope archive.Scope) ([]archive.Overview, []o
 	}
 	stored, err := a.Overviews(scope)
 	totals, totalsErr := a.Totals(scope.Session)
+	// Version 0.2.0 marked a dry run only in the ledger. One that cannot be read is for stats to report.
+	logged, _ := report.DryRuns(a.Dir())
 	list := make([]overview, len(stored))
 	for i, c := range stored {
 		sums, state := totals[c.Session], stateOf(c)
+		if dry := logged[c.Session]; dry.Tokens > state.Dry.Tokens && sums.Requests > dry.Pruned {
+			state.Dry = engine.Saving{Requests: sums.Requests - dry.Pruned, Tokens: min(dry.Tokens, sums.TokensBefore-sums.TokensAfter), Dollars: dry.Dollars}
+		}
 		list[i] = overview{
 			Session: c.Session, Title: textutil.Line(cmp.Or(c.Title, c.Opening, c.Session), titleBytes), Model: c.Model, Used: c.Used,
 			Project: c.ProjectPath, ProjectName: names[c.Project], Records: sums.Length,

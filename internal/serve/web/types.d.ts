@@ -59,6 +59,11 @@ interface Note {
   text: string
 }
 
+interface Steering {
+  pins?: { text: string }[]
+  paused?: boolean
+}
+
 interface Share {
   kind: string
   before: number
@@ -69,6 +74,7 @@ interface ConversationView extends Overview {
   requests?: ModelRequest[]
   notes?: Note[]
   kinds?: Share[]
+  steering?: Steering
   rows?: Row[]
 }
 

@@ -27,6 +27,7 @@ type line struct {
 	Session          string            `json:"session"`
 	Provider         string            `json:"provider"`
 	Model            string            `json:"model"`
+	Reason           string            `json:"reason"`
 	Calls            int               `json:"calls"`
 	Requests         int               `json:"requests"`
 	TokensBefore     int               `json:"tokensBefore"`

@@ -1,5 +1,5 @@
 import { html, svg } from "./dom.js"
-import { compact, count, line, reason, time, whole } from "./format.js"
+import { compact, count, line, reason, restores, time, whole } from "./format.js"
 
 const HEIGHT = 190
 const MARGIN = { top: 10, right: 12, bottom: 32, left: 44 }
@@ -60,7 +60,7 @@ export function chart(requests, choose) {
 /** @param {ModelRequest} request @param {number} index */
 const describe = ({ time: at, tokensBefore, tokensAfter, trigger, cacheBroken }, index) => line(
   `Request ${whole(index + 1)}`, time(at), `${whole(tokensAfter)} sent of ${whole(tokensBefore)}`,
-  trigger && `pruned, as ${reason(trigger)}`, cacheBroken && "cache break")
+  trigger && `${restores(trigger) ? "text came back" : "pruned"}, as ${reason(trigger)}`, cacheBroken && "cache break")
 
 /** Round values from 0 to `most` or just past it. @param {number} most @param {number} wanted */
 function ticks(most, wanted) {
@@ -96,7 +96,7 @@ function draw(requests, x) {
     ...series,
     ...requests.flatMap(({ trigger, cacheBroken, tokensAfter }, index) => [
       ...(cacheBroken ? [svg("path", { class: "break", d: `M${x(index)},${floor + 3}l4.5,8h-9z` })] : []),
-      ...(trigger ? [svg("circle", { class: "prune", cx: x(index), cy: y(tokensAfter), r: radius })] : []),
+      ...(trigger && !restores(trigger) ? [svg("circle", { class: "prune", cx: x(index), cy: y(tokensAfter), r: radius })] : []),
     ]),
   ]
 }

@@ -1,7 +1,7 @@
 import { breakdown } from "./breakdown.js"
 import { chart } from "./chart.js"
 import { focusItem, html, notice, subjectLine } from "./dom.js"
-import { ACTIONS, compact, count, dollars, line, percent, reason, time, whole } from "./format.js"
+import { ACTIONS, compact, count, dollars, line, percent, reason, restores, time, whole } from "./format.js"
 import { currentRoute, link } from "./route.js"
 
 // Laying out thousands of rows at once is slow, so the browser skips the groups that are out of sight.
@@ -9,7 +9,7 @@ const GROUP_ROWS = 50
 
 /** @param {ConversationView} view */
 export function conversationView(view) {
-  const { session, title, project, projectName, model, used, dry, kinds, requests = [], rows = [] } = view
+  const { session, title, project, projectName, model, used, dry, kinds, steering, requests = [], rows = [] } = view
   const history = rows.length
     ? table(session, rows)
     : notice("No content is stored", "With ", html("code", {}, "archive: false"), " only sizes and decisions are kept.")
@@ -25,10 +25,15 @@ export function conversationView(view) {
     ...(requests.length
       ? [...(dry ? [dryRunNote(dry, requests.length)] : []), totals(requests, view), chart(requests, showMoment)]
       : [html("p", { class: "facts" }, "The plugin handled no request here, so there is no chart.")]),
+    ...(steering?.paused || steering?.pins ? [steeringNote(steering)] : []),
     ...(kinds ? [breakdown(kinds)] : []),
     history,
   ]
 }
+
+/** @param {Steering} steering */
+const steeringNote = ({ paused, pins }) => html("p", { class: "note steering" },
+  line(paused && "Pruning is paused", pins && `Pinned: ${pins.map(({ text }) => text).join(", ")}`))
 
 /** @param {NonNullable<Overview["dry"]>} dry @param {number} requests */
 const dryRunNote = (dry, requests) => html("p", { class: "note" }, html("strong", {}, "Dry run. "),
@@ -44,7 +49,7 @@ function totals(requests, { tokens = 0, tokensSaved = 0, saved = 0, dry }) {
     ...(saved || dry?.dollars ? [["Money saved", dollars(saved), "net, estimated"]] : []),
     ["Tokens saved", `${Math.round((100 * tokensSaved) / tokens) || 0}%`, `${compact(tokensSaved)} of ${compact(tokens)}, estimated`],
     [dry ? "Last request, if pruned" : "Last request", compact(newest.tokensAfter), `${compact(newest.tokensBefore)} without pruning`],
-    [dry ? "Prunes planned" : "Prunes", whole(sum((request) => Number(Boolean(request.trigger)))), count(sum((request) => Number(Boolean(request.cacheBroken))), "cache break")],
+    [dry ? "Prunes planned" : "Prunes", whole(sum((request) => Number(Boolean(request.trigger && !restores(request.trigger))))), count(sum((request) => Number(Boolean(request.cacheBroken))), "cache break")],
   ]
   return html("dl", { class: "totals" }, figures.map(([label, value, detail]) =>
     html("div", {}, html("dt", {}, label), html("dd", {}, html("strong", {}, value), html("span", {}, detail)))))
@@ -95,7 +100,7 @@ const rowLink = (session, show, { id, seq = 0, kind, time: at = 0 }) =>
 
 /** @param {PruneMark} mark */
 const pruneMark = ({ trigger, time: at, calls }) =>
-  html("div", { class: "row pruned" }, html("span", { class: "subject" }, line(`Pruned ${count(calls, "earlier call")}, as ${reason(trigger)}`, time(at))))
+  html("div", { class: "row pruned" }, html("span", { class: "subject" }, line(`${restores(trigger) ? "Brought back" : "Pruned"} ${count(calls, "earlier call")}, as ${reason(trigger)}`, time(at))))
 
 /** Fills the rows in turns, so that the first screen does not wait for the last. @param {HTMLElement[]} links @param {Row[]} rows */
 function fillRows(links, rows, from = 0) {

@@ -34,7 +34,12 @@ const TRIGGERS = {
   window: "the window was nearly full",
   manual: "you asked for it",
   answers: "the endpoint answered",
+  pin: "you pinned it",
+  undo: "you undid a prune",
 }
+
+/** Whether the request changed to have text back. @param {string} trigger */
+export const restores = (trigger) => trigger === "pin" || trigger === "undo"
 
 /** @param {string} trigger */
 export const reason = (trigger) => TRIGGERS[trigger] ?? trigger
