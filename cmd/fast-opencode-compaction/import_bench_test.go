@@ -165,6 +165,24 @@ func BenchmarkImport(b *testing.B) {
 	}
 }
 
+// The rate should be much the same at both sizes.
+func BenchmarkImportFolders(b *testing.B) {
+	for _, folders := range []int{200, 2000} {
+		b.Run(fmt.Sprint(folders), func(b *testing.B) {
+			source, root := b.TempDir(), b.TempDir()
+			for i := range folders {
+				dir := filepath.Join(root, fmt.Sprint(i))
+				if i%2 == 0 { // the others are gone
+					require.NoError(b, os.Mkdir(dir, 0o700))
+				}
+				session := fmt.Sprintf(`{"type":"session","id":"s%d","cwd":%q}`+"\n"+`{"type":"message","message":{"role":"user","content":"Hello","timestamp":1}}`, i, dir)
+				require.NoError(b, os.WriteFile(filepath.Join(source, fmt.Sprint(i, ".jsonl")), []byte(session), 0o600))
+			}
+			benchImport(b, folders, "folders", "Imported", "Up to date", "import", "--source", source, "--include-trivial", "--include-temp-cwd")
+		})
+	}
+}
+
 func BenchmarkImportGit(b *testing.B) {
 	const commits = 10_000
 	dir, prose := b.TempDir(), archivetest.NewProse()

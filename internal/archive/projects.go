@@ -58,26 +58,37 @@ func newProjectKey(db querier, path string) (string, error) {
 // ChangeProjects implements project.Store.
 func (a *Archive) ChangeProjects(ctx context.Context, change project.Change) error {
 	return a.Update(ctx, func(tx *Tx) error {
-		now, err := checkouts(tx.sql)
-		if err != nil || !slices.Equal(now, change.Before) {
-			return cmp.Or(err, project.ErrStale)
+		if err := tx.refuseStale(change); err != nil {
+			return err
 		}
-		key := change.Checkout.Project
-		err = cmp.Or(tx.putCheckout(change.Checkout), tx.exec("INSERT OR REPLACE INTO projects VALUES (?, ?, '')", key, change.Home))
-		for _, id := range change.Replaced {
-			err = cmp.Or(err, tx.exec("DELETE FROM checkouts WHERE id = ?", id))
-		}
-		for _, other := range change.Merged {
-			err = cmp.Or(err, tx.mergeProject(other, key))
-		}
-		err = cmp.Or(err, tx.inheritForgotten(change.Checkout))
-		for _, v := range change.Visits {
-			if err = cmp.Or(err, tx.visit(key, v.Path, v.Seen)); change.Left != "" {
-				err = cmp.Or(err, tx.takeAlong(change.Left, key, v.Path))
-			}
-		}
-		return err
+		return tx.changeProjects(change)
 	})
+}
+
+func (tx *Tx) refuseStale(change project.Change) error {
+	now, err := checkouts(tx.sql)
+	if err == nil && !slices.Equal(now, change.Before) {
+		return project.ErrStale
+	}
+	return err
+}
+
+func (tx *Tx) changeProjects(change project.Change) error {
+	key := change.Checkout.Project
+	err := cmp.Or(tx.putCheckout(change.Checkout), tx.exec("INSERT OR REPLACE INTO projects VALUES (?, ?, '')", key, change.Home))
+	for _, id := range change.Replaced {
+		err = cmp.Or(err, tx.exec("DELETE FROM checkouts WHERE id = ?", id))
+	}
+	for _, other := range change.Merged {
+		err = cmp.Or(err, tx.mergeProject(other, key))
+	}
+	err = cmp.Or(err, tx.inheritForgotten(change.Checkout))
+	for _, v := range change.Visits {
+		if err = cmp.Or(err, tx.visit(key, v.Path, v.Seen)); change.Left != "" {
+			err = cmp.Or(err, tx.takeAlong(change.Left, key, v.Path))
+		}
+	}
+	return err
 }
 
 // takeAlong moves what was done at a path, when the checkout there leaves its project.

@@ -21,7 +21,8 @@ import (
 type placer struct {
 	ctx     context.Context
 	archive *archive.Archive
-	mode    project.Mode // for a conversation that is taken
+	store   project.Store // the archive, for placing; survey renews it
+	mode    project.Mode  // for a conversation that is taken
 
 	visits       []project.Visit
 	dirs         map[string]*directory
@@ -58,6 +59,7 @@ func (p *placer) survey() error {
 			return err
 		}
 	}
+	p.store = project.Batch(&archive.ProjectCache{Archive: p.archive})
 	visits, visitsErr := p.archive.Visits()
 	all, err := p.archive.Checkouts()
 	p.visits, p.dirs, p.homes = visits, map[string]*directory{}, map[string]string{}
@@ -100,7 +102,7 @@ func (p *placer) project(c archive.Conversation, taken bool) (_ string, err erro
 		if d.registered = taken; taken {
 			mode = p.mode
 		}
-		d.key, err = project.Place(p.ctx, p.archive, c.Directory, math.MaxInt64, mode)
+		d.key, err = project.Place(p.ctx, p.store, c.Directory, math.MaxInt64, mode)
 		d.contested = slices.ContainsFunc(p.visits, func(v project.Visit) bool {
 			return v.Project != d.key && (v.Path == d.Tree || d.Kind == project.Unknown && strings.HasPrefix(d.Tree, v.Path+string(filepath.Separator)))
 		})
@@ -108,7 +110,7 @@ func (p *placer) project(c archive.Conversation, taken bool) (_ string, err erro
 	if err != nil || !d.contested {
 		return d.key, err
 	}
-	return project.Place(p.ctx, p.archive, c.Directory, cmp.Or(c.Used, math.MaxInt64), project.Peek)
+	return project.Place(p.ctx, p.store, c.Directory, cmp.Or(c.Used, math.MaxInt64), project.Peek)
 }
 
 // adrift reports whether a conversation's directory is gone, and its project is no more than a path.

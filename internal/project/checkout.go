@@ -56,7 +56,7 @@ var ErrStale = errors.New("the projects have changed meanwhile")
 type Store interface {
 	// ProjectWith gives the project of the checkout that has a fingerprint, or "".
 	ProjectWith(fingerprint string) (string, error)
-	// Checkouts gives them all, the oldest first.
+	// Checkouts gives them all, the oldest first. The caller must not change the slice.
 	Checkouts() ([]Checkout, error)
 	// Visits gives them all, the most recent last.
 	Visits() ([]Visit, error)
@@ -73,6 +73,18 @@ func (c Checkout) hashes() []string { return strings.Fields(c.Commits + " " + c.
 func (c Checkout) sharesCommit(other Checkout) bool {
 	theirs := other.hashes()
 	return slices.ContainsFunc(c.hashes(), func(hash string) bool { return slices.Contains(theirs, hash) })
+}
+
+// hasOneOf allocates nothing, since it runs for each pair of checkouts.
+func (c Checkout) hasOneOf(hashes map[string]bool) bool {
+	for _, list := range [...]string{c.Commits, c.Roots} {
+		for hash := range strings.SplitSeq(list, " ") {
+			if hashes[hash] {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // linked reports whether two checkouts have one remote, or one was cloned from the other. Anyone can claim that.

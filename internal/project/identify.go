@@ -143,19 +143,23 @@ func own(ctx context.Context, all []Checkout, f Folder) int {
 // more than that there are new commits.
 func look(ctx context.Context, s Store, f Folder, all []Checkout, walk int) (change Change, news bool) {
 	var was Checkout
-	others := slices.Clone(all)
+	others := all
 	if i := own(ctx, all, f); i >= 0 {
-		was, others = all[i], slices.Delete(others, i, i+1)
+		was, others = all[i], slices.Concat(all[:i], all[i+1:])
 	}
 	now := observe(ctx, f, was, walk)
 	change = Change{Before: all}
 
+	hashes := map[string]bool{}
+	for _, hash := range now.hashes() {
+		hashes[hash] = true
+	}
 	var projects []string
 	var moved []Checkout
 	has := commitsOf(ctx, f, others)
 	here, _ := os.Stat(f.Path) // nil is the same as no other
 	for _, other := range others {
-		switch relate(ctx, f, here, now, other, has) {
+		switch relate(ctx, diskOf(s), f, here, now, hashes, other, has) {
 		case sameCheckout:
 			if beganSince(ctx, s, f, now, other) {
 				continue

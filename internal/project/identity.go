@@ -18,7 +18,7 @@ type Identity struct {
 // IdentityOf describes the project that has a key, with what is in dir now unless that is "".
 func IdentityOf(ctx context.Context, s Store, key, dir string) (id Identity, _ error) {
 	all, err := s.Checkouts()
-	known := slices.DeleteFunc(all, func(c Checkout) bool { return c.Project != key })
+	known := slices.DeleteFunc(slices.Clone(all), func(c Checkout) bool { return c.Project != key })
 	if dir != "" {
 		known = slices.Insert(known, 0, observe(ctx, Locate(dir), Checkout{}, quickWalk))
 	}

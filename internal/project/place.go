@@ -71,16 +71,20 @@ func gather(ctx context.Context, s Store) error {
 		known[c.Project] = known[c.Project] || c.Kind == Repository || c.Commits != ""
 	}
 	repositories := slices.DeleteFunc(slices.Clone(visits), func(v Visit) bool { return !known[v.Project] })
+	seen := map[[2]string]int64{}
+	for _, v := range visits {
+		seen[[2]string{v.Project, v.Path}] = v.Seen
+	}
 	for _, c := range all {
-		i := slices.IndexFunc(visits, func(v Visit) bool { return v.Project == c.Project && v.Path == c.Path })
-		if c.Kind != Unknown || known[c.Project] || i < 0 || Locate(c.Path).Kind != Unknown {
+		last, visited := seen[[2]string{c.Project, c.Path}]
+		if c.Kind != Unknown || known[c.Project] || !visited || Locate(c.Path).Kind != Unknown {
 			continue
 		}
 		// What was a project of its own inside a repository that was there at the time was a repository too.
-		if around := Locate(WorkTree(c.Path)); around.Kind == Repository && !around.NewerThan(visits[i].Seen) {
+		if around := Locate(WorkTree(c.Path)); around.Kind == Repository && !around.NewerThan(last) {
 			continue
 		}
-		if v := nearest(all, repositories, c.Path, visits[i].Seen); v.Project != "" && s.MergeProject(ctx, c.Project, v.Project) != nil {
+		if v := nearest(all, repositories, c.Path, last); v.Project != "" && s.MergeProject(ctx, c.Project, v.Project) != nil {
 			break
 		}
 	}

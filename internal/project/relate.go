@@ -37,19 +37,19 @@ func commitsOf(ctx context.Context, f Folder, checkouts []Checkout) func(hashes 
 	}
 }
 
-// relate says what another checkout is to the folder f, which c describes.
-func relate(ctx context.Context, f Folder, here fs.FileInfo, c, other Checkout, has func(...string) bool) relation {
+// relate says what another checkout is to the folder f, which c describes. Hashes are c's.
+func relate(ctx context.Context, d disk, f Folder, here fs.FileInfo, c Checkout, hashes map[string]bool, other Checkout, has func(...string) bool) relation {
 	switch {
-	case takesOver(f, here, other, has):
+	case takesOver(d, f, here, other, has):
 		return sameCheckout
 	case f.Kind != Repository || c.Commits == "" || other.Commits == "":
 		return unrelated
-	case areClones(ctx, c, other, has):
+	case (c.linked(other) || other.hasOneOf(hashes)) && areClones(ctx, c, other, has):
 		if other.Path == c.Path && !other.renamed() {
 			return sameCheckout
 		}
 		return sameProject
-	case wasCopiedHere(ctx, c, other, has):
+	case wasCopiedHere(ctx, d, c, other, has):
 		return movedHere
 	}
 	return unrelated
@@ -57,12 +57,12 @@ func relate(ctx context.Context, f Folder, here fs.FileInfo, c, other Checkout, 
 
 // takesOver reports whether f is what a bare path stood for: it is there now, and has the commits, if any, that were imported
 // under it. A plain folder is taken over only through a link: a repository that was made around it is not its successor.
-func takesOver(f Folder, here fs.FileInfo, other Checkout, has func(...string) bool) bool {
+func takesOver(d disk, f Folder, here fs.FileInfo, other Checkout, has func(...string) bool) bool {
 	if other.Kind == Repository || f.Kind == Unknown {
 		return false
 	}
 	// This runs for every known folder, so it rules out most with one call.
-	if top, err := os.Stat(other.Path); err != nil || other.Kind == Plain && !os.SameFile(top, here) {
+	if top := d.stat(other.Path); top == nil || other.Kind == Plain && !os.SameFile(top, here) {
 		return false
 	}
 	there := Locate(other.Path)
@@ -88,9 +88,6 @@ func beganSince(ctx context.Context, s Store, f Folder, c, bare Checkout) bool {
 
 // areClones takes a shared remote and shared history. Copies of a template have only the history, and anyone can name a remote.
 func areClones(ctx context.Context, c, other Checkout, has func(...string) bool) bool {
-	if !c.linked(other) && !c.sharesCommit(other) {
-		return false
-	}
 	theirs, present := other.Folder()
 	if present && theirs.fingerprint() != other.Fingerprint { // its remote may have changed since
 		other = observe(ctx, theirs, other, quickWalk)
@@ -109,12 +106,14 @@ func areClones(ctx context.Context, c, other Checkout, has func(...string) bool)
 // wasCopiedHere reports whether c stands in for a checkout that is gone and had no remote to go by, as after a move to another
 // disk. The two were never seen side by side, and c has the other's newest commit. Unless they have one name, that commit
 // is not the first, and c has no remote either.
-func wasCopiedHere(ctx context.Context, c, other Checkout, has func(...string) bool) bool {
-	commits := strings.Fields(other.Commits)
-	plausible := filepath.Base(c.Path) == filepath.Base(other.Path) || len(commits) > 1 && (c.Remote == "" || other.Kind == Unknown)
-	if !plausible || other.Remote != "" || c.ID != 0 && other.Fingerprint != "" || len(commits) == 0 || !has(commits[0]) {
+func wasCopiedHere(ctx context.Context, d disk, c, other Checkout, has func(...string) bool) bool {
+	if other.Remote != "" || c.ID != 0 && other.Fingerprint != "" || d.has(other) {
 		return false
 	}
-	there, present := other.Folder()
-	return !present && !other.renamed() && (other.Kind != Unknown || !there.hasAny(ctx, commits...))
+	commits := strings.Fields(other.Commits)
+	plausible := filepath.Base(c.Path) == filepath.Base(other.Path) || len(commits) > 1 && (c.Remote == "" || other.Kind == Unknown)
+	if !plausible || len(commits) == 0 || !has(commits[0]) {
+		return false
+	}
+	return !other.renamed() && (other.Kind != Unknown || !Locate(other.Path).hasAny(ctx, commits...))
 }
