@@ -29,24 +29,30 @@ const KEEP_UNUSED_MS = 7 * 86_400_000
  */
 export function locate() {
   try {
-    return overridden() ?? packaged() ?? cached()
+    const found = supplied()
+    if (!found) return cached()
+    if (found.path === undefined) return { notice: found.notice }
+    return found.released ? keepAsCommand(found.path) : { path: found.path }
   } catch (error) {
     const { code, message } = /** @type {NodeJS.ErrnoException} */ (error)
     return { notice: `Cannot find or build the sidecar (${code ?? message}). Check that ${ROOT} is complete and the cache folder is writable.` }
   }
 }
 
-function overridden() {
+/**
+ * The binary that the user named or the package came with, if any. `fix` is the advice for one that does not run.
+ * @returns {{ path: string, fix: string, released?: boolean } | { path?: undefined, notice: string, fix: string } | undefined}
+ */
+export function supplied() {
   const path = process.env.FAST_OPENCODE_COMPACTION_BIN
-  if (!path) return undefined
-  return isFile(path) ? { path } : { notice: `FAST_OPENCODE_COMPACTION_BIN names ${path}, which is not a file. Correct it or unset it.` }
-}
-
-function packaged() {
-  const released = join(ROOT, "prebuilt", PLATFORM, EXECUTABLE)
-  if (isFile(released)) return keepAsCommand(released)
-  const made = join(ROOT, "bin", EXECUTABLE)
-  return isFile(made) ? { path: made } : undefined
+  if (path) {
+    const fix = "correct or unset FAST_OPENCODE_COMPACTION_BIN"
+    return isFile(path) ? { path, fix } : { notice: `FAST_OPENCODE_COMPACTION_BIN names ${path}, which is not a file. Correct it or unset it.`, fix }
+  }
+  return [
+    { path: join(ROOT, "prebuilt", PLATFORM, EXECUTABLE), fix: "install the plugin again", released: true },
+    { path: join(ROOT, "bin", EXECUTABLE), fix: `run \`make build\` in ${ROOT}` },
+  ].find((place) => isFile(place.path))
 }
 
 function cached() {

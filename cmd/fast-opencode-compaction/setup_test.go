@@ -18,7 +18,11 @@ func TestSetupScripts(t *testing.T) {
 		Setup: func(env *testscript.Env) error {
 			home := filepath.Join(env.WorkDir, "home")
 			env.Cd = filepath.Join(env.WorkDir, "project")
-			env.Vars = append(env.Vars, "HOME="+home, "FAST_OPENCODE_COMPACTION_STATE_DIR="+filepath.Join(env.WorkDir, "state"),
+			shim, err := filepath.Abs(filepath.Join("..", "..", "shim"))
+			if err != nil {
+				return err
+			}
+			env.Vars = append(env.Vars, "HOME="+home, "SHIM="+shim, "FAST_OPENCODE_COMPACTION_STATE_DIR="+filepath.Join(env.WorkDir, "state"),
 				"USER_CONFIG="+filepath.Join(home, ".config", "opencode"), "URL="+name+"@git+https://example.com/a/b.git",
 				"GIT_CONFIG_NOSYSTEM=1", "GIT_AUTHOR_NAME=test", "GIT_AUTHOR_EMAIL=test@example.com",
 				"GIT_COMMITTER_NAME=test", "GIT_COMMITTER_EMAIL=test@example.com")
@@ -32,7 +36,7 @@ func TestSetupScripts(t *testing.T) {
 			"unchanged": shell(`cd "$WORK" && diff -r copy/home home && diff -r copy/project project`),
 			// Makes a checkout with the binary in its bin folder.
 			"checkout": shell(`mkdir -p "$1/bin" "$1/shim" && cp "$(command -v ` + name + `)" "$1/bin" && : >"$1/shim/server.ts" &&
-				echo '{"name": "` + name + `", "version": "` + version + `"}' >"$1/package.json"`),
+				cp "$SHIM/binary.js" "$SHIM/which.mjs" "$1/shim" && echo '{"type": "module", "name": "` + name + `", "version": "` + version + `"}' >"$1/package.json"`),
 			"offpath": func(ts *testscript.TestScript, _ bool, _ []string) { ts.Setenv("PATH", originalPath()) },
 		},
 	})

@@ -9,9 +9,9 @@ import (
 
 // examineAgent checks an agent whose files name our server.
 func (r *Report) examineAgent(ctx context.Context, agent *setup.Agent, found setup.AgentConfig) {
-	labels := hostLabels{name: agent.Title, prefix: agent.Name + "-", restart: "restart " + agent.Title, install: " --agent " + agent.Name}
+	labels := hostLabels{name: agent.Title, program: agent.Name, prefix: agent.Name + "-", restart: "restart " + agent.Title, install: " --agent " + agent.Name}
 	host, c := r.check(labels, "host"), r.check(labels, "mcp")
-	if version := hostVersion(ctx, host, agent.Name, agent.Title); version != "" {
+	if version := hostVersion(ctx, host, agent.Title); version != "" {
 		host.ok(agent.Title + " " + version)
 	}
 	for _, broken := range found.Broken {

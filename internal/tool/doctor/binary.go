@@ -1,38 +1,39 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
-	"runtime"
-	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"fast-opencode-compaction/internal/tool/setup"
 )
 
-const binaryVariable = "FAST_OPENCODE_COMPACTION_BIN"
-
-// checkBinary runs the binary that the user named or the package in root came with, and otherwise reports on the shim's
-// build. root is "" while the host has not installed the package.
+// checkBinary runs the binary that the shim in root would, and otherwise reports on the shim's build. root is "" while the
+// host has not installed the package.
 func checkBinary(ctx context.Context, c check, root string) {
-	platform := strings.NewReplacer("windows", "win32", "amd64", "x64").Replace(runtime.GOOS + "-" + runtime.GOARCH) // in Node's names
-	named := os.Getenv(binaryVariable)
-	released, made := filepath.Join(root, "prebuilt", platform, setup.Executable()), filepath.Join(root, "bin", setup.Executable())
-	switch {
-	case isFile(named):
-		checkRuns(ctx, c, named, root, "correct or unset "+binaryVariable)
-	case named != "":
-		c.fail(binaryVariable+" names "+named+", which is not a file", "correct or unset "+binaryVariable)
-	case root == "":
-	case isFile(released):
-		checkRuns(ctx, c, released, root, "install the plugin again")
-	case isFile(made):
-		checkRuns(ctx, c, made, root, "run `make build` in "+root)
+	if root == "" {
+		return
+	}
+	runtime, err := exec.LookPath("node")
+	if err != nil { // a host that needs no Node is compiled with Bun, and can stand in for it
+		runtime = c.host.program
+	}
+	var found struct{ Path, Notice, Fix string }
+	output, err := runApart(ctx, []string{"BUN_BE_BUN=1"}, runtime, filepath.Join(root, "shim", "which.mjs"))
+	switch err := cmp.Or(err, json.Unmarshal(output, &found)); {
+	case err != nil && lastBuild(root).Root == "": // a build on record says that it found none
+		c.warn("the plugin cannot be asked which binary it runs: "+err.Error(), "put "+c.host.program+" or node on PATH, or update the plugin")
+	case found.Notice != "":
+		c.fail(found.Notice, found.Fix)
+	case found.Path != "":
+		checkRuns(ctx, c, found.Path, root, found.Fix)
 	default:
 		checkBuild(ctx, c, root)
 	}
@@ -44,7 +45,7 @@ func checkRuns(ctx context.Context, c check, path, root, fix string) {
 	switch version, err := versionOf(ctx, path); {
 	case err != nil:
 		c.fail(err.Error(), fix)
-	case root != "" && version != wanted:
+	case version != wanted:
 		c.fail(fmt.Sprintf("%s is version %s, and the plugin is %s", path, version, wanted), fix)
 	default:
 		c.ok(path + ", version " + version)

@@ -130,8 +130,8 @@ type check struct {
 	host   hostLabels
 }
 
-// hostLabels are a host's name, the prefix of its checks' names, the advice for restarting it, and install's flags for it.
-type hostLabels struct{ name, prefix, restart, install string }
+// hostLabels are a host's name, its program, the prefix of its checks' names, the advice for restarting it, and install's flags for it.
+type hostLabels struct{ name, program, prefix, restart, install string }
 
 func (r *Report) check(host hostLabels, name string) check { return check{r, host.prefix + name, host} }
 
@@ -152,11 +152,11 @@ func printable(text string) string {
 	return strings.Join(strings.FieldsFunc(text, unicode.IsControl), " ")
 }
 
-var piHost = hostLabels{name: "Pi", prefix: "pi-", restart: "restart Pi"}
+var piHost = hostLabels{name: "Pi", program: "pi", prefix: "pi-", restart: "restart Pi"}
 
 func (r *Report) examinePi(ctx context.Context, directory string, found setup.Pi, probe bool) {
 	host := r.check(piHost, "host")
-	if version := hostVersion(ctx, host, "pi", "Pi"); version != "" {
+	if version := hostVersion(ctx, host, "Pi"); version != "" {
 		host.ok("Pi " + version)
 	}
 	root := checkPiPackages(r.check(piHost, "plugin"), found)

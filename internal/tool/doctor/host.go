@@ -19,25 +19,29 @@ const (
 	versionTimeout = 20 * time.Second
 )
 
-var openCode = hostLabels{name: "OpenCode", restart: "run `opencode service stop`"}
+var openCode = hostLabels{name: "OpenCode", program: "opencode", restart: "run `opencode service stop`"}
 
-// versionOf runs a program's --version. OpenCode creates its folders even for that, so they are put where they do no harm.
-func versionOf(ctx context.Context, program string) (string, error) {
+// runApart gives a program's output. OpenCode creates its folders even for --version, so they are put where they do no harm.
+func runApart(ctx context.Context, env []string, program, argument string) ([]byte, error) {
 	scratch, err := os.MkdirTemp("", setup.Name+"-doctor-")
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	defer os.RemoveAll(scratch)
 	ctx, cancel := context.WithTimeout(ctx, versionTimeout)
 	defer cancel()
-	command := exec.CommandContext(ctx, program, "--version")
+	command := exec.CommandContext(ctx, program, argument)
 	command.WaitDelay = time.Second
-	command.Env = os.Environ()
+	command.Env = append(os.Environ(), env...)
 	for _, variable := range []string{"XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME", "XDG_STATE_HOME", "OPENCODE_CONFIG_DIR", "PI_CODING_AGENT_DIR",
 		"CLAUDE_CONFIG_DIR", "CODEX_HOME", "TMPDIR"} {
 		command.Env = append(command.Env, variable+"="+scratch)
 	}
-	output, err := command.Output()
+	return command.Output()
+}
+
+func versionOf(ctx context.Context, program string) (string, error) {
+	output, err := runApart(ctx, nil, program, "--version")
 	if err != nil {
 		return "", fmt.Errorf("`%s --version` failed: %w", program, err)
 	}
@@ -49,7 +53,8 @@ func versionOf(ctx context.Context, program string) (string, error) {
 }
 
 // hostVersion gives the version of the program on PATH, or adds a finding and gives "".
-func hostVersion(ctx context.Context, c check, program, product string) string {
+func hostVersion(ctx context.Context, c check, product string) string {
+	program := c.host.program
 	path, err := exec.LookPath(program)
 	if err != nil {
 		c.warn(program+" is not on PATH, so its version is unknown", "install "+product+", or put it on PATH")
@@ -63,7 +68,7 @@ func hostVersion(ctx context.Context, c check, program, product string) string {
 }
 
 func checkHost(ctx context.Context, c check) {
-	version := hostVersion(ctx, c, "opencode", "OpenCode 2")
+	version := hostVersion(ctx, c, "OpenCode 2")
 	switch major, _, _ := strings.Cut(version, "."); {
 	case version == "":
 	case major == hostMajor:
