@@ -31,8 +31,8 @@ func newRootCommand() *cobra.Command {
 	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
 	root.AddCommand(
 		newArchiveCommand(), newChatCommand(), newDemoCommand(), newDoctorCommand(), newForgetCommand(), newHiddenCommand(), newHookCommand(), newImportCommand(),
-		newIndexCommand(), newInitCommand(), newInstallCommand(), newMCPCommand(), newNoteCommand(), newProjectsCommand(), newPruneCommand(), newReplayCommand(),
-		newSearchCommand(), newServeCommand(), newShowCommand(), newStatsCommand(), newTeamCommand(), newUICommand(), newUninstallCommand(),
+		newIndexCommand(), newInitCommand(), newInstallCommand(), newMCPCommand(), newNoteCommand(), newProjectsCommand(), newProxyCommand(), newPruneCommand(), newReplayCommand(),
+		newRunCommand(), newSearchCommand(), newServeCommand(), newShowCommand(), newStatsCommand(), newTeamCommand(), newUICommand(), newUninstallCommand(),
 	)
 	return root
 }
@@ -57,6 +57,9 @@ const ballastBytes = 16 << 20
 func main() {
 	defer runtime.KeepAlive(make([]byte, ballastBytes))
 	if err := newRootCommand().Execute(); err != nil {
+		if status, ok := err.(exitStatus); ok {
+			os.Exit(int(status))
+		}
 		if archive.IsCorrupt(err) {
 			err = fmt.Errorf("%w; `%s doctor` says what to do", err, name)
 		}

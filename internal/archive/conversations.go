@@ -3,6 +3,8 @@ package archive
 import (
 	"cmp"
 	"context"
+
+	"fast-opencode-compaction/internal/textutil"
 )
 
 // Conversation describes one of a host's sessions, or a project's notes or commits.
@@ -18,7 +20,7 @@ type Conversation struct {
 	Created   int64  `json:"created"`
 	Used      int64  `json:"used"`
 	Kept      bool   `json:"kept,omitempty"`  // it may exist nowhere else, so it is never evicted
-	Stamp     string `json:"stamp,omitempty"` // what an importer last saw of its source
+	Stamp     string `json:"stamp,omitempty"` // what an importer, or the proxy, last saw of its source
 	State     string `json:"state,omitempty"` // what the sidecar needs of its last request
 }
 
@@ -73,6 +75,15 @@ func (a *Archive) Conversation(session string) (Conversation, bool, error) {
 // Conversations lists every conversation, the most recently used first.
 func (a *Archive) Conversations() ([]Conversation, error) {
 	return collect(a.reader, (*Conversation).fields, "SELECT "+conversationColumns+" FROM conversations ORDER BY used DESC, id DESC")
+}
+
+// Stamped gives the stamps of a host's conversations in a directory that have one of these, by session.
+func (a *Archive) Stamped(host, directory string, stamps []string) (map[string]string, error) {
+	var session, stamp string
+	found := map[string]string{}
+	err := scan(a.reader, "SELECT session, stamp FROM conversations WHERE host = ? AND directory = ? AND stamp IN (SELECT value FROM json_each(?))",
+		[]any{host, directory, string(textutil.JSON(stamps))}, []any{&session, &stamp}, func() bool { found[session] = stamp; return true })
+	return found, err
 }
 
 // Overview is what a list of conversations shows of one.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"strings"
 
 	"fast-opencode-compaction/internal/conversation"
 )
@@ -88,21 +89,55 @@ func match(stored []row, batch Batch) []incoming {
 	for i := 0; i < min(len(stored), len(records)) && stored[i].source == records[i].Source; i++ { // the usual case needs no map
 		records[i].at, stored[i].matched = i, true
 	}
-	matchBy(stored, records, func(source string, _ conversation.Ref) string { return source })
-	if !batch.Live { // what a fork inherited has its parent's sources
-		matchBy(stored, records, func(_ string, ref conversation.Ref) conversation.Ref { return ref })
+	matchBy(stored, records, true, func(source string, _ conversation.Ref) string { return source })
+	// What a fork inherited has its parent's sources, and the requests of some hosts lack the ids that their files have.
+	if batch.Live && slices.ContainsFunc(batch.Records, func(r conversation.Record) bool { return r.Kind == conversation.CheckpointRecord }) {
+		matchEnd(stored, records)
+	} else {
+		matchBy(stored, records, !batch.Live, identity)
+		matchBy(stored, records, !batch.Live, func(_ string, ref conversation.Ref) string { return ref.String() })
 	}
 	return records
 }
 
-// matchBy pairs what is still unpaired and has the same key, in order.
-func matchBy[K comparable](stored []row, records []incoming, key func(source string, ref conversation.Ref) K) {
-	rows := map[K][]int{}
+// identity names a record by its content or, for a call, by the provider's id if that is too long to be a counter. The latter
+// finds a result that a file has in another form than the request had.
+func identity(source string, ref conversation.Ref) string {
+	if _, id, _ := strings.Cut(source, "#"); len(id) >= 20 {
+		return id
+	}
+	return ref.String()
+}
+
+// matchEnd pairs the imported rows at the end of a history with what follows a checkpoint. It stops at the first of the
+// model's that the batch lacks, since a "Go on." from before the checkpoint must not pass for a later one.
+func matchEnd(stored []row, records []incoming) {
+	for i := len(stored) - 1; i >= 0 && !stored[i].live; i-- {
+		r, at := &stored[i], len(records)-1
+		for want := identity(r.source, r.ref); at >= 0; at-- {
+			if record := records[at]; record.at == i || !r.matched && record.at < 0 && identity(record.Source, record.Ref) == want {
+				break
+			}
+		}
+		if at >= 0 {
+			records[at].at, r.matched, records = i, true, records[:at]
+		} else if r.kind == conversation.AssistantRecord || r.kind == conversation.ToolRecord {
+			return
+		}
+	}
+}
+
+// matchBy pairs what is still unpaired and has the same key, in order. Live says whether live rows count too.
+func matchBy(stored []row, records []incoming, live bool, key func(source string, ref conversation.Ref) string) {
+	rows := map[string][]int{}
 	for i, r := range stored {
-		if !r.matched {
+		if !r.matched && (live || !r.live) {
 			k := key(r.source, r.ref)
 			rows[k] = append(rows[k], i)
 		}
+	}
+	if len(rows) == 0 {
+		return
 	}
 	for i, record := range records {
 		if k := key(record.Source, record.Ref); record.at < 0 && len(rows[k]) > 0 {
@@ -203,6 +238,9 @@ func (m *merger) place(record incoming) {
 		return
 	}
 	if r := m.stored[record.at]; r.ref == record.Ref || r.live && !m.batch.Live || m.omits(record) {
+		if m.batch.Live && r.source != record.Source { // the next batch follows it by this source
+			m.exec("UPDATE OR IGNORE records SET source = ?, live = 1 WHERE id = ?", record.Source, r.id)
+		}
 		m.keep(r)
 	} else {
 		m.displace(r)

@@ -101,7 +101,7 @@ func (c *Conversation) Truncate(n int) {
 // Restate takes messages in place of those from index on, for as long as they differ only in their cache marks and shapes,
 // and gives how many it took. That is far less work than Truncate and Append.
 func (c *Conversation) Restate(index int, messages []Message) (n int) {
-	for ; n < len(messages) && index+n < len(c.Messages) && c.Messages[index+n].sameContent(messages[n]); n++ {
+	for ; n < len(messages) && index+n < len(c.Messages) && c.Messages[index+n].SameContent(messages[n]); n++ {
 		if n == 0 {
 			c.Messages = append(make([]Entry, 0, len(c.Messages)+len(messages)), c.Messages...) // snapshots share the old ones
 		}
@@ -149,7 +149,7 @@ func (c *Conversation) CallsBefore(index int) int {
 }
 
 // CallsBeforeLast counts the calls whose results come before the last n messages up to end. Each result counts as a message,
-// though some formats put several in one.
+// though some formats put several in one, and so does the rest of a step, though some make several of it.
 func (c *Conversation) CallsBeforeLast(n, end int) int {
 	calls := c.CallsBefore(end)
 	for index := end - 1; n > 0 && calls > 0; n-- {
@@ -157,6 +157,9 @@ func (c *Conversation) CallsBeforeLast(n, end int) int {
 			calls--
 		}
 		if calls == 0 || c.Calls[calls-1].Result.Message != index {
+			if entry := &c.Messages[index]; entry.Role == Assistant {
+				index = c.Steps[entry.Step].Message
+			}
 			index--
 		}
 	}

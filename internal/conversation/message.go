@@ -74,7 +74,8 @@ func (m *Message) HoldsOnly(kinds ...PartKind) bool {
 	return true
 }
 
-func (m *Message) sameContent(other Message) bool {
+// SameContent reports whether two messages differ only in their cache marks and shapes.
+func (m *Message) SameContent(other Message) bool {
 	parts := other.Parts
 	other.Parts, other.Cache = m.Parts, m.Cache
 	return slices.EqualFunc(m.Parts, parts, func(a, b Part) bool {

@@ -85,6 +85,9 @@ func ActionOf(tool, input string) Action {
 		}
 		return true
 	})
+	if strings.HasSuffix(tool, "__recall") { // as an MCP client names it
+		tool = "recall"
+	}
 	if tool = plainName(tool); strings.HasPrefix(tool, "strreplace") && command != "" {
 		tool, command = plainName(command), "" // one editor tool, whose command says what it does
 	}
@@ -94,7 +97,7 @@ func ActionOf(tool, input string) Action {
 		} else if script := cmp.Or(command, commandsIn(code)); script != "" {
 			return scriptAction(script)
 		} else if called := scriptedTool.FindStringSubmatch(code); called != nil {
-			return Action{Kind: toolKinds[plainName(called[1])], Subject: called[1]}
+			return Action{Kind: ActionOf(called[1], "").Kind, Subject: called[1]}
 		}
 	}
 	action.Subject = cmp.Or(strings.TrimSpace(command+pattern+" "+strings.Join(action.Paths, " ")), code, first)

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"fast-opencode-compaction/internal/conversation"
@@ -24,6 +25,8 @@ type live struct {
 	used          time.Time
 	tokens, bytes int
 	users         int
+
+	stamp atomic.Pointer[string] // of an unnamed conversation
 
 	mu       sync.Mutex // guards the rest, and is held for a whole request
 	conv     conversation.Conversation

@@ -67,6 +67,16 @@ func newLists(stored, lists []conversation.Record) []conversation.Record {
 	return lists
 }
 
+// recordBefore gives the last record of the messages before index, or nil.
+func recordBefore(c *conversation.Conversation, index int) *conversation.Record {
+	for ; index > 0; index-- {
+		if records := c.Records(index-1, index); len(records) > 0 {
+			return &records[len(records)-1]
+		}
+	}
+	return nil
+}
+
 func mergeRecords(tx *archive.Tx, id archive.ID, u update, from int) error {
 	c := u.Conversation
 	batch := archive.Batch{Records: c.Records(from, len(c.Messages)), Live: true}
@@ -78,11 +88,9 @@ func mergeRecords(tx *archive.Tx, id archive.ID, u update, from int) error {
 			batch.Records[i].Time = u.Time
 		}
 	}
-	for before := from - 1; before >= 0 && batch.After == nil; before-- {
-		if records := c.Records(before, before+1); len(records) > 0 {
-			batch.After = &records[len(records)-1]
-		}
-	}
+	// A host may keep the user's messages ahead of its summary, with new context between them where the steps were.
+	checkpoint, _ := c.Checkpoint()
+	batch.After, batch.Partial = recordBefore(c, from), checkpoint > from
 	if first := batch.Records[0]; first.Kind == conversation.CheckpointRecord {
 		if err := tx.Inherit(id, first.Ref); err != nil {
 			return err

@@ -38,7 +38,10 @@ type Request struct {
 	ForkedFrom []string `json:"forkedFrom"` // the conversation of which this is a fork, and so on; nil if the host does not say
 	System     *string  `json:"system"`     // the conversation's own system text as last sent, if the sidecar may not know it
 
-	Format conversation.Format `json:"-"` // of its messages, if not the keeper's
+	Format  conversation.Format `json:"-"` // of its messages, if not the keeper's
+	Host    string              `json:"-"` // likewise
+	Parent  string              `json:"-"` // of a subagent's conversation
+	Unnamed bool                `json:"-"` // its session is from [Keeper.Recognize]
 }
 
 // Reply is the pruned request, as changes to the whole one.
@@ -74,7 +77,12 @@ func (k *Keeper) Request(r Request, messages []conversation.Message) Reply {
 		l.engine.Reload()
 		known = false
 	}
-	l.store.follow(&l.conv, keep, origin{r.Agent, r.Ephemeral, source.Location{Session: r.Session, File: r.File, Leaf: r.Leaf}})
+	from := origin{agent: r.Agent, host: r.Host, parent: r.Parent, ephemeral: r.Ephemeral, location: source.Location{Session: r.Session, File: r.File, Leaf: r.Leaf}}
+	if r.Unnamed {
+		from.stamp = stampOf(&l.conv)
+		l.stamp.Store(new(from.stamp))
+	}
+	l.store.follow(&l.conv, keep, from)
 	l.store.forkedFrom = r.ForkedFrom
 
 	r.Model.CacheSeconds = cmp.Or(l.conv.CacheSeconds(), r.Model.CacheSeconds)

@@ -1,6 +1,7 @@
 package keeper
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"time"
@@ -51,7 +52,7 @@ func (s *store) Save(snapshot engine.Snapshot) { s.save(s.describe(snapshot)) }
 func (s *store) describe(snapshot engine.Snapshot) update {
 	state, _ := json.Marshal(snapshot.State) // numbers and strings cannot fail
 	u := update{Snapshot: snapshot, origin: s.origin, unchanged: s.unchanged, made: time.Now(), about: archive.Conversation{
-		Session: s.id, Host: s.Host, Directory: s.Directory,
+		Session: s.id, Host: cmp.Or(s.host, s.Host), Directory: s.Directory, Parent: s.parent, Stamp: s.stamp,
 		Agent: s.agent, Model: snapshot.State.Model, Used: snapshot.Time, State: string(state),
 	}}
 	if r := u.Report; r != nil {

@@ -36,9 +36,9 @@ type store struct {
 
 // origin is what the last request said about its conversation.
 type origin struct {
-	agent     string
-	ephemeral bool // the host stores nothing of it, so neither do we
-	location  source.Location
+	agent, host, parent, stamp string
+	ephemeral                  bool // the host stores nothing of it, so neither do we
+	location                   source.Location
 }
 
 func newStore(s *shared, id string) *store {

@@ -16,6 +16,9 @@ import (
 
 const inputText wire.TextType = "input_text"
 
+// summaryOpening is how Codex begins the message that holds its own summary.
+const summaryOpening = "Another language model started to solve this problem"
+
 // Format implements wire.API.
 type Format struct{}
 
@@ -32,6 +35,9 @@ func (Format) Decode(raw string) conversation.Message {
 			message.Fragment = true
 		case "user":
 			message.Role, message.Synthetic = conversation.User, onlyContext(message.Parts)
+			if len(message.Parts) > 0 && strings.HasPrefix(message.Parts[0].Text, summaryOpening) {
+				message.Synthetic, message.Checkpoint = true, true
+			}
 		default:
 			message.Role = conversation.System
 		}

@@ -118,21 +118,3 @@ func (r Request) CacheSeconds() int {
 	}
 	return last.Seconds()
 }
-
-// Patched gives the request with the patches applied. Every other byte stays.
-func (r Request) Patched(patches []conversation.Patch) (patched string, err error) {
-	head, at := r.Head, r.at
-	for ; len(patches) > 0 && patches[0].Message == Outside; patches = patches[1:] {
-		if head, err = patches[0].Rewrite(head); err != nil {
-			return "", err
-		}
-		at = gjson.Get(head, r.list).Index + len("[")
-	}
-	messages, err := conversation.Apply(r.spaced, patches)
-	if len(messages) == 0 {
-		return head, err
-	}
-	messages[0] = head[:at] + messages[0]
-	messages[len(messages)-1] += head[at:]
-	return strings.Join(messages, ","), err
-}
