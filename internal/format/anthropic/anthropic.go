@@ -56,7 +56,14 @@ func decodeBlock(block wire.Object) conversation.Part {
 		}
 		return conversation.Part{Kind: conversation.ToolCall, CallID: block.Get("id").Str, Tool: block.Get("name").Str, Text: input.Raw}
 	case "tool_result":
-		result := wire.Result(block.Get("content"), decodeFile)
+		cited := false
+		result := wire.Result(block.Get("content"), func(file wire.Object) conversation.Part {
+			cited = cited || file.Get("citations").Get("enabled").Bool()
+			return decodeFile(file)
+		})
+		if cited { // replies cite a document by its place in the request, so none may leave
+			result.Kind = conversation.Opaque
+		}
 		result.CallID, result.Failed = block.Get("tool_use_id").Str, block.Get("is_error").Bool()
 		return result
 	}

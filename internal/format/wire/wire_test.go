@@ -109,6 +109,14 @@ func TestAResultThatCannotBeRecalledIsNeitherEditedNorAPrompt(t *testing.T) {
 	assert.Zero(t, c.Turns)
 }
 
+func TestADocumentThatCanBeCitedStays(t *testing.T) {
+	for enabled, editable := range map[string]int{"true": 0, "false": 1} {
+		c := decode(messagesAPI, `{"role":"assistant","content":[{"type":"tool_use","id":"1","name":"find","input":{}}]}`,
+			`{"role":"user","content":[{"type":"tool_result","tool_use_id":"1","content":[{"type":"document","source":{"type":"base64","data":"AAAA"},"citations":{"enabled":`+enabled+`}}]}]}`)
+		assert.Len(t, c.Calls, editable)
+	}
+}
+
 func TestOffer(t *testing.T) {
 	tools := []wire.Tool{{Name: "a", Input: json.RawMessage("{}")}, {Name: "b", Input: json.RawMessage("{}")}}
 	const a, b, ours = `{"name":"a","description":"","input_schema":{}}`, `{"name":"b","description":"","input_schema":{}}`, `{"type":"text","text":"ours"}`
