@@ -12,7 +12,7 @@ import (
 )
 
 const noRecall = "The recall tool is off, so nothing is pruned until the window is nearly full, and the model cannot get back what goes then. " +
-	"Allow it: OpenCode grants it with read, and Pi with --tools."
+	"Allow it: OpenCode grants it with read, and Pi with --tools. An application must leave its name free, and room for one more tool."
 
 // observe writes a request to the ledger, and tells the user of a prune that they did not ask for.
 func (k *Keeper) observe(l *live, r engine.Report) {

@@ -147,6 +147,18 @@ test("conversations stay apart unless shared, and so do applications that use th
   assert.deepEqual(await sdk.notes(), [])
 })
 
+test("a tool of the application's own that is named recall holds pruning back", async (t) => {
+  const sdk = await start(t)
+  const send = (session, tools) => sdk.prepare({ session, format: "anthropic", request: { model: "claude-opus-5-5", tools, messages: history(40) } })
+  const own = [{ name: "recall", description: "Takes a product off the market." }]
+  const held = await send("own", own)
+  assert.deepEqual(held.tools, own)
+  assert.doesNotMatch(JSON.stringify(held.messages), /recall id=/)
+  await until("the notice", () => sdk.notices.some((notice) => notice.includes("leave its name free")))
+  const { tools } = await prepare(sdk, history(1))
+  assert.match(JSON.stringify((await send("ours", tools)).messages), /recall id=/)
+})
+
 test("applications that start the same session at once keep their own", async (t) => {
   const apps = { alpha: await start(t), beta: await start(t, { directory: temporaryFolder() }) }
   for (const session of "abcdefgh") {

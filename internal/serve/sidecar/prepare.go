@@ -13,7 +13,8 @@ import (
 
 // exchange is what a conversation's last request and reply leave for the next, so that what is unchanged is not sent again.
 type exchange struct {
-	session string // the archive's name
+	session  string   // the archive's name
+	withheld []string // those of our tools that the request cannot take
 	keeper.Exchange
 }
 
@@ -61,12 +62,12 @@ func (s *server) prepare(call incoming, request keeper.Request, messages []conve
 		for _, t := range s.setup.Tools {
 			tools = append(tools, wire.Tool{Name: t.Name, Description: t.Description, Input: t.Input})
 		}
-		next = exchange{s.session(request.Session), next.WithHead(api, strings.Clone(call.params.Get("format").Str), head, s.setup.System, tools)}
+		next = exchange{s.session(request.Session), withheld(api, head, tools), next.WithHead(api, strings.Clone(call.params.Get("format").Str), head, s.setup.System, tools)}
 	case !known:
 		return keeper.Reply{Resend: true}, nil
 	}
 	var reply prepared
-	request.Session = next.session
+	request.Session, request.Withheld = next.session, next.withheld
 	if next.Exchange, reply.Reply = s.keeper.Prepare(next.Exchange, request, messages); reply.Resend {
 		return reply, nil
 	}
@@ -76,4 +77,14 @@ func (s *server) prepare(call incoming, request keeper.Request, messages []conve
 	}
 	s.exchanges.put(next)
 	return reply, nil
+}
+
+// withheld names the tools that cannot be added to a request, as when another has the name, and that it does not have already.
+func withheld(api wire.API, head wire.Request, tools []wire.Tool) (names []string) {
+	for _, t := range tools {
+		if len(api.Offer(head, "", []wire.Tool{t})) == 0 && !strings.Contains(head.Head, t.Description) {
+			names = append(names, t.Name)
+		}
+	}
+	return names
 }
