@@ -138,7 +138,7 @@ func partRecord(message *Message, part *Part, call *Call) Record {
 	switch {
 	case call != nil:
 		record.Kind, record.Tool, record.Input = ToolRecord, call.Tool, call.Input
-	case message.Checkpoint:
+	case message.Checkpoint && (part.Kind != Opaque || part.Quoted == 0):
 		record.Kind = CheckpointRecord
 	case part.Kind == Reasoning:
 		record.Kind = ReasoningRecord

@@ -36,8 +36,14 @@ func (f Format) Decode(raw string) conversation.Message {
 		if command != "" {
 			part.Text = command
 		}
-		if message.Checkpoint = message.Checkpoint || strings.HasPrefix(typed, summaryOpening); typed == "" || f.Subagent || command != "" && !hasWords {
+		if typed == "" { // a file that the git status lists is not one that the user has named
+			part.Quoted = len(part.Text)
+		}
+		if typed == "" || f.Subagent || command != "" && !hasWords {
 			part.Kind = conversation.Opaque
+		}
+		if strings.HasPrefix(typed, summaryOpening) && !message.Holds(conversation.ToolResult) { // a fork is found by its first record
+			message.Checkpoint, message.Parts[0], message.Parts[i] = true, *part, message.Parts[0]
 		}
 	}
 	message.Synthetic = message.Checkpoint || message.HoldsOnly(conversation.Opaque, conversation.ToolResult)

@@ -15,7 +15,6 @@ import (
 
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
-	"golang.org/x/term"
 
 	"fast-opencode-compaction/internal/format/claudecode"
 	"fast-opencode-compaction/internal/project"
@@ -156,7 +155,7 @@ func claudeLayers(args []string, directory, own string) (found layers) {
 	home, _ := os.UserHomeDir()
 	state, root := filepath.Join(cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), home), ".claude.json"), project.Root(directory)
 	projects := gjson.GetBytes(readSettings(state), "projects").Map()
-	trusted := given(args, "-p", "--print") != "" || !term.IsTerminal(int(os.Stdout.Fd())) || slices.ContainsFunc([]string{directory, root}, func(dir string) bool {
+	trusted := given(args, "-p", "--print") != "" || slices.ContainsFunc([]string{directory, root}, func(dir string) bool {
 		return projects[filepath.ToSlash(dir)].Get("hasTrustDialogAccepted").Bool()
 	})
 	if strings.Contains(sources, "local") {
