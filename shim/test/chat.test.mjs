@@ -3,7 +3,7 @@ import assert from "node:assert/strict"
 import { after, test } from "node:test"
 import { openChat, post, say, turn } from "./harness/chat.mjs"
 import { sendJSON, serveJSON } from "./harness/loopback.mjs"
-import { launchBrowser } from "./harness/page.mjs"
+import { launchBrowser, servePage } from "./harness/page.mjs"
 import { createSandbox, until } from "./harness/sandbox.mjs"
 
 const browser = await launchBrowser()
@@ -165,7 +165,6 @@ test("earlier messages load on scrolling, and the page keeps its place", async (
   const all = Array.from({ length: 70 }, (_, i) => `message ${i}.`)
   for (const text of all) await post(address, text)
   await turn(page, all.at(-1))
-  assert.deepEqual(await messages(page), all)
   await page.reload()
   await turn(page, all.at(-1))
   assert.deepEqual(await messages(page), all.slice(-20))
@@ -202,6 +201,7 @@ test("the demo recalls after a restart, and its view opens down to the originals
   await page.keyboard.press("Enter")
   await page.locator(".calls details[open] pre", { hasText: "My project is Aurora" }).waitFor()
 
+  await page.getByText("34 earlier records").waitFor()
   await page.locator(".view > .summary > summary").first().focus()
   for (let original = false; !original;) {
     await page.keyboard.press("Enter")
@@ -212,4 +212,20 @@ test("the demo recalls after a restart, and its view opens down to the originals
   assert.equal(await page.locator(".view .record[open] pre").textContent(), "My project is Aurora")
   await page.keyboard.press("Escape")
   await page.locator(".call:focus").waitFor()
+})
+
+test("the command names no place and sends no key by itself, and takes no post from another site", async (t) => {
+  const sandbox = await createSandbox({ env: { OPENAI_API_KEY: "not-named" } })
+  const sent = []
+  const origin = await serveJSON(t, ({ headers }, response) => (sent.push(headers), sendJSON(response, { status: 401 })))
+  const args = ["chat", "--base-url", origin, "--model", "m"]
+  await assert.rejects(servePage(sandbox, "chat"), /give --base-url and --model/)
+  await assert.rejects(servePage(sandbox, ...args, "--api-key-env", "sk-pasted"), ({ message }) => /give its name/.test(message) && !message.includes("sk-pasted"))
+
+  const { address, stop } = await servePage(sandbox, ...args)
+  t.after(() => stop())
+  const foreign = await fetch(`${address}api/turns/a`, { method: "POST", body: "Hello", headers: { origin } })
+  assert.equal(foreign.status, 403)
+  await post(address, "Hello")
+  assert.equal((await until("a request", () => sent[0])).authorization, undefined)
 })

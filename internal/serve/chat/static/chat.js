@@ -193,6 +193,7 @@ byId("toggle").addEventListener("click", () => showPanel(Boolean(aside.hidden)))
 narrow.addEventListener("change", () => layOut(!narrow.matches))
 
 layOut(!narrow.matches)
+input.focus()
 follow(apply, () => {
   trouble.dataset.passing = "yes"
   complain(GONE)
