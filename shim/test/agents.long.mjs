@@ -12,8 +12,8 @@ goOffline()
 
 const READS = 45, KEY = "dummy-credential-4711", SERVER = "mcp__fast_compaction"
 // Another conversation would get the password masked.
-const content = (n) => `DB_PASSWORD=hunter${n}x9Kq2mZ7\n` + Array.from({ length: 250 }, (_, i) => `part ${n} has a line ${i} that says "little" é\n`).join("")
-const files = Object.fromEntries(Array.from({ length: 2 * READS }, (_, n) => [`part${n}.txt`, content(n)]))
+const fileText = (n) => `DB_PASSWORD=hunter${n}x9Kq2mZ7\n` + Array.from({ length: 250 }, (_, i) => `part ${n} has a line ${i} that says "little" é\n`).join("")
+const files = Object.fromEntries(Array.from({ length: 2 * READS }, (_, n) => [`part${n}.txt`, fileText(n)]))
 
 const textOf = (value) => (typeof value === "string" ? value : value.map(({ text }) => text).join("\n"))
 const listOf = ({ body }) => body.messages ?? body.input

@@ -27,12 +27,13 @@ func (r Request) Shared(data []byte) (count, end int) {
 // that a long conversation does not hold on to every body that it has had.
 func ParseAfter(last Request, data []byte, list string, maxDepth int) (r Request, kept int, err error) {
 	kept, end := last.Shared(data)
-	if last.list != list {
+	if last.list != list || kept == 0 {
 		kept = 0
-	} else if kept > 0 {
-		data = slices.Concat(data[:last.at], data[end:])
+		r, err = ParseRequest(data, list, maxDepth)
+	} else {
+		r, err = last.parseRest(data, end, maxDepth)
 	}
-	if r, err = ParseRequest(data, list, maxDepth); err != nil {
+	if err != nil {
 		return Request{}, 0, err
 	}
 	r.spaced, r.Messages = slices.Concat(last.spaced[:kept], r.spaced), slices.Concat(last.Messages[:kept], r.Messages)
@@ -45,6 +46,18 @@ func ParseAfter(last Request, data []byte, list string, maxDepth int) (r Request
 		r.Messages[i] = strings.Trim(r.spaced[i], space)
 	}
 	return r, kept, nil
+}
+
+// parseRest reads data, which begins as r does, without the messages before end. It skips the fields around them if it can.
+func (r Request) parseRest(data []byte, end, maxDepth int) (Request, error) {
+	if items, same := strings.CutSuffix(unsafe.String(&data[0], len(data))[end:], r.Head[r.at:]); same {
+		bare := `{"` + r.list + `":[`
+		if rest, err := ParseRequest([]byte(bare+items+"]}"), r.list, maxDepth); err == nil && rest.Head == bare+"]}" {
+			rest.Head, rest.at = r.Head, r.at
+			return rest, nil
+		}
+	}
+	return ParseRequest(slices.Concat(data[:r.at], data[end:]), r.list, maxDepth)
 }
 
 // Restored gives the request with last's bytes for each message that a patch of last's rewrites. They differ only in cache
