@@ -120,10 +120,11 @@ func (tomlSyntax) remove(text string, h *fileRecord) (string, error) {
 		body = splice(body, span[0], span[1], "")
 	}
 	before, after := body[:spans[0][0]], body[spans[0][0]:]
-	if end := lineEnd(text); after == "" && strings.HasSuffix(before, h.Appended) && strings.HasSuffix(before, end+end) {
-		before = strings.TrimSuffix(before, h.Appended)
-	} else if strings.HasSuffix(before, end+end) {
-		before = strings.TrimSuffix(before, end)
+	if tight := strings.TrimSuffix(before, lineEnd(text)); tight != before && strings.HasSuffix(tight, "\n") { // a blank line set it off
+		if after == "" && strings.HasSuffix(before, h.Appended) {
+			tight = strings.TrimSuffix(before, h.Appended)
+		}
+		before = tight
 	}
 	return text[:len(text)-len(strings.TrimPrefix(text, bom))] + before + after, nil
 }

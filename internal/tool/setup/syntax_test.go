@@ -12,7 +12,7 @@ func TestATableLeavesAsItCame(t *testing.T) {
 	entry, codex := &agentEntry{Command: `C:\it's "here"\x.exe`, Args: []string{"mcp"}, Variables: []string{"A"}}, Agents[1]
 	const header = "[mcp_servers." + Name + "]"
 	for _, text := range []string{
-		"", bom, "\n", "a = 1", "a = 1\n\n\n", bom + "a = 1\r\n# end", "mcp_servers.x.command = 'x'\n", "[mcp_servers]\nx = { command = 'x' }\n",
+		"", bom, "\n", "a = 1", "# mixed\r\n\n", "a = 1\n\n\n", bom + "a = 1\r\n# end", "mcp_servers.x.command = 'x'\n", "[mcp_servers]\nx = { command = 'x' }\n",
 		"prompt = '''\n" + header + "\ncommand = 1\n'''\n", "[[skills.config]]\npath = 'x'\n",
 	} {
 		h := &fileRecord{Agent: entry}
