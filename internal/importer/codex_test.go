@@ -151,3 +151,23 @@ func TestEachCallOfACodexStepFindsItsResult(t *testing.T) {
 	options.Detail = importer.Full
 	assert.Equal(t, []string{"user: Go", "tool: b", "tool: a"}, imported(t, archivetest.Open(t, t.TempDir()), options)["t"])
 }
+
+func TestAnotherProjectsFileIsNotReadToItsEnd(t *testing.T) {
+	dir, other := t.TempDir(), t.TempDir()
+	for name, lines := range map[string][]fields{
+		"t.jsonl": {logged("session_meta", fields{"id": "t", "cwd": other}), item("user", "One")},
+		"s.jsonl": claude("s", with(user("One"), "cwd", other)),
+	} {
+		text, _ := os.ReadFile(write(t, filepath.Join(dir, name), lines...))
+		require.NoError(t, os.WriteFile(filepath.Join(dir, name), append(text, "{torn"...), 0o600))
+	}
+	a, options := archivetest.Open(t, t.TempDir()), everything(dir)
+	options.Project = t.TempDir()
+	report, err := importer.Run(t.Context(), a, options)
+	require.NoError(t, err)
+	assert.Equal(t, []int{2, 0}, []int{report.Skipped[importer.OtherProject], report.Failed})
+	options.Project = other
+	report, err = importer.Run(t.Context(), a, options)
+	require.NoError(t, err)
+	assert.Equal(t, []int{2, 2}, []int{report.New, report.Failed})
+}

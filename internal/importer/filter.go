@@ -79,6 +79,12 @@ func (r *run) exclude(c *archive.Conversation) Reason {
 	return Forgotten
 }
 
+// isElsewhere reports whether a conversation is another project's, whatever its messages and their times may say.
+func (r *run) isElsewhere(info transcript.Info) bool {
+	c := Describe(info)
+	return c.Directory != "" && r.exclude(&c) == OtherProject && !r.places.adrift(c) && !r.places.directory(c.Directory).contested
+}
+
 // unsettled puts a conversation off until its clues have been weighed. No report has it.
 const unsettled Reason = "not yet placed"
 

@@ -149,7 +149,11 @@ func (r *run) item(item transcript.Item) (err error) {
 		return nil
 	}
 	collected := newCollector(r.Detail, r.DryRun)
-	transcripts, damage := item.Read(collected.options())
+	options := collected.options()
+	if r.Project != "" {
+		options.Skips = r.isElsewhere
+	}
+	transcripts, damage := item.Read(options)
 	if collected.file != nil {
 		defer func() { // the writer reads from the file
 			err = cmp.Or(err, r.writer.wait())

@@ -58,7 +58,15 @@ type reader struct {
 // Read gives the conversations in a file, each subagent's apart.
 func Read(file *transcript.File, options transcript.Options) ([]*transcript.Transcript, error) {
 	r := reader{file: file, options: options, byEntry: map[conversation.Ref]*thread{}, bySession: map[string]*thread{}, byAgent: map[string]*thread{}}
+	asked := options.Skips == nil
 	for entry := range file.Lines() {
+		if !asked {
+			if own, known := describe(entry, file); known && options.Skips(own) {
+				return []*transcript.Transcript{transcript.New(own, options)}, nil
+			} else if known {
+				asked = true
+			}
+		}
 		switch kind := entry.Get("type").Str; kind {
 		case "summary", "ai-title", "custom-title":
 			r.titles = append(r.titles, entry)
@@ -77,6 +85,12 @@ func Read(file *transcript.File, options transcript.Options) ([]*transcript.Tran
 	}
 	r.setTitles()
 	return slices.DeleteFunc(file.Finish(found), func(t *transcript.Transcript) bool { return t.Length == 0 }), file.Damage
+}
+
+// describe gives the session that a file is named after, and its directory, if this line has them.
+func describe(entry gjson.Result, file *transcript.File) (transcript.Info, bool) {
+	own := transcript.Info{Host: transcript.ClaudeCode, Session: transcript.Stem(file.Path), Directory: entry.Get("cwd").Str}
+	return own, own.Directory != "" && entry.Get("sessionId").Str == own.Session && entry.Get("uuid").Exists() && !entry.Get("isSidechain").Bool()
 }
 
 func (r *reader) add(kind string, entry gjson.Result) {

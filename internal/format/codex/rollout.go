@@ -50,6 +50,9 @@ func (r *Reader) Read(file *transcript.File, options transcript.Options) ([]*tra
 		return nil, fmt.Errorf("the rollout's first line is missing: %w", cmp.Or(file.Damage, transcript.ErrUnknown))
 	}
 	t := thread{Transcript: transcript.New(describe(meta), options), meta: meta}
+	if options.Skips != nil && options.Skips(t.Info) {
+		return []*transcript.Transcript{t.Transcript}, nil
+	}
 	t.Title, t.Unwrap = cmp.Or(home.titles[t.Session], meta.Get("agent_path").Str), unwrap
 
 	files, whole := home.lineage(file, meta)

@@ -57,6 +57,9 @@ type Options struct {
 	WholeResults bool
 	// Folders are the user's known projects, to try where a host records only a hash of the directory.
 	Folders []string
+	// Skips, if set, reports that a conversation with this session and directory is not wanted. A reader that knows those from
+	// the first lines may then give it with no messages.
+	Skips func(Info) bool
 }
 
 // Transcript is a stored conversation, with the ids and parts that the host's requests give it.
