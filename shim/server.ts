@@ -23,7 +23,7 @@ async function setup(ctx: ServerContext): Promise<(() => Promise<void>) | undefi
     handlers: {
       generate: ({ provider, model, prompt }: Generate) => (ctx.experimental?.generate ?? ctx.generate).text({ prompt, model: { providerID: provider, id: model } }),
     },
-    register: (given) => ((tools = given.tools), register(ctx, client, given, locate, toasts.send)),
+    register: (given) => register(ctx, client, given, locate, toasts.send).then(() => (tools = given.tools)),
     show({ message, quiet }: Notice) {
       if (!quiet) console.warn(`${NAME}: ${message}`)
       toasts.send({ message, variant: quiet ? "info" : "warning", duration: quiet ? GLANCE_MS : READ_MS })

@@ -129,12 +129,12 @@ func (k *Keeper) Status(id string) string {
 		lines = append(lines, fmt.Sprintf("Calls: %d dropped, %d truncated; %d recalled, %d run again", tally.Dropped, tally.Truncated,
 			tally.RecallAfterDrop+tally.RecallAfterTruncate, tally.RerunAfterDrop+tally.RerunAfterTruncate))
 	}
-	if state.Saved != 0 { // a subscription or a local model lists no prices
+	if saved := k.saved(state); saved != 0 { // a subscription or a local model lists no prices
 		against := ""
 		if state.Compacted > 0 {
 			against = ", against a host that compacts when the window is full"
 		}
-		lines = append(lines, "Saved: about "+textutil.Dollars(state.Saved)+", net of cache rewrites"+against)
+		lines = append(lines, "Saved: about "+textutil.Dollars(saved)+", net of cache rewrites"+against)
 	}
 	if state.Steering.Paused {
 		lines = append(lines, "Paused until /prune-resume")

@@ -3,7 +3,6 @@ package keeper
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -137,52 +136,4 @@ func restOf(wishes prune.Steering, held int) string {
 		return "resting for " + english.Plural(held, "step", "")
 	}
 	return ""
-}
-
-// Panel gives the short lines that a host keeps on the screen, and none before a conversation's first request.
-func (k *Keeper) Panel(c Command) []string {
-	l, release := k.live.acquire(c.Session)
-	defer release()
-	state, size, held, started := l.engine.Glance()
-	if !started {
-		state = l.store.state(c.Session)
-		size = state.After
-	}
-	lines := []string{}
-	if state.Time != 0 {
-		before := state.Before
-		if state.Steering.Time >= state.Time { // no request has acted on the last command
-			o := k.outlook(l, c)
-			if o, _ = o.With(o.State.Steering); len(o.Conversation.Messages) > 0 {
-				before, size, held = o.Moment.Overhead+o.Conversation.Tokens, o.Tokens(), o.Held()
-			}
-		}
-		sent, removed := state.Counted(size), max(0, state.Counted(before)-state.Counted(size))
-		if k.Options.DryRun {
-			lines = append(lines, "dry run, so none of this happens")
-		}
-		if state.Window > 0 {
-			lines = append(lines, fmt.Sprintf("%s of %s tokens (%d%%)", thousands(sent), thousands(state.Window), (100*sent+state.Window/2)/state.Window))
-		} else {
-			lines = append(lines, thousands(sent)+" tokens")
-		}
-		if removed > 0 {
-			lines = append(lines, thousands(removed)+" removed")
-		} else {
-			lines = append(lines, "nothing removed")
-		}
-		switch {
-		case state.Saved < 0 && state.PerStep > 0 && removed > 0:
-			lines = append(lines, textutil.Dollars(state.Saved)+", pays in "+english.Plural(int(math.Ceil(-state.Saved/state.PerStep)), "step", ""))
-		case state.Saved != 0: // a subscription or a local model lists no prices
-			lines = append(lines, textutil.Dollars(state.Saved)+" saved")
-		}
-	}
-	if n := len(state.Steering.Pins); n > 0 {
-		lines = append(lines, english.Plural(n, "pin", ""))
-	}
-	if rest := restOf(state.Steering, held); rest != "" {
-		lines = append(lines, rest)
-	}
-	return lines
 }

@@ -213,7 +213,8 @@ func TestAForkHasItsParentsSteeringAndThenItsOwn(t *testing.T) {
 		assert.Equal(t, []bool{false, true}, []bool{fork.whole(File(7)), fork.whole(File(9))}, name)
 		assert.Equal(t, ancestors == nil, strings.Contains(fork.panel(), "paused"), name)
 	}
-	assert.Contains(t, parent.panel(), "1 pin; paused")
+	assert.Contains(t, parent.panel(), "paused")
+	assert.Contains(t, parent.panel(), "1 pin")
 }
 
 func TestSteeringADryRunChangesNothing(t *testing.T) {
@@ -222,7 +223,9 @@ func TestSteeringADryRunChangesNothing(t *testing.T) {
 	assert.Regexp(t, `1 call comes back.*\ndryRun: nothing is changed$`, c.run("prune-pin", "notes/9.txt"))
 	c.send()
 	assert.Equal(t, c.messages, c.sent)
-	assert.Contains(t, c.panel(), "dry run")
+	assert.Regexp(t, `^dry run.*; \$[\d.]+ saved`, c.panel())
+	c.configure(nil)
+	assert.NotContains(t, c.panel()+c.Status("s"), "$", "none of that was saved")
 }
 
 func TestContextAddsUpToTheRequest(t *testing.T) {
@@ -256,7 +259,7 @@ func TestThePanelSaysWhenAPruneWillPay(t *testing.T) {
 	c.reads(steps - 1)
 	assert.Contains(t, c.panel(), "pays in 1 step")
 	c.reads(1)
-	assert.Regexp(t, `; \$[\d.]+ saved; paused$`, c.panel())
+	assert.Regexp(t, `; \$[\d.]+ saved$`, c.panel())
 }
 
 func TestSteeringIsExportedAndForgotten(t *testing.T) {
@@ -284,5 +287,6 @@ func TestSteeringIsExportedAndForgotten(t *testing.T) {
 	})
 	c.send()
 	assert.Equal(t, c.messages, c.sent)
-	assert.Contains(t, c.panel(), "1 pin; paused")
+	assert.Contains(t, c.panel(), "paused")
+	assert.Contains(t, c.panel(), "1 pin")
 }

@@ -16,7 +16,8 @@ export const hosts = {
       prompt: (text) => session.prompt(text),
       async command(name, text) {
         const known = toasts().length
-        await session.command(name, text)
+        // A host that has just started may not have the plugin's commands yet.
+        await until("the command", () => session.command(name, text).then(() => true, (error) => /CommandNotFound/.test(error) ? false : Promise.reject(error)))
         return (await until("a toast", () => toasts()[known])).message
       },
       compact: () => session.compact(),
