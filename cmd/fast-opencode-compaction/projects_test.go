@@ -272,6 +272,20 @@ func TestImportGoesByOpenCodesProject(t *testing.T) {
 	}
 }
 
+func TestImportGoesByCodexsRemoteAndCommit(t *testing.T) {
+	m := newMember(t, projecttest.New(t))
+	m.Run("hosted shop")
+	m.note("shop", "a note")
+	for id, remote := range map[string]string{"clone": "git@example.com:team/shop.git", "fork": "git@example.com:me/shop.git"} {
+		rollout := fmt.Sprintf(`{"type":"session_meta","payload":{"id":%q,"cwd":%q,"git":{"repository_url":%q,"commit_hash":%q}}}
+{"type":"response_item","payload":{"type":"message","role":"user","content":[{"type":"input_text","text":"topic %[1]s"}]}}`,
+			id, m.At("gone-"+id), remote, m.Run("git -C shop rev-parse HEAD"))
+		require.NoError(t, os.WriteFile(m.At("rollout.jsonl"), []byte(rollout), 0o600))
+		m.do("import", "--source", "rollout.jsonl", "--include-temp-cwd", "--include-trivial")
+	}
+	assert.Equal(t, []string{"topic clone"}, m.finds("shop", "topic"))
+}
+
 func TestImportGoesByClaudeCodesBranch(t *testing.T) {
 	m := newMember(t, projecttest.New(t))
 	m.Run("hosted shop; git -C shop branch refunds")

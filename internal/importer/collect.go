@@ -133,6 +133,7 @@ func (c *collector) clues(t *transcript.Transcript) *project.Clues {
 		clues = r.clues
 	}
 	clues.HostID, clues.Branch = t.ProjectID, t.Branch
+	clues.AddCheckout(t.Remote, t.Commit)
 	return &clues
 }
 

@@ -97,6 +97,20 @@ func (c *Clues) AddCommand(command, workdir, output string) {
 	}
 }
 
+// AddCheckout notes the remote and the commit that the host recorded when the conversation began.
+func (c *Clues) AddCheckout(remote, head string) {
+	var call gitCall
+	if remote != "" {
+		call.remote = normalRemote(remote, "")
+	}
+	if head != "" {
+		call.newest = []commit{{hash: head}}
+	}
+	if remote+head != "" {
+		c.calls = append(c.calls, call)
+	}
+}
+
 // Empty reports whether nothing here could place a conversation.
 func (c *Clues) Empty() bool { return len(c.calls) == 0 && !hashPattern.MatchString(c.HostID) }
 

@@ -91,6 +91,7 @@ func describe(meta gjson.Result) transcript.Info {
 	return transcript.Info{
 		Host: transcript.Codex, Session: meta.Get("id").Str, Created: transcript.Time(meta.Get("timestamp")),
 		Directory: meta.Get("cwd").Str, Branch: meta.Get("git.branch").Str, Agent: meta.Get("agent_role").Str,
+		Remote: meta.Get("git.repository_url").Str, Commit: meta.Get("git.commit_hash").Str,
 		Parent: cmp.Or(meta.Get("parent_thread_id").Str, meta.Get("source.subagent.thread_spawn.parent_thread_id").Str, meta.Get("forked_from_id").Str),
 	}
 }

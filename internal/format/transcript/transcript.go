@@ -29,6 +29,7 @@ type Info struct {
 	Session, Parent                      string
 	Host, Directory, Title, Agent, Model string
 	ProjectID, Branch                    string // the host's own id for the project, and git's branch, if it records them
+	Remote, Commit                       string // likewise git's, when it began
 	Created, Used                        int64  // in Unix milliseconds
 	Stamp                                string // differs once the stored conversation has changed
 }
