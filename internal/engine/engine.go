@@ -59,6 +59,7 @@ type Engine struct {
 	state    State
 	forced   bool           // the user asked for a prune before the first request
 	steering prune.Steering // and for this
+	unsaved  bool           // this request has made reasoning stale, which a restart must know
 	views    views
 	advice   advice
 	usage    usage
@@ -102,6 +103,9 @@ func (e *Engine) Plan(c *conversation.Conversation, m Moment) Plan {
 	if m.Hook == StepHook {
 		e.state.Window = m.Model.Window
 		e.prune(moment, m.Deadline, false)
+	}
+	if e.unsaved { // no prune has stored it along with itself
+		e.Store.Commit(e.Snapshot(m.Now), m.Deadline)
 	}
 
 	request := e.planner.Request()
@@ -173,6 +177,7 @@ func (e *Engine) commit(moment prune.Moment, deadline time.Time, digest uint64, 
 	edited = e.planner.Request().Digest != digest
 	// Between requests, the model may have written a step that we have yet to see, under the history as it was.
 	e.state.Invalid, e.state.Tally = e.state.Invalid || between && edited, e.planner.Tally()
+	e.unsaved = false
 	e.Store.Commit(e.Snapshot(moment.Now), deadline)
 	return edited
 }

@@ -45,9 +45,7 @@ func (e *Engine) checkReasoning(m Moment) {
 	invalid := r.Invalid || m.Missed || r.Basis != basis || e.planner.Invalidations() < r.Invalidations
 	invalid = invalid && e.planner.Invalidate(m.Now)
 	r.Basis, r.Invalid, r.Invalidations = basis, false, e.planner.Invalidations()
-	if invalid && m.Hook != GenerateHook {
-		e.Store.Commit(e.Snapshot(m.Now), m.Deadline)
-	}
+	e.unsaved = invalid && m.Hook != GenerateHook
 }
 
 // refused learns from a provider's error about reasoning, and reports whether that changes the next request.
