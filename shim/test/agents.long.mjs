@@ -1,5 +1,7 @@
 // `run claude` and `run codex` with the real programs. It needs Linux, for a network namespace.
 import assert from "node:assert/strict"
+import { spawn } from "node:child_process"
+import { once } from "node:events"
 import { cpSync, readFileSync } from "node:fs"
 import { join } from "node:path"
 import { DatabaseSync } from "node:sqlite"
@@ -94,6 +96,13 @@ async function setUp(t, dialect, scripts) {
   return { ...box, ...provider, ours, agent, bare, sessions: () => [...running.keys()] }
 }
 
+async function page(t, { env }, path) {
+  const server = spawn(BINARY, ["ui", "--no-open"], { env })
+  t.after(() => server.kill())
+  const [address] = await once(server.stdout, "data")
+  return (await fetch(String(address).trim() + path)).json()
+}
+
 function query(state, sql) {
   const db = new DatabaseSync(join(state, "archive.db"), { readOnly: true })
   const rows = db.prepare(sql).all()
@@ -167,6 +176,9 @@ for (const [name, dialect] of Object.entries({ "Claude Code": claude, "Codex wit
     assert.match((await box.ours(["stats"])).stdout, /\$\d/)
     assert.match((await box.ours(["search", "walrus"])).stdout, /last word/)
     assert.equal((await run("grep", ["-rl", KEY, box.state]).catch((none) => none)).stdout, "")
+
+    const { rows } = await page(t, box, `api/conversation?session=${box.sessions()[0]}`)
+    assert.ok(rows.some(({ action }) => action === "drop") && rows.some(({ prunes }) => prunes), "the page shows the prunes")
 
     const stored = query(box.state, RECORDS)
     assert.deepEqual(query(box.state, "SELECT DISTINCT host FROM conversations"), [dialect.host])

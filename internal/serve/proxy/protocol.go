@@ -68,7 +68,8 @@ func (api *protocol) providerHolds(request wire.Request, kept int, sameHead bool
 
 // instructs reports whether text is in the request's tools or instructions, and not merely in what somebody read or said.
 func (api *protocol) instructs(request wire.Request, text string) bool {
-	return strings.Contains(request.Head, text) || slices.ContainsFunc(request.Messages, func(raw string) bool {
+	inField := func(field string) bool { return strings.Contains(gjson.Get(request.Head, field).Raw, text) }
+	return strings.Contains(request.Head, text) && slices.ContainsFunc([]string{"tools", "system", "instructions"}, inField) || slices.ContainsFunc(request.Messages, func(raw string) bool {
 		return strings.Contains(raw, text) && api.Decode(raw).Role == conversation.System
 	})
 }
@@ -89,7 +90,7 @@ func (api *protocol) isPruned(request wire.Request) bool {
 
 // offersRecall reports whether the model can call our tool or, unless own is set, an application's that stands for it.
 func (api *protocol) offersRecall(request wire.Request, own bool) bool {
-	return api.instructs(request, recallWords) || api.instructs(request, RecallTool) ||
+	return api.instructs(request, recallWords) ||
 		!own && (namesRecall(gjson.Get(request.Head, "tools")) || namesRecall(gjson.Parse(request.ListedTools())))
 }
 

@@ -4,6 +4,7 @@ package proxy
 
 import (
 	"context"
+	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
@@ -58,7 +59,7 @@ func New(cfg Config, k *keeper.Keeper) *Proxy {
 	p := &Proxy{Config: cfg, keeper: k, prepare: k.Prepare}
 	p.transport = http.DefaultTransport.(*http.Transport).Clone()
 	p.transport.DisableCompression, p.transport.MaxIdleConnsPerHost, p.transport.WriteBufferSize = true, 64, 64<<10
-	p.transport.TLSClientConfig.RootCAs = cfg.Roots
+	p.transport.TLSClientConfig = &tls.Config{RootCAs: cfg.Roots}
 	p.forward = &httputil.ReverseProxy{Rewrite: p.rewrite, Transport: roundTripper(p.roundTrip), FlushInterval: -1, ErrorLog: noLog,
 		ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) {
 			refuse(w, http.StatusBadGateway, fmt.Sprintf("no answer from %s: %v", p.Upstream(r).Host, err))

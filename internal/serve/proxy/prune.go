@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -61,41 +62,61 @@ func (p *Proxy) plan(s sender, b body) *turn {
 	}
 	s.recalls = same && last.recalls || s.offersRecall(request, p.OwnRecall)
 
-	served := last.session != ""
-	if s.unnamed && (!served || !last.extendedBy(request, kept)) {
-		if !s.recalls && !s.hasStep(request) {
-			return nil
-		}
-		var session string
-		if ok, _ := p.patiently(func() { session, served = p.keeper.Recognize(conversation.DecodeAll(s.format, request.Messages)) }); !ok {
-			return p.repeat(s, last, request)
-		}
-		if s.session = session; served || s.hook == engine.StepHook && s.recalls {
-			last, kept = p.histories.get(s.protocol, session), 0
-		} else {
-			served = kept > 0 && s.hook != engine.StepHook
-		}
-	} else if s.unnamed {
-		s.session = last.session
+	step := s.hook == engine.StepHook
+	if !s.recalls && !s.hasStep(request) { // a title, a classifier, or a conversation that is yet to be worth a notice
+		return nil
+	}
+	if step && !s.recalls && !hasTools(request) {
+		s.hook = engine.GenerateHook
 	}
 
+	session, served := last.session, last.session != ""
+	if !served && (s.unnamed || !step || !s.recalls) || s.unnamed && !last.extendedBy(request, kept) {
+		found, ok := p.lookUp(s, request)
+		switch {
+		case !ok || !found.served && s.hook != engine.StepHook && kept > 0:
+			return p.repeat(s, last, request)
+		case found.session != session:
+			last, kept = p.histories.get(s.protocol, found.session), 0
+		}
+		session, served = found.session, found.served
+	}
+	s.session = cmp.Or(session, s.session)
+
 	switch {
-	case s.hook == engine.StepHook && s.recalls:
-	case !s.hasStep(request) && !(s.recalls && last.session != ""): // a title, or a classifier
-		return nil
-	case !served && (s.unnamed || !p.keeper.Served(s.session)):
-		if s.hook == engine.StepHook {
+	case step && s.recalls:
+	case !served:
+		if step {
 			p.tell(noRecall)
 		}
 		return nil
-	case last.session == "":
-		if s.hook == engine.StepHook && !hasTools(request) {
-			s.hook = engine.GenerateHook
-		}
-	case s.hook == engine.GenerateHook || !last.extendedBy(request, kept): // the keeper would take it for an undo
+	case last.session == "" && !s.hasStep(request): // a count of some other text
+		return nil
+	case last.session != "" && (s.hook == engine.GenerateHook || !last.extendedBy(request, kept)): // the keeper would take it for an undo
 		return p.repeat(s, last, request)
 	}
 	return p.prune(s, last, request, kept)
+}
+
+type lookedUp struct {
+	session string
+	served  bool // it has had a request through the keeper
+}
+
+// lookUp asks the keeper about a conversation whose last request is not at hand, and reports whether it answered.
+func (p *Proxy) lookUp(s sender, request wire.Request) (lookedUp, bool) {
+	found := lookedUp{session: s.session}
+	ok, _ := p.patiently(func() {
+		if s.unnamed {
+			found.session, found.served = p.keeper.Recognize(conversation.DecodeAll(s.format, request.Messages))
+		} else {
+			found.served = p.keeper.Served(s.session)
+		}
+	})
+	if !ok {
+		return lookedUp{}, false
+	}
+	return found, true
 }
 
 // prune has the keeper answer a request, which has the first kept messages of last's.

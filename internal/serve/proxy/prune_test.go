@@ -190,6 +190,7 @@ func TestWhatCannotBeRecalledIsNotPruned(t *testing.T) {
 		"no tool":          {0, "TOOL", "read", false, noRecall},
 		"a memory tool":    {0, `"TOOL"`, `"mcp__memory__recall","input_schema":{"properties":{"topic":{}}}`, false, noRecall},
 		"another's tool":   {1, "", "", true, noRecall},
+		"a permission":     {0, `"TOOL"}]`, `"read"}],"safeguards":{"allow":"` + RecallTool + `"}`, false, noRecall},
 		"previous":         {2, `"input"`, `"previous_response_id":"r","input"`, false, providerHolds},
 		"a reference":      {2, "LIST", `{"type":"item_reference","id":"a"},LIST`, false, providerHolds},
 		"a thread":         {0, `"system"`, `"thread":{"type":"continue"},"system"`, false, providerHolds},

@@ -16,7 +16,7 @@ export const AGENTS_PATH = [join(FOLDER, "node_modules", `@anthropic-ai/claude-c
 
 /** Installs the agents, and runs this test file again with no network but loopback. It returns only there. */
 export function goOffline() {
-  if (Object.keys(networkInterfaces()).every((name) => name === "lo") && existsSync(join(FOLDER, "node_modules"))) return
+  if (Object.keys(networkInterfaces()).every((name) => name === "lo")) return
   const must = (program, args, env) => assert.equal(spawnSync(program, args, { stdio: "inherit", env }).status, 0, `${program} failed`)
   const stamp = join(FOLDER, PACKAGES.join("+").replaceAll("/", "-"))
   if (!existsSync(stamp)) {
