@@ -90,6 +90,10 @@ func TestMerge(t *testing.T) {
 		"repeated context does not move checkpoint": {batches{sent("u1 c1 a1"), sent("K1 u2 c1 a2")}, "u1 a1 K1 u2 c1 a2", 3, 0},
 		"one moved record moves no other":           {batches{sent("u1 a1 K1 u2 c1"), imported("u1 c1 a1 u2")}, "u1 c1 a1 K1 u2", 0, 0},
 		"a fork's renamed records match":            {batches{sent("u1 a1 K1 u2"), imported("u1@ a1@ u2 a2")}, "u1 a1 K1 u2 a2", 1, 0},
+		"a request takes over an import's records":  {batches{imported("u1@ a1@"), sent("u1 a1"), following("a1", sent("u2"))}, "u1 a1 u2", 1, 0},
+		"and those that its checkpoint kept":        {batches{imported("u1@ a1@ u2@ a2@"), sent("K1 u2 a2 u3")}, "u1 a1 K1 u2 a2 u3", 2, 0},
+		"but not an old one that it repeats":        {batches{imported("u1@ a1@"), sent("K1 u1 a2")}, "u1 a1 K1 u1 a2", 3, 0},
+		"a call is known by a unique id":            {batches{sent("t1#toolu_0123456789abcdef"), imported("t2#toolu_0123456789abcdef")}, "t1#toolu_0123456789abcdef", 0, 0},
 		"two records share a source":                {batches{imported("u1 u1'"), imported("u1 u1'")}, "u1 u1'", 0, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
