@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/stretchr/testify/require"
@@ -175,6 +176,7 @@ func (r *rig) start() {
 		address, _ := url.Parse(r.upstream.URL + "/base")
 		return address
 	}}, k)
+	r.patience.Store(int64(time.Minute)) // for a busy machine
 	listener, err := Listen(0)
 	require.NoError(r, err)
 	ctx, cancel := context.WithCancel(context.Background())

@@ -12,7 +12,6 @@ import (
 	"fast-opencode-compaction/internal/format/wire"
 	"fast-opencode-compaction/internal/keeper"
 	"fast-opencode-compaction/internal/prune"
-	"fast-opencode-compaction/internal/recall"
 )
 
 // maxDepth is as deep as the JSON library reads.
@@ -20,7 +19,7 @@ const maxDepth = 10_000
 
 // Why a conversation goes on unpruned.
 const (
-	noRecall      = "A conversation is passed on unpruned, since its model is not offered the recall tool and could not get back what left."
+	noRecall      = "A conversation is passed on unpruned from here on, since its model is not offered the recall tool and could not get back what left."
 	providerHolds = "A conversation is passed on unpruned, since the provider holds its history and the requests have only what is new."
 	unreadable    = "A request is passed on unpruned, since its Content-Encoding is damaged, or is neither gzip nor zstd."
 )
@@ -63,15 +62,19 @@ func (p *Proxy) plan(s sender, b body) *turn {
 	s.recalls = same && last.recalls || s.offersRecall(request, p.OwnRecall)
 
 	step := s.hook == engine.StepHook
-	if !s.recalls && !s.hasStep(request) { // a title, a classifier, or a conversation that is yet to be worth a notice
-		return nil
-	}
-	if step && !s.recalls && !hasTools(request) {
-		s.hook = engine.GenerateHook
+	switch {
+	case s.recalls:
+	case s.hasStep(request):
+		if step { // it gets the edits that it has had, and no others
+			s.hook = engine.GenerateHook
+		}
+	// Claude Code can begin before it has connected to our tools. Nothing is pruned yet, and our text must be there from the start.
+	case !(step && s.main && p.OwnRecall):
+		return nil // a title, a classifier, or a conversation that is yet to be worth a notice
 	}
 
 	session, served := last.session, last.session != ""
-	if !served && (s.unnamed || !step || !s.recalls) || s.unnamed && !last.extendedBy(request, kept) {
+	if !served && (s.unnamed || s.hook != engine.StepHook) || s.unnamed && !last.extendedBy(request, kept) {
 		found, ok := p.lookUp(s, request)
 		switch {
 		case !ok || !found.served && s.hook != engine.StepHook && kept > 0:
@@ -83,12 +86,12 @@ func (p *Proxy) plan(s sender, b body) *turn {
 	}
 	s.session = cmp.Or(session, s.session)
 
+	if step && s.hook != engine.StepHook && (!served || hasTools(request)) {
+		p.tell(noRecall)
+	}
 	switch {
-	case step && s.recalls:
+	case s.hook == engine.StepHook:
 	case !served:
-		if step {
-			p.tell(noRecall)
-		}
 		return nil
 	case last.session == "" && !s.hasStep(request): // a count of some other text
 		return nil
@@ -146,9 +149,6 @@ func (p *Proxy) answer(h, last *history, kept int) {
 	ask := keeper.Request{
 		Session: h.session, Host: h.host, Parent: h.parent, Unnamed: h.unnamed, Hook: h.hook, Now: time.Now().UnixMilli(), Model: h.model,
 		Revision: last.exchange.Revision, Missed: last.missed, Ephemeral: p.Ephemeral,
-	}
-	if !h.recalls && h.hook == engine.StepHook {
-		ask.Withheld = []string{recall.ToolName}
 	}
 	for _, ask.Keep = range []int{kept, 0} {
 		messages := conversation.DecodeAll(h.format, request.Messages[ask.Keep:])

@@ -217,6 +217,17 @@ func TestEditsStayWhenRecallIsTakenAway(t *testing.T) {
 	}
 }
 
+func TestOurTextIsThereBeforeClaudeCodeHasConnectedToOurTools(t *testing.T) {
+	r, c := newRig(t), newClient(dialects[0], "a", "X-Claude-Code-Session-Id", "s", "X-Claude-Code-Request-Class", "main")
+	r.OwnRecall = true
+	sent := r.send(c)
+	assert.Contains(t, sent, explanationWords)
+	r.requireExtends(c, sent, r.send(c.read(40).turn()))
+	_, sent = r.last()
+	assert.Greater(t, len(sent), len(c.body()), "they never came, so nothing is pruned")
+	assert.Equal(t, noRecall, r.told())
+}
+
 func TestOptions(t *testing.T) {
 	r, c := newRig(t, func(o *config.Options) { o.DryRun = true }), newClient(dialects[0], "a").read(40).turn()
 	assert.True(t, r.send(c) == c.body())

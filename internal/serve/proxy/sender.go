@@ -32,6 +32,7 @@ type sender struct {
 	unnamed         bool
 	hook            string
 	subscription    bool
+	main            bool // Claude Code says that it is a step of the user's own conversation
 	recalls         bool // its body offers the recall tool
 }
 
@@ -56,7 +57,7 @@ func senderOf(header http.Header, api *protocol, hook string) sender {
 		if agent := id("X-Claude-Code-Agent-Id"); agent != "" {
 			s.session, s.parent = s.session+":"+agent, s.session
 		}
-		s.format = claudecode.Format{Subagent: s.parent != ""}
+		s.format, s.main = claudecode.Format{Subagent: s.parent != ""}, kind == "main"
 	case id("Thread-Id") != "":
 		s.host, s.session, s.parent = transcript.Codex, id("Thread-Id"), id("X-Codex-Parent-Thread-Id")
 		kind = gjson.Get(header.Get("X-Codex-Turn-Metadata"), "request_kind").Str

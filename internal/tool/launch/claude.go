@@ -65,6 +65,9 @@ func claude(args []string, directory string, proxy Proxy) (Plan, error) {
 	if flag := given(args, "--bg", "--background", "--cloud", "--environment", "--desktop", "--tmux"); flag != "" {
 		return Plan{}, fmt.Errorf("with %s the conversation runs in another process, which would outlive the proxy", flag)
 	}
+	if len(args) > 0 && slices.Contains([]string{"agents", "attach", "respawn"}, args[0]) {
+		return Plan{}, errors.New("background sessions would outlive the proxy")
+	}
 	own := lastOption(args, "--settings")
 	if own != "" && !gjson.Valid(own) {
 		if own = string(readSettings(own)); !gjson.Valid(own) {
@@ -80,6 +83,7 @@ func claude(args []string, directory string, proxy Proxy) (Plan, error) {
 		Directory: directory, Upstream: func(*http.Request) *url.URL { return upstream }, Ephemeral: given(args, "--no-session-persistence") != "",
 		Env: map[string]string{claudeBaseURL: proxy.URL, TokenVariable: proxy.Token, "CLAUDE_CODE_GATEWAY_HINT_HEADERS": "1"},
 	}
+	plan.Env["CLAUDE_CODE_DISABLE_AGENT_VIEW"] = "1" // its supervisor would go on sending to our port after we have gone
 	plan.Window, _ = strconv.Atoi(cmp.Or(lastOption(args, "--autocompact"), settings.getenv("CLAUDE_CODE_AUTO_COMPACT_WINDOW"))) // 0 for "auto"
 	if err := plan.network(settings.getenv, "NODE_EXTRA_CA_CERTS"); err != nil {
 		return Plan{}, err

@@ -69,6 +69,7 @@ func TestUpstream(t *testing.T) {
 		{"claude", nil, values{"CLAUDE_CODE_USE_VERTEX": "0"}, "https://api.anthropic.com"},
 		{"claude", values{".config/anthropic/configs/default.json": `{"base_url":"https://profile.test"}`}, nil, "has a base_url"},
 		{"claude", nil, values{"ANTHROPIC_BASE_URL": "https://me:secret@env.test"}, "holds no credential"},
+		{"claude agents", nil, nil, "outlive the proxy"},
 		{"claude --bg", nil, nil, "outlive the proxy"},
 
 		{"codex", nil, nil, "https://api.openai.com/v1"},
