@@ -150,6 +150,9 @@ func (p *Proxy) answer(h, last *history, kept int) {
 		Session: h.session, Host: h.host, Parent: h.parent, Unnamed: h.unnamed, Hook: h.hook, Now: time.Now().UnixMilli(), Model: h.model,
 		Revision: last.exchange.Revision, Missed: last.missed, Ephemeral: p.Ephemeral,
 	}
+	if last.session != "" && h.recalls && !last.recalls { // the reasoning so far was written without our tools
+		ask.Missed = true
+	}
 	for _, ask.Keep = range []int{kept, 0} {
 		messages := conversation.DecodeAll(h.format, request.Messages[ask.Keep:])
 		if end := len(messages) - 1; h.hook == engine.CompactionHook && end >= 0 && messages[end].IsPrompt() { // it asks for the summary

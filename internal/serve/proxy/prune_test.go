@@ -226,6 +226,11 @@ func TestOurTextIsThereBeforeClaudeCodeHasConnectedToOurTools(t *testing.T) {
 	_, sent = r.last()
 	assert.Greater(t, len(sent), len(c.body()), "they never came, so nothing is pruned")
 	assert.Equal(t, noRecall, r.told())
+
+	c = newClient(dialects[0], "b", "X-Claude-Code-Session-Id", "late", "X-Claude-Code-Request-Class", "main")
+	r.send(c)
+	c.tool = `recall","description":"` + recallWords
+	assert.NotContains(t, r.send(c.read(1)), "On call1.", "that thinking is stale")
 }
 
 func TestOptions(t *testing.T) {
