@@ -83,7 +83,7 @@ func claude(args []string, directory string, proxy Proxy) (Plan, error) {
 		Directory: directory, Upstream: func(*http.Request) *url.URL { return upstream }, Ephemeral: given(args, "--no-session-persistence") != "",
 		Env: map[string]string{claudeBaseURL: proxy.URL, TokenVariable: proxy.Token, "CLAUDE_CODE_GATEWAY_HINT_HEADERS": "1"},
 	}
-	plan.Env["CLAUDE_CODE_DISABLE_AGENT_VIEW"] = "1" // its supervisor would go on sending to our port after we have gone
+	plan.Env["CLAUDE_CODE_DISABLE_AGENT_VIEW"] = "1"                                                                             // its supervisor would go on sending to our port after we have gone
 	plan.Window, _ = strconv.Atoi(cmp.Or(lastOption(args, "--autocompact"), settings.getenv("CLAUDE_CODE_AUTO_COMPACT_WINDOW"))) // 0 for "auto"
 	if err := plan.network(settings.getenv, "NODE_EXTRA_CA_CERTS"); err != nil {
 		return Plan{}, err
