@@ -16,6 +16,7 @@ import (
 	"fast-opencode-compaction/internal/judge/endpoint"
 	"fast-opencode-compaction/internal/memory"
 	"fast-opencode-compaction/internal/prune"
+	"fast-opencode-compaction/internal/telemetry"
 )
 
 // store keeps its snapshots in a variable, so these tests use no file system.
@@ -114,7 +115,7 @@ var shapes = map[string]func(n int) []Message{
 var reads = shapes["a message for each result"]
 
 func TestEveryShapeIsPrunedAlike(t *testing.T) {
-	var tallies []prune.Tally
+	var tallies []telemetry.Counts
 	for name, step := range shapes {
 		d := drive(func(c *engine.Config) { c.Options.PreserveRecent = 0 })
 		plan := d.untilPruned(t, step)

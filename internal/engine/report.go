@@ -6,6 +6,7 @@ import (
 	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/judge/endpoint"
 	"fast-opencode-compaction/internal/prune"
+	"fast-opencode-compaction/internal/telemetry"
 )
 
 // Observer hears of each request once it is planned. It must not block.
@@ -21,12 +22,12 @@ type Report struct {
 	CostBefore, CostAfter float64 // without and with our edits
 	CacheBroken           bool    // by our edits
 
-	Trigger  prune.Trigger // of a prune since the last request
-	Unpruned int           // the size before that prune
-	Rested   bool          // it came although the user had paused pruning, or undone the last
-	Unpinned int           // pinned calls that it took
-	Judge    string        // who made the newest decisions
-	New      prune.Tally   // calls that were pruned or fetched again for the first time
+	Trigger  prune.Trigger    // of a prune since the last request
+	Unpruned int              // the size before that prune
+	Rested   bool             // it came although the user had paused pruning, or undone the last
+	Unpinned int              // pinned calls that it took
+	Judge    string           // who made the newest decisions
+	New      telemetry.Counts // calls that were pruned or fetched again for the first time
 
 	Endpoint  endpoint.Outcome    // summed since the last request, without its answers
 	LastError string              // the endpoint's

@@ -6,6 +6,7 @@ import (
 	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/memory"
 	"fast-opencode-compaction/internal/prune"
+	"fast-opencode-compaction/internal/telemetry"
 )
 
 // commitTime is the part of a request's time that is kept for the commit, however slow the endpoint is.
@@ -30,12 +31,12 @@ type State struct {
 	prune.Meter
 	Edits uint64 `json:"edits,string"` // the digest of the last request's
 	Reasoning
-	Window   int         `json:"window,omitempty"` // of the last step's model
-	System   string      `json:"system,omitempty"` // the conversation's own system text, which never changes
-	Tally    prune.Tally `json:"tally"`
-	Requests int         `json:"requests"`     // to the endpoint
-	Saved    float64     `json:"saved"`        // dollars, estimated
-	Dry      Saving      `json:"dry,omitzero"` // the part of the conversation's saving that dryRun has forgone
+	Window   int              `json:"window,omitempty"` // of the last step's model
+	System   string           `json:"system,omitempty"` // the conversation's own system text, which never changes
+	Tally    telemetry.Counts `json:"tally"`
+	Requests int              `json:"requests"`     // to the endpoint
+	Saved    float64          `json:"saved"`        // dollars, estimated
+	Dry      Saving           `json:"dry,omitzero"` // the part of the conversation's saving that dryRun has forgone
 
 	Steering   prune.Steering `json:"steering,omitzero"`
 	PerStep    float64        `json:"perStep,omitempty"`    // dollars that each further step adds to Saved

@@ -12,8 +12,8 @@ import (
 	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/engine"
 	"fast-opencode-compaction/internal/memory"
-	"fast-opencode-compaction/internal/prune"
 	"fast-opencode-compaction/internal/recall"
+	"fast-opencode-compaction/internal/telemetry"
 	"fast-opencode-compaction/internal/textutil"
 )
 
@@ -123,7 +123,7 @@ func (k *Keeper) Status(id string) string {
 		lines[0] = fmt.Sprintf("Last request: about %s tokens before pruning, %s after", thousands(state.Before), thousands(state.After))
 	}
 	threshold := k.Options.For(state.Model).Threshold(state.Window)
-	if tally := state.Tally; tally == (prune.Tally{}) && state.Before < threshold {
+	if tally := state.Tally; tally == (telemetry.Counts{}) && state.Before < threshold {
 		lines = append(lines, "Pruning starts at "+thousands(threshold)+" tokens")
 	} else {
 		lines = append(lines, fmt.Sprintf("Calls: %d dropped, %d truncated; %d recalled, %d run again", tally.Dropped, tally.Truncated,

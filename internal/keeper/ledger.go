@@ -35,7 +35,7 @@ func (k *Keeper) observe(l *live, r engine.Report) {
 	if l.store.ephemeral {
 		return
 	}
-	run := telemetry.Run{Fresh: telemetry.Counts(r.New), Failed: r.Endpoint.Error != "", Entry: telemetry.Entry{
+	run := telemetry.Run{Fresh: r.New, Failed: r.Endpoint.Error != "", Entry: telemetry.Entry{
 		At: time.UnixMilli(state.Time), Session: l.store.id, Provider: options.Provider, Model: options.Model,
 		Reason: r.Hook, Stage: r.Endpoint.Stage, TokensBefore: state.Before, TokensAfter: state.After, Calls: r.Calls,
 		Dropped: state.Tally.Dropped, Truncated: state.Tally.Truncated, Requests: r.Endpoint.Requests, Ms: took.Milliseconds(),

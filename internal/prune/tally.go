@@ -4,31 +4,23 @@ import (
 	"github.com/tidwall/gjson"
 
 	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/telemetry"
 )
-
-// Tally counts what a request lacks, and how much of that the model has fetched again since it left.
-type Tally struct {
-	Dropped             int `json:"dropped"`
-	Truncated           int `json:"truncated"`
-	RerunAfterDrop      int `json:"rerunAfterDrop"`
-	RerunAfterTruncate  int `json:"rerunAfterTruncate"`
-	RecallAfterDrop     int `json:"recallAfterDrop"`
-	RecallAfterTruncate int `json:"recallAfterTruncate"`
-}
 
 // refetches works out the Tally a call at a time, so that a step which adds one call counts only that.
 type refetches struct {
-	Tally
+	telemetry.Counts
 	counted  int
 	rerun    map[conversation.Ref][]*conversation.Call // pruned calls that have not been run again
 	recalled map[conversation.Ref]*conversation.Call   // or recalled
 }
 
-// Tally counts for the current request. A run whose output differs has another Ref, so it is no re-run.
-func (p *Planner) Tally() Tally {
+// Tally counts what the request lacks, and how much of that the model has fetched again since it left. A run whose output
+// differs has another Ref, so it is no re-run.
+func (p *Planner) Tally() telemetry.Counts {
 	r := &p.refetches
 	if len(p.request.Edits) == 0 {
-		return r.Tally
+		return r.Counts
 	}
 	if r.counted == 0 {
 		r.rerun, r.recalled = make(map[conversation.Ref][]*conversation.Call, len(p.calls)), make(map[conversation.Ref]*conversation.Call, len(p.calls))
@@ -58,5 +50,5 @@ func (p *Planner) Tally() Tally {
 		}
 	}
 	r.counted = len(p.conv.Calls)
-	return r.Tally
+	return r.Counts
 }
