@@ -56,6 +56,12 @@ func (tx *Tx) Touch(c Conversation) (ID, error) {
 	return id, err
 }
 
+// State gives a session's State, which is empty if the archive does not have it.
+func (tx *Tx) State(session string) (string, error) {
+	states, err := column[string](tx.sql, "SELECT state FROM conversations WHERE session = ?", session)
+	return append(states, "")[0], err
+}
+
 // Keep exempts a conversation from eviction, if the archive has it.
 func (a *Archive) Keep(ctx context.Context, session string) error {
 	return a.Update(ctx, func(tx *Tx) error { return tx.Keep(session) })

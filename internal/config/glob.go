@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+	"golang.org/x/text/unicode/norm"
 )
 
 // Matching tries every combination of alternatives, and an untrusted project can supply a glob.
@@ -30,7 +31,7 @@ func globs(target *[]string, of string) field {
 }
 
 func matches(glob, text string) bool {
-	return doublestar.MatchUnvalidated(strings.ToLower(glob), strings.ToLower(text))
+	return doublestar.MatchUnvalidated(norm.NFC.String(strings.ToLower(glob)), norm.NFC.String(strings.ToLower(text)))
 }
 
 // matchesName lets * cross a slash, which in a name divides no folders.
@@ -70,11 +71,18 @@ func (o Options) ProtectsPath(name string) bool {
 	})
 }
 
-// MatchesPath reports whether a glob would protect a file if protectPaths had it.
-func (o Options) MatchesPath(glob, name string) bool {
-	o.ProtectPaths = []string{glob}
-	return isGlob(glob) && o.ProtectsPath(name)
+var globEscaper = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "]", `\]`, "{", `\{`, "}", `\}`)
+
+// PathMatcher gives a function that reports whether a text names a file or a folder above it, either as a glob of
+// protectPaths or letter for letter, as app/[id] does.
+func (o Options) PathMatcher(text string) func(name string) bool {
+	text = filepath.ToSlash(text)
+	o.ProtectPaths = slices.DeleteFunc(slices.Compact([]string{text, globEscaper.Replace(text)}), func(glob string) bool { return !isGlob(glob) })
+	return o.ProtectsPath
 }
+
+// Directory gives what In was given.
+func (o Options) Directory() string { return o.directory }
 
 // isAbsolute also counts a Windows path that names no drive.
 func isAbsolute(name string) bool { return filepath.IsAbs(name) || path.IsAbs(filepath.ToSlash(name)) }

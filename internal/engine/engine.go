@@ -51,19 +51,18 @@ type Plan struct {
 // Engine plans the requests of one conversation. It is not safe for concurrent use.
 type Engine struct {
 	Config
-	conv     *conversation.Conversation // nil until the first request
-	seen     conversation.Prefix        // all messages of the last request
-	current  config.Options             // for the model of the last step
-	planner  *prune.Planner
-	step     prune.Moment // of the last step
-	state    State
-	forced   bool           // the user asked for a prune before the first request
-	steering prune.Steering // and for this
-	unsaved  bool           // this request has made reasoning stale, which a restart must know
-	views    views
-	advice   advice
-	usage    usage
-	next     Report // what has happened since the last report
+	conv    *conversation.Conversation // nil until the first request
+	seen    conversation.Prefix        // all messages of the last request
+	current config.Options             // for the model of the last step
+	planner *prune.Planner
+	step    prune.Moment // of the last step
+	state   State
+	forced  bool // the user asked for a prune that has to wait for a request
+	unsaved bool // this request has made reasoning stale, which a restart must know
+	views   views
+	advice  advice
+	usage   usage
+	next    Report // what has happened since the last report
 }
 
 // New gives an engine that reads its store with the first request.
@@ -97,8 +96,13 @@ func (e *Engine) Plan(c *conversation.Conversation, m Moment) Plan {
 	if first || m.Hook == StepHook {
 		e.step = moment
 	}
-	if m.Hook != GenerateHook { // which only reads the cache that the last request left
+	if m.Hook == CompactionHook || c.BetweenTurns() || e.planner.Due(moment) { // any other step does not use the store
+		e.Steer(e.Store.Steering())
+	}
+	// A generate request only reads the cache that the last one left, and no prune makes room in a compaction.
+	if m.Hook == StepHook || m.Hook == CompactionHook && e.hasRoom(moment) {
 		e.steer(moment, m.Deadline, false)
+		e.state.Heeded = e.state.Steering.Time
 	}
 	if m.Hook == StepHook {
 		e.state.Window = m.Model.Window
@@ -118,10 +122,10 @@ func (e *Engine) Plan(c *conversation.Conversation, m Moment) Plan {
 	return plan
 }
 
-// PruneNow prunes whatever the saving, and gives the request's size before and after. Before the first request it only
-// notes the wish, and gives zeros.
+// PruneNow prunes whatever the saving, and gives the request's size before and after. Before the first request, or the
+// first since a compaction, it only notes the wish, and gives zeros.
 func (e *Engine) PruneNow(now int64, deadline time.Time) (before, after int) {
-	if e.forced = true; e.conv == nil {
+	if e.forced = true; e.conv == nil || e.state.Compacting {
 		return 0, 0
 	}
 	moment := e.step
@@ -129,10 +133,17 @@ func (e *Engine) PruneNow(now int64, deadline time.Time) (before, after int) {
 	if prunes := e.planner.Prunes(); len(prunes) > 0 { // an undo names a prune by its time
 		moment.Now = max(now, prunes[len(prunes)-1].Time+1)
 	}
+	e.state.Steering = e.state.Steering.At(now) // a command that no request has followed
 	e.steer(moment, deadline, true)
 	before = e.planner.Size(moment)
 	e.prune(moment, deadline, true)
 	return before, e.planner.Size(moment)
+}
+
+// CancelPrune withdraws a wish that PruneNow has only noted, and reports whether there was one.
+func (e *Engine) CancelPrune() (noted bool) {
+	noted, e.forced = e.forced, false
+	return noted
 }
 
 // CanRecall reports whether the last step offered the recall tool.
@@ -166,7 +177,7 @@ func (e *Engine) prune(moment prune.Moment, deadline time.Time, between bool) {
 	r := &e.next
 	r.Trigger, r.Unpruned, r.Rested = decided.Trigger, cmp.Or(r.Unpruned, size), resting && decided.Trigger == prune.Window
 	for _, decision := range decided.Decisions {
-		if decision.Overruled {
+		if decision.Overruled > 0 {
 			r.Unpinned++
 		}
 	}

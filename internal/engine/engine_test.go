@@ -31,6 +31,8 @@ func (s *store) Load(*Conversation) (engine.State, []prune.Prune, bool) {
 func (s *store) Save(snapshot engine.Snapshot)                { s.saved = snapshot }
 func (s *store) Commit(snapshot engine.Snapshot, _ time.Time) { s.committed = snapshot }
 func (s *store) StoredView(memory.Spec) (engine.View, bool)   { return engine.View{}, false }
+func (s *store) Steering() prune.Steering                     { return prune.Steering{} }
+
 func (s *store) DrawView(engine.Snapshot, memory.Spec) <-chan engine.View {
 	return s.views
 }

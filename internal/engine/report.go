@@ -44,6 +44,7 @@ func (e *Engine) account(hook string, moment prune.Moment, rewound, edited bool)
 	dollars := (r.CostBefore - r.CostAfter) * moment.Model.Prices.Input / 1e6
 	e.state.Saved += dollars - r.Endpoint.Cost
 	e.state.PerStep = e.state.Gain(moment.Cache) * moment.Model.Prices.Input / 1e6
+	e.state.Held = e.planner.Held()
 	e.noteExtent(moment)
 	if hook != GenerateHook {
 		e.state.Compacting = hook == CompactionHook

@@ -43,9 +43,7 @@ func (e *Engine) Outlook(now int64, store Store, recorded func() [][]conversatio
 	if from := slices.IndexFunc(messages, func(m conversation.Message) bool { return m.ID == state.From }); state.From != "" && from >= 0 && from != latest {
 		c = conversation.New(messages[from:]...)
 	}
-	if e.steering.Time != 0 {
-		state.Steering = e.steering
-	}
+	state.Steering = state.Steering.Newer(e.state.Steering)
 	model := prune.Model{Window: state.Window}
 	model.Provider, model.ID, _ = strings.Cut(state.Model, "/")
 	binding := prune.Unbound
@@ -71,15 +69,16 @@ func (o Outlook) With(s prune.Steering) (_ Outlook, overruled bool) {
 // Tokens estimates the request's size.
 func (o Outlook) Tokens() int { return o.Size(o.Moment) }
 
-// Steer takes the user's wishes for the requests to come. It reports whether it has stored them, which it cannot before the first.
-func (e *Engine) Steer(s prune.Steering, deadline time.Time) (stored bool) {
-	if e.conv == nil {
-		e.steering = s
-		return false
+// Steer takes the user's wishes for the requests to come, unless it has newer ones. Storing them is up to the caller.
+func (e *Engine) Steer(s prune.Steering) { e.state.Steering = e.state.Steering.Newer(s) }
+
+// hasRoom reports whether the window can take all that the user has asked to have back.
+func (e *Engine) hasRoom(moment prune.Moment) bool {
+	if e.state.Steering.Time == 0 {
+		return true
 	}
-	e.state.Steering = s
-	e.Store.Commit(e.Snapshot(s.Time), deadline)
-	return true
+	trial := e.planner.Copy()
+	return trial.Steer(e.state.Steering, moment) == "" || !trial.Pressed(moment)
 }
 
 // steer brings back what the user has asked for, and commits that.

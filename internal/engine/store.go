@@ -16,6 +16,8 @@ const commitTime = 200 * time.Millisecond
 type Store interface {
 	// Load gives what was saved for c or, with inherited, for the conversation that c was forked from.
 	Load(c *conversation.Conversation) (_ State, _ []prune.Prune, inherited bool)
+	// Steering gives the user's wishes as stored, which another process may have changed.
+	Steering() prune.Steering
 	// Save stores a snapshot, and need not wait for that.
 	Save(Snapshot)
 	// Commit stores a snapshot, and waits for that until the deadline.
@@ -39,6 +41,8 @@ type State struct {
 	Dry      Saving           `json:"dry,omitzero"` // the part of the conversation's saving that dryRun has forgone
 
 	Steering   prune.Steering `json:"steering,omitzero"`
+	Heeded     int64          `json:"heeded,omitempty"`     // the Time of the steering that the last request acted on
+	Held       int            `json:"held,omitempty"`       // steps for which an undo still holds prunes back
 	PerStep    float64        `json:"perStep,omitempty"`    // dollars that each further step adds to Saved
 	From       string         `json:"from,omitempty"`       // the first message after any checkpoint or view
 	Ahead      int            `json:"ahead,omitempty"`      // tokens of the overhead, and of all before that message
@@ -70,26 +74,16 @@ func (e *Engine) Snapshot(now int64) Snapshot {
 // State gives the state after the last request, and whether there has been one.
 func (e *Engine) State() (State, bool) { return e.state, e.conv != nil }
 
-// Glance is State with the size of the request as it would be sent now, and the steps for which an undo holds prunes back.
-func (e *Engine) Glance() (_ State, size, held int, started bool) {
-	if e.conv == nil {
-		return State{}, 0, 0, false
-	}
-	return e.state, e.planner.Size(e.step), e.planner.Held(), true
-}
-
 // Reload has the next request read the store again, because another process has served the conversation.
 func (e *Engine) Reload() { e.conv = nil }
 
 func (e *Engine) load(c *conversation.Conversation) {
 	state, prunes, inherited := e.Store.Load(c)
+	defer e.Steer(e.state.Steering) // the store may not have taken it
 	e.state, e.planner = state, prune.NewPlanner(e.Options, e.Judge, prunes)
 	if inherited { // the parent's cache serves the fork too, and its re-runs are in the totals already
 		e.planner.Update(c, nil, prune.Unbound, false)
 		e.state = State{Meter: state.Meter, Edits: state.Edits, Reasoning: state.Reasoning, System: state.System, Tally: e.planner.Tally(), Steering: state.Steering}
-	}
-	if e.steering.Time != 0 { // the store may not have taken it
-		e.state.Steering, e.steering = e.steering, prune.Steering{}
 	}
 }
 
@@ -98,5 +92,6 @@ type noStore struct{ Store }
 func (noStore) Load(*conversation.Conversation) (State, []prune.Prune, bool) {
 	return State{}, nil, false
 }
+func (noStore) Steering() prune.Steering   { return prune.Steering{} }
 func (noStore) Save(Snapshot)              {}
 func (noStore) Commit(Snapshot, time.Time) {}

@@ -85,7 +85,7 @@ func (k *Keeper) Run(c Command) (string, error) {
 
 // PruneNow prunes a conversation whatever the saving, and says what happened.
 func (k *Keeper) PruneNow(id string, now int64) string {
-	l, release := k.live.acquire(id)
+	l, _, release := k.upToDate(id)
 	defer release()
 	if !l.engine.CanRecall() {
 		return noRecall
@@ -105,12 +105,8 @@ func (k *Keeper) PruneNow(id string, now int64) string {
 // Status describes a conversation in a few lines.
 func (k *Keeper) Status(id string) string {
 	k.live.flush(id, time.After(storeWait))
-	l, release := k.live.acquire(id)
+	l, state, release := k.upToDate(id)
 	defer release()
-	state, started := l.engine.State()
-	if !started {
-		state = l.store.state(id)
-	}
 	judge := "Judge: built-in"
 	if k.Options.For(state.Model).Provider != config.Local {
 		judge = fmt.Sprintf("Judge: %s, %d requests, last error: %s", k.Options.Provider, state.Requests, cmp.Or(l.engine.LastError(), "none"))
@@ -136,8 +132,8 @@ func (k *Keeper) Status(id string) string {
 		}
 		lines = append(lines, "Saved: about "+textutil.Dollars(saved)+", net of cache rewrites"+against)
 	}
-	if state.Steering.Paused {
-		lines = append(lines, "Paused until /prune-resume")
+	if rest := restOf(state.Steering, state.Held); rest != "" {
+		lines = append(lines, "Pruning is "+rest)
 	}
 	lines = append(lines, judge)
 	lines = append(lines, k.memoryStatus(l.engine.View())...)

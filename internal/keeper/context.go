@@ -34,15 +34,16 @@ var causes = map[prune.Trigger]string{
 func (s *steering) context() string {
 	o := s.before
 	lines := []string{noRequest}
-	if o.State.Compacting {
+	switch {
+	case o.State.Compacting:
 		return "The host has compacted, so what the request holds will be known after the next one.\n" + s.pinList()
-	} else if len(o.Conversation.Messages) > 0 {
+	case s.knows():
 		lines = s.contents()
-	} else if o.State.Time != 0 {
+	case o.State.Time != 0:
 		lines = []string{"What the request holds will be known after the next one."}
 	}
 	lines = append(lines, "", s.pinList())
-	if rest := restOf(s.wishes, o.Held()); rest != "" {
+	if rest := restOf(s.wishes, s.held()); rest != "" {
 		lines = append(lines, "Pruning is "+rest)
 	}
 	last := o.Last()
@@ -125,6 +126,14 @@ func (s *steering) label(call *conversation.Call) string {
 		label = "…" + textutil.Tail(label, room)
 	}
 	return call.Tool + " " + label
+}
+
+// held gives the steps for which an undo still holds prunes back.
+func (s *steering) held() int {
+	if s.knows() {
+		return s.before.Held()
+	}
+	return s.before.State.Held
 }
 
 // restOf says why no prune will happen for now, or gives "".

@@ -24,7 +24,11 @@ func (m *mirror) lost(a *archive.Archive, id archive.ID) bool {
 func (m *mirror) write(a *archive.Archive, u update, content bool) error {
 	next := *m
 	err := a.Update(context.Background(), func(tx *archive.Tx) error {
-		id, err := tx.Touch(u.about)
+		about, err := withNewestSteering(tx, u.about)
+		if err != nil {
+			return err
+		}
+		id, err := tx.Touch(about)
 		if err != nil {
 			return err
 		}

@@ -13,15 +13,10 @@ import (
 
 // Panel gives the short lines that a host keeps on the screen. A narrow one cuts off the last.
 func (k *Keeper) Panel(c Command) []string {
-	l, release := k.live.acquire(c.Session)
+	l, state, release := k.upToDate(c.Session)
 	defer release()
-	state, size, held, started := l.engine.Glance()
-	if !started {
-		state = l.store.state(c.Session)
-		size = state.After
-	}
-	before := state.Before
-	if state.Steering.Time != 0 && state.Steering.Time >= state.Time { // no request has acted on the last command
+	before, size, held := state.Before, state.After, state.Held
+	if state.Steering.Time > state.Heeded && !state.Compacting { // no request has acted on the last command
 		o := k.outlook(l, c)
 		if o, _ = o.With(o.State.Steering); len(o.Conversation.Messages) > 0 {
 			before, size, held = o.Moment.Overhead+o.Conversation.Tokens, o.Tokens(), o.Held()
@@ -47,6 +42,9 @@ func (k *Keeper) figures(state engine.State, before, after int) []string {
 	}
 	if before > after {
 		removed = thousands(before-after) + " removed"
+	}
+	if state.Compacting { // the size will be known after the next request
+		size, removed, before = "compacted by the host", "", after
 	}
 	switch saved := k.saved(state); {
 	case saved < 0 && state.PerStep > 0 && before > after:

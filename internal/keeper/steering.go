@@ -2,52 +2,58 @@ package keeper
 
 import (
 	"cmp"
-	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize/english"
-	"github.com/tidwall/sjson"
 
-	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/engine"
 	"fast-opencode-compaction/internal/importer/source"
-	"fast-opencode-compaction/internal/project"
 	"fast-opencode-compaction/internal/prune"
 	"fast-opencode-compaction/internal/search"
-	"fast-opencode-compaction/internal/textutil"
 )
 
 // Pins are stored with every request, and tried on every call.
 const maxPins, maxPinBytes = 100, 500
 
-// steering is one command at work. It holds the conversation's lock.
+// steering is one command at work.
 type steering struct {
 	*Keeper
 	Command
-	live   *live
-	base   engine.Outlook // before any wish is acted on
-	before engine.Outlook // as it would have been without this command
-	wishes prune.Steering
+	live    *live
+	base    engine.Outlook // before any wish is acted on
+	before  engine.Outlook // as it would have been without this command
+	wishes  prune.Steering
+	changed bool
 }
 
-// steer runs a command that reads or changes the user's wishes.
+// steer runs a command that reads or changes the user's wishes. They are on disk before it answers.
 func (k *Keeper) steer(c Command, run func(*steering) string) string {
 	k.live.flush(c.Session, time.After(storeWait))
-	l, release := k.live.acquire(c.Session)
-	defer release()
-	s := &steering{Keeper: k, Command: c, live: l, base: k.outlook(l, c)}
-	s.wishes = s.base.State.Steering
-	s.before, _ = s.base.With(s.wishes)
-	text := run(s)
+	s := &steering{Keeper: k, Command: c}
+	text := s.locked(run)
+	if s.changed && !c.Ephemeral {
+		if err := k.writeSteering(c.Session, s.wishes); err != nil {
+			text += "\nThat is not stored yet, so a restart may end it: " + err.Error()
+		}
+	}
 	if k.Options.DryRun {
 		text += "\n" + dryRunNote
 	}
 	return text
+}
+
+// locked leaves the writing to its caller, since no request may wait for the disk.
+func (s *steering) locked(run func(*steering) string) string {
+	l, _, release := s.upToDate(s.Command.Session)
+	defer release()
+	s.live, s.base = l, s.outlook(l, s.Command)
+	s.before, _ = s.base.With(s.base.State.Steering)
+	s.wishes = s.base.State.Steering.At(s.Now)
+	return run(s)
 }
 
 func (k *Keeper) outlook(l *live, c Command) engine.Outlook {
@@ -65,47 +71,10 @@ func (k *Keeper) outlook(l *live, c Command) engine.Outlook {
 	})
 }
 
-// save stores the wishes.
+// save has the requests to come follow the wishes.
 func (s *steering) save() {
-	s.wishes.Time = max(1, s.Now)
-	deadline := time.Now().Add(storeWait)
-	if s.live.engine.Steer(s.wishes, deadline) || s.Ephemeral {
-		return
-	}
-	store, wishes := s.live.store, s.wishes
-	store.await(store.queue.add(func() { store.writeSteering(wishes) }), deadline)
-}
-
-// writeSteering is for a conversation that has made no request to this process. The rest of its state stays as it is.
-func (s *store) writeSteering(wishes prune.Steering) {
-	disk, err := s.archives.disk()
-	if err != nil {
-		return
-	}
-	about, found, err := disk.Conversation(s.id)
-	if !found {
-		about = archive.Conversation{Session: s.id, Host: s.Host, Directory: s.Directory, Project: s.project(project.Register), Used: wishes.Time}
-	}
-	if err == nil {
-		about.State, err = sjson.Set(about.State, "steering", wishes)
-	}
-	if err == nil {
-		err = disk.Update(context.Background(), func(tx *archive.Tx) error { _, err := tx.Touch(about); return err })
-	}
-	s.archives.failed(disk, err)
-}
-
-// inheritedSteering gives a fork its parent's. The host's word counts for more than a likeness of content.
-func (s *store) inheritedSteering(alike prune.Steering) prune.Steering {
-	if s.forkedFrom != nil && len(s.forkedFrom) == 0 {
-		return prune.Steering{}
-	}
-	for _, ancestor := range s.forkedFrom {
-		if theirs := s.state(ancestor); theirs.Time != 0 || theirs.Steering.Time != 0 {
-			return theirs.Steering
-		}
-	}
-	return alike
+	s.live.engine.Steer(s.wishes)
+	s.changed = true
 }
 
 func (s *steering) pause() string {
@@ -115,17 +84,25 @@ func (s *steering) pause() string {
 }
 
 func (s *steering) resume() string {
-	if !s.wishes.Paused {
-		return "Pruning is not paused."
+	text := "Pruning is not paused."
+	if s.wishes.Paused {
+		text, s.wishes.Paused = "Pruning is on again.", false
+		s.save()
 	}
-	s.wishes.Paused = false
-	s.save()
-	return "Pruning is on again."
+	if rest := restOf(s.wishes, s.held()); rest != "" {
+		text += " After your undo it is " + rest + "; /prune-now ends that."
+	}
+	return text
 }
 
 func (s *steering) undo() string {
 	last := s.before.Last()
-	if last == nil {
+	switch {
+	case s.live.engine.CancelPrune():
+		return "Undid /prune-now, which was waiting for the next request."
+	case s.before.State.Compacting:
+		return "The host has compacted, which cannot be undone here. Any prune that outlasts that can be, after the next request."
+	case last == nil:
 		return "There is no prune to undo."
 	}
 	s.wishes.Undone = append(slices.Clip(s.wishes.Undone), last.ID())
@@ -165,11 +142,14 @@ func (s *steering) pin() string {
 	if len(pin.Text) > maxPinBytes || len(s.wishes.Pins) > maxPins {
 		return fmt.Sprintf("Nothing was pinned: a conversation has at most %d pins, of up to %d bytes each.", maxPins, maxPinBytes)
 	}
-	s.save()
 	after, overruled := s.base.With(s.wishes)
-	calls, request := after.Matches(pin), after.Request()
+	calls, request := after.Matches(pin)[0], after.Request()
+	if len(calls) == 0 && len(pin.Refs) > 0 && s.knows() {
+		return fmt.Sprintf("Nothing was pinned: %s is no call in the request. Only calls are pruned, and /memory zoom ID shows older ones.", quoted(pin))
+	}
+	s.save()
 	switch {
-	case len(after.Conversation.Messages) == 0:
+	case !s.knows():
 		return fmt.Sprintf("Pinned %s, from the next request on.", quoted(pin))
 	case len(calls) == 0:
 		return fmt.Sprintf("No call in the request matches %s. Later ones that do will stay whole, until /prune-unpin.", quoted(pin))
@@ -186,7 +166,7 @@ func (s *steering) pin() string {
 func (s *steering) unpin() string {
 	pin, had := s.readPin(), len(s.wishes.Pins)
 	var rest []prune.Pin
-	if pin.Text != "" {
+	if strings.TrimSpace(s.Arguments) != "" {
 		rest = s.pinsBut(pin)
 	}
 	switch {
@@ -201,57 +181,24 @@ func (s *steering) unpin() string {
 }
 
 func (s *steering) pinsBut(pin prune.Pin) []prune.Pin {
-	return slices.DeleteFunc(slices.Clone(s.wishes.Pins), func(other prune.Pin) bool { return strings.EqualFold(other.Text, pin.Text) })
+	return slices.DeleteFunc(slices.Clone(s.wishes.Pins), func(other prune.Pin) bool {
+		return prune.Plain(other.Text) == prune.Plain(pin.Text) || len(other.Refs) > 0 && other.Text == joinIDs(search.IDs(s.Arguments))
+	})
 }
 
 func (s *steering) pinList() string {
-	var pins []string
-	for _, pin := range s.before.State.Steering.Pins {
-		pins = append(pins, fmt.Sprintf("%s (%s)", quoted(pin), english.Plural(len(s.before.Matches(pin)), "call", "")))
+	var list []string
+	pins := s.before.State.Steering.Pins
+	for i, calls := range s.before.Matches(pins...) {
+		list = append(list, quoted(pins[i]))
+		if s.knows() {
+			list[i] += " (" + english.Plural(len(calls), "call", "") + ")"
+		}
 	}
-	return "Pinned: " + cmp.Or(strings.Join(pins, ", "), "nothing")
+	return "Pinned: " + cmp.Or(strings.Join(list, ", "), "nothing")
 }
 
-func quoted(pin prune.Pin) string { return `"` + textutil.Line(pin.Text, labelBytes) + `"` }
-
-// readPin takes the command's text as people give it: in quotes, as the host's @mention of a file, or as a marker.
-func (s *steering) readPin() prune.Pin {
-	text := strings.TrimSpace(s.Arguments)
-	if ids := search.IDs(text); len(ids) > 0 {
-		names := make([]string, len(ids))
-		for i, id := range ids {
-			names[i] = id.String()
-		}
-		return prune.Pin{Text: strings.Join(names, " "), Refs: s.withListed(ids)}
-	}
-	text = strings.TrimPrefix(text, "@")
-	for _, quote := range []string{`"`, "'", "`"} {
-		if len(text) > 1 && strings.Count(text, quote) == 2 && strings.HasPrefix(text, quote) && strings.HasSuffix(text, quote) {
-			text = strings.TrimSpace(text[1 : len(text)-1])
-		}
-	}
-	return prune.Pin{Text: text}
-}
-
-var listedID = regexp.MustCompile(`(?m)recall id=(\w+)(?: lists them)?$`)
-
-// withListed adds the calls that a fold's id stands for. The fold may be one that a later prune has replaced.
-func (s *steering) withListed(ids []conversation.Ref) []conversation.Ref {
-	lists := map[conversation.Ref]string{}
-	for _, list := range s.before.Request().Lists {
-		lists[list.Ref] = list.Text
-	}
-	for i := 0; i < len(ids); i++ {
-		for _, a := range s.archives.all() {
-			if hit, found, _ := a.Get(archive.Scope{Session: s.Command.Session}, ids[i]); found && hit.Kind == conversation.FoldRecord {
-				lists[ids[i]] = hit.Text
-			}
-		}
-		for _, match := range listedID.FindAllStringSubmatch(lists[ids[i]], -1) {
-			if id, err := conversation.ParseRef(match[1]); err == nil && !slices.Contains(ids, id) {
-				ids = append(ids, id)
-			}
-		}
-	}
-	return ids
+// knows reports whether the calls of the next request are known.
+func (s *steering) knows() bool {
+	return len(s.before.Conversation.Messages) > 0 && !s.before.State.Compacting
 }

@@ -15,6 +15,7 @@ import (
 
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/conversation"
+	"fast-opencode-compaction/internal/engine"
 	. "fast-opencode-compaction/internal/format/opencode/opencodetest"
 	"fast-opencode-compaction/internal/keeper"
 	"fast-opencode-compaction/internal/prune"
@@ -199,10 +200,10 @@ func TestAPinIsTheLastThatTheWindowTakes(t *testing.T) {
 }
 
 func TestAForkHasItsParentsSteeringAndThenItsOwn(t *testing.T) {
-	parent := folded(t, nil)
-	parent.run("prune-pin", "notes/9.txt")
-	parent.run("prune-pause", "")
 	for name, ancestors := range map[string][]string{"named": {"s"}, "found by content": nil} {
+		parent := folded(t, nil)
+		parent.run("prune-pin", "notes/9.txt")
+		parent.run("prune-pause", "")
 		fork := parent.plugin.chat(name)
 		fork.messages, fork.ForkedFrom, fork.Now = parent.messages, ancestors, parent.Now
 		if ancestors != nil {
@@ -212,9 +213,8 @@ func TestAForkHasItsParentsSteeringAndThenItsOwn(t *testing.T) {
 		fork.send()
 		assert.Equal(t, []bool{false, true}, []bool{fork.whole(File(7)), fork.whole(File(9))}, name)
 		assert.Equal(t, ancestors == nil, strings.Contains(fork.panel(), "paused"), name)
+		assert.Regexp(t, `^paused; .*; 1 pin$`, parent.panel())
 	}
-	assert.Contains(t, parent.panel(), "paused")
-	assert.Contains(t, parent.panel(), "1 pin")
 }
 
 func TestSteeringADryRunChangesNothing(t *testing.T) {
@@ -289,4 +289,86 @@ func TestSteeringIsExportedAndForgotten(t *testing.T) {
 	assert.Equal(t, c.messages, c.sent)
 	assert.Contains(t, c.panel(), "paused")
 	assert.Contains(t, c.panel(), "1 pin")
+}
+
+func TestAPinMatchesWhatItsTextMeans(t *testing.T) {
+	p := start(t, nil)
+	c, project := p.chat("s"), filepath.ToSlash(p.dir)
+	for n, input := range []Object{
+		{"path": project + "/app/[id]/page.tsx"}, {"path": "app/(shop)/[...all]/my page.tsx"}, {"path": "docs/cafe\u0301.md"},
+		{"path": project + "/migrations/1.sql"}, {"path": "docs/migrations.md"}, {"path": "README.md"}, {"path": "docs/README.md"},
+		{"command": "cd " + project + " && go test \\\n  -run 'A|B'   ./..."}, {"command": "curl localhost/?id=1234567890"}, {"command": "echo 1234567890"},
+	} {
+		c.send(Step(fmt.Sprint("call_", n), map[bool]string{true: "shell", false: "read"}[input["command"] != nil], input, File(n))...)
+	}
+	for text, count := range map[string]int{
+		"./app/[id]/page.tsx": 1, "@app/[id]/page.tsx#10-20": 1, project + "/app/(shop)/[...all]": 1, `@"my page.tsx"`: 1, "“my page.tsx”": 1,
+		"CAFÉ": 1, "docs/café.*": 1, "migrations": 2, "migrations/**": 1, "./README.md": 1, project + "/README.md": 1,
+		`go test \ -run 'A|B' ./...`: 1, "localhost/?id=1234567890": 1, "call_3": 1, "**": 7, "cd " + project: 1,
+		filepath.Base(project): 0, `.*\.md`: 0, "[": 2,
+	} {
+		answer := c.run("prune-pin", text)
+		if count == 0 {
+			assert.Contains(t, answer, "No call in the request matches", text)
+		} else {
+			assert.Contains(t, answer, fmt.Sprint("matches ", count, " call"), text)
+		}
+		assert.Contains(t, c.run("prune-unpin", text), "Removed 1 pin", text)
+	}
+
+	long := strings.Repeat("a/long/path/", 10)
+	c.run("prune-pin", long)
+	assert.Contains(t, c.run("prune-unpin", `""`), `Pinned: "`+long+`"`, "only no text at all ends every pin")
+	assert.Contains(t, c.run("prune-pin", c.conversation().FirstRecord(0).Ref.String()), "Nothing was pinned", "that is the user's message")
+}
+
+func TestANewPinComesBeforeOlderOnesThatTheWindowOverruled(t *testing.T) {
+	c := start(t, nil).chat("s")
+	c.Model.Window = 100_000
+	c.run("prune-pin", "notes/")
+	c.reads(60)
+	require.False(t, c.whole(File(9)))
+	assert.NotContains(t, c.run("prune-pin", "notes/9.txt"), "no room")
+	for range 20 {
+		require.Less(t, conversation.Tokens(len(c.reads(1))), c.Model.Ceiling())
+		require.True(t, c.whole(File(9)))
+	}
+}
+
+func TestCommandsAroundACompaction(t *testing.T) {
+	c := start(t, nil).chat("s")
+	c.Model.Window = 100_000
+	c.reads(80)
+	c.run("prune-pin", "notes/")
+	c.Hook = engine.CompactionHook
+	assert.Less(t, conversation.Tokens(len(c.send())), c.Model.Ceiling(), "the window overrules the pin here too")
+
+	assert.Contains(t, c.run("prune-undo", ""), "The host has compacted")
+	assert.Equal(t, `Pinned "notes/9.txt", from the next request on.`, c.run("prune-pin", "notes/9.txt"))
+	assert.Equal(t, "The next request will be pruned.", c.run("prune-now", ""))
+	assert.NotContains(t, c.panel(), "tokens")
+}
+
+func TestUndoWithdrawsAPruneThatIsYetToCome(t *testing.T) {
+	c := folded(t, nil)
+	c.reads(8)
+	c.restart()
+	breaks := c.breaks
+	require.Equal(t, "The next request will be pruned.", c.run("prune-now", ""))
+	assert.Contains(t, c.run("prune-undo", ""), "Undid /prune-now")
+	c.reads(1)
+	assert.Equal(t, breaks, c.breaks)
+}
+
+func TestThePanelFollowsACommandUntilARequestHas(t *testing.T) {
+	c := folded(t, nil)
+	c.run("prune-undo", "")
+	undone := c.panel()
+	require.Regexp(t, `^resting for 20 steps; .*nothing removed`, undone)
+	c.Event(conversation.Event{Session: "s", Warmed: c.Now + 1000})
+	assert.Equal(t, undone, c.panel())
+	c.reads(1)
+	c.restart()
+	assert.Contains(t, c.panel(), "resting for 20 steps")
+	assert.Contains(t, c.run("prune-resume", ""), "resting for 20 steps")
 }

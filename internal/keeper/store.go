@@ -95,7 +95,7 @@ func (s *store) load(c *conversation.Conversation) (state engine.State, prunes [
 }
 
 // state gives the zero state for a conversation that has made no request, or whose archive cannot be read.
-func (s *store) state(id string) (last engine.State) {
+func (s *shared) state(id string) (last engine.State) {
 	if disk, err := s.archives.disk(); err == nil {
 		last = stateIn(disk, id)
 	}

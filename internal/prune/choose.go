@@ -25,7 +25,7 @@ func (q *Proposal) choose(cutoff float64, advised map[int]advice, released int) 
 	}
 	for i, call := range q.working {
 		if i < released {
-			add(call, Decision{Action: Drop, Overruled: p.calls[call.Index].pinned})
+			add(call, Decision{Action: Drop, Overruled: p.calls[call.Index].pin})
 		} else {
 			add(call, Decision{Action: Keep})
 		}

@@ -39,7 +39,7 @@ type Decision struct {
 	Score  float32          `json:"score"`           // the built-in judge's chance that the call is needed soon
 	Answer *Answer          `json:"answer,omitempty"`
 
-	Overruled bool `json:"overruled,omitempty"` // it was pinned, but the window had no room
+	Overruled int64 `json:"overruled,omitempty"` // the Time of a pin for which the window had no room
 }
 
 // Quotes is what a fold keeps of a dropped call.

@@ -18,6 +18,7 @@ type Planner struct {
 	binding Binding
 
 	steering Steering
+	pins     pinSet
 
 	prunes  []Prune // every one stored, including those of undone branches
 	applied []applied
@@ -48,8 +49,8 @@ type state struct {
 	history
 	wording
 	protected bool
-	pinned    bool
-	upTo      int // the tokens that could leave with this call and all before it
+	pin       int64 // the Time of the newest pin that matches it, or 0
+	upTo      int   // the tokens that could leave with this call and all before it
 }
 
 // history is the outcome of the applied prunes for one call.
@@ -110,7 +111,7 @@ func (p *Planner) Update(c *conversation.Conversation, view *View, binding Bindi
 
 func (p *Planner) track(call *conversation.Call) {
 	protected := p.options.Protects(call.Tool) || slices.ContainsFunc(call.Paths, p.options.ProtectsPath)
-	s := state{protected: protected, pinned: p.pinned(call), upTo: p.tokensBefore(call.Index)}
+	s := state{protected: protected, pin: p.pins.newest(call), upTo: p.tokensBefore(call.Index)}
 	if !s.protected {
 		s.upTo += call.ResultSize.Tokens
 	}

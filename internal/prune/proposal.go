@@ -1,6 +1,7 @@
 package prune
 
 import (
+	"cmp"
 	"iter"
 	"math"
 	"slices"
@@ -31,7 +32,7 @@ type Proposal struct {
 	moment      Moment
 	candidates  []Candidate
 	assessments []Assessment
-	working     []*conversation.Call // the working set and then the pinned calls, each with the largest first
+	working     []*conversation.Call // the working set and then each pin's calls, the oldest pin and the largest first
 	pinned      int                  // how many are the latter
 	cutoff      float64              // the usual one, before any limit of the provider raises it
 	local       plan
@@ -80,7 +81,7 @@ func (q *Proposal) gather() Scene {
 	from, to := p.prunable(newest, len(c.Messages))
 	working := p.workingSet(from, to)
 	for index := from; index < to; index++ {
-		if p.calls[index].pinned {
+		if p.calls[index].pin > 0 {
 			working[index] = true
 		}
 	}
@@ -126,12 +127,13 @@ func (q *Proposal) gather() Scene {
 			q.candidates = append(q.candidates, candidate)
 		}
 	}
+	pin := func(call *conversation.Call) int64 { return p.calls[call.Index].pin }
 	slices.SortStableFunc(q.working, func(a, b *conversation.Call) int {
-		return b.ResultSize.Bytes + len(b.Input) - a.ResultSize.Bytes - len(a.Input)
+		return cmp.Or(cmp.Compare(pin(a), pin(b)), b.ResultSize.Bytes+len(b.Input)-a.ResultSize.Bytes-len(a.Input))
 	})
-	isPinned := func(call *conversation.Call) bool { return p.calls[call.Index].pinned }
-	pinned := slices.DeleteFunc(slices.Clone(q.working), func(call *conversation.Call) bool { return !isPinned(call) })
-	q.working, q.pinned = append(slices.DeleteFunc(q.working, isPinned), pinned...), len(pinned)
+	if first := slices.IndexFunc(q.working, func(call *conversation.Call) bool { return pin(call) > 0 }); first >= 0 {
+		q.pinned = len(q.working) - first
+	}
 	scene.Candidates = q.candidates
 	return scene
 }

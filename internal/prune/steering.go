@@ -3,7 +3,6 @@ package prune
 import (
 	"slices"
 	"strconv"
-	"strings"
 
 	"fast-opencode-compaction/internal/conversation"
 )
@@ -20,29 +19,18 @@ type Steering struct {
 	Paused bool               `json:"paused,omitempty"`
 }
 
-// Pin keeps whole the calls that have one of its ids, or its text in their path or command. The text can also be a glob.
-type Pin struct {
-	Text string             `json:"text"`
-	Refs []conversation.Ref `json:"ids,omitempty"`
+// Newer gives whichever has the later command.
+func (s Steering) Newer(other Steering) Steering {
+	if other.Time > s.Time {
+		return other
+	}
+	return s
 }
 
-func (pin Pin) equal(other Pin) bool {
-	return pin.Text == other.Text && slices.Equal(pin.Refs, other.Refs)
-}
-
-func (p *Planner) matches(pin Pin, call *conversation.Call) bool {
-	holds := func(text string) bool { return strings.Contains(strings.ToLower(text), strings.ToLower(pin.Text)) }
-	return slices.Contains(pin.Refs, call.Ref) || call.ID == pin.Text || holds(call.Subject) || holds(call.Script) ||
-		slices.ContainsFunc(call.Paths, func(name string) bool { return holds(name) || p.options.MatchesPath(pin.Text, name) })
-}
-
-func (p *Planner) pinned(call *conversation.Call) bool {
-	return slices.ContainsFunc(p.steering.Pins, func(pin Pin) bool { return p.matches(pin, call) })
-}
-
-// Matches gives the calls that a pin is about, but for those that a view stands for.
-func (p *Planner) Matches(pin Pin) []*conversation.Call {
-	return slices.DeleteFunc(slices.Clone(p.conv.Calls[p.conv.CallsBefore(p.view.Start):]), func(call *conversation.Call) bool { return !p.matches(pin, call) })
+// At gives s as changed by a command at that time. It is newer than s, whatever the clock has done.
+func (s Steering) At(now int64) Steering {
+	s.Time = max(s.Time+1, now)
+	return s
 }
 
 // ID names a prune in a fork too.
@@ -56,10 +44,11 @@ func (t Trigger) Restores() bool { return t == Pinned || t == Undo }
 // Steer brings back what the user has pinned or undone, and gives the cause if there was any. That is recorded as a prune,
 // so the request stays a function of the messages and the prunes. Call it after Update.
 func (p *Planner) Steer(s Steering, m Moment) (cause Trigger) {
-	changed := !slices.EqualFunc(s.Pins, p.steering.Pins, Pin.equal)
+	changed := !slices.EqualFunc(s.Pins, p.steering.Pins, func(a, b Pin) bool { return a.Time == b.Time })
 	if p.steering = s; changed {
+		p.pins = p.newPinSet(s.Pins)
 		for i, call := range p.conv.Calls {
-			p.calls[i].pinned = p.pinned(call)
+			p.calls[i].pin = p.pins.newest(call)
 		}
 	}
 	if undoes := p.awaitingUndo(); len(undoes) > 0 {
@@ -119,7 +108,7 @@ func (d *Decision) whole() Decision {
 }
 
 // pinnedBack keeps each pinned call that is not whole. Those that the window has taken wait until all of them fit with room
-// to spare, or they would go and come at every step.
+// to spare, or they would go and come at every step. A newer pin gets a try of its own.
 func (p *Planner) pinnedBack(m Moment) (changes []Decision) {
 	if len(p.steering.Pins) == 0 {
 		return nil
@@ -128,10 +117,10 @@ func (p *Planner) pinnedBack(m Moment) (changes []Decision) {
 	saved := p.request.Saved
 	for _, call := range p.conv.Calls[p.conv.CallsBefore(p.view.Start):] {
 		s := &p.calls[call.Index]
-		if !s.pinned || s.decision == nil || s.decision.Action == Keep {
+		if s.pin == 0 || s.decision == nil || s.decision.Action == Keep {
 			continue
 		}
-		if saved = saved.Minus(call.ResultSize).Minus(conversation.TextSize(len(call.Input))); s.decision.Overruled {
+		if saved = saved.Minus(call.ResultSize).Minus(conversation.TextSize(len(call.Input))); s.decision.Overruled >= s.pin {
 			overruled = append(overruled, s.decision.whole())
 		} else {
 			changes = append(changes, s.decision.whole())

@@ -102,7 +102,10 @@ func (s *server) configure(call incoming) (any, error) {
 	return result, nil
 }
 
-func (s *server) notify(notice keeper.Notice) { s.send(outgoing{Method: "notice", Params: notice}) }
+func (s *server) notify(notice keeper.Notice) {
+	notice.Message = textutil.Printable(notice.Message) // it can quote a project's options, or an endpoint
+	s.send(outgoing{Method: "notice", Params: notice})
+}
 
 func (s *server) request(call incoming) (any, error) {
 	var request keeper.Request
@@ -173,5 +176,8 @@ func (s *server) command(call incoming) (any, error) {
 		return panelResult{s.keeper.Panel(command)}, nil
 	}
 	text, err := s.keeper.Run(command)
-	return textResult{textutil.Printable(text)}, err
+	if err != nil { // which the user is shown too
+		return nil, errors.New(textutil.Printable(err.Error()))
+	}
+	return textResult{textutil.Printable(text)}, nil
 }
