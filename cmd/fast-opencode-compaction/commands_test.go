@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"io"
@@ -18,18 +19,20 @@ import (
 
 var update = flag.Bool("update", false, "write docs/commands.md")
 
-const commandsPreface = "# Commands\n\nThis page is the commands' own help. `go test ./cmd/... -run Documented -update` writes it.\n" +
-	"`" + name + " completion bash|zsh|fish|powershell` prints a script for shell completion.\n"
+const commandsPreface = "# Commands\n\nEach one's `--help` adds details and examples, and `completion` prints a script for your shell.\n" +
+	"`go test ./cmd/... -run Documented -update` writes this page.\n"
 
-func describe(t *testing.T, page io.Writer, parent *cobra.Command) {
-	for _, cmd := range parent.Commands() {
-		assert.NotEmpty(t, cmd.Example, cmd.CommandPath())
-		fmt.Fprintf(page, "\n## `%s`\n\n```text\n%s\n\nUsage: %s\n", strings.TrimPrefix(cmd.CommandPath(), name+" "), strings.TrimSpace(cmd.Short+".\n\n"+cmd.Long), cmd.UseLine())
-		if cmd.HasAvailableLocalFlags() {
-			fmt.Fprint(page, "\n", cmd.LocalFlags().FlagUsages())
-		}
-		fmt.Fprintf(page, "\nExamples:\n%s\n```\n", cmd.Example)
-		describe(t, page, cmd)
+func describe(t *testing.T, page io.Writer, cmd *cobra.Command) {
+	assert.NotEmpty(t, cmd.Example, cmd.CommandPath())
+	fmt.Fprintf(page, "\n**`%s`**: %s.\n", strings.TrimSuffix(strings.TrimPrefix(cmd.UseLine(), name+" "), " [flags]"), cmd.Short)
+	if cmd.HasAvailableLocalFlags() {
+		fmt.Fprintln(page)
+	}
+	for line := range strings.Lines(cmd.LocalFlags().FlagUsages()) {
+		fmt.Fprint(page, "  ", line) // which makes four spaces, and so a code block
+	}
+	for _, child := range cmd.Commands() {
+		describe(t, page, child)
 	}
 }
 
@@ -37,7 +40,15 @@ func TestEveryCommandIsDocumented(t *testing.T) {
 	const path = "../../docs/commands.md"
 	var page strings.Builder
 	page.WriteString(commandsPreface)
-	describe(t, &page, newRootCommand())
+	root := newRootCommand()
+	for _, group := range root.Groups() {
+		fmt.Fprintf(&page, "\n## %s\n", group.ID)
+		for _, cmd := range root.Commands() {
+			if cmd.GroupID == group.ID {
+				describe(t, &page, cmd)
+			}
+		}
+	}
 	if *update {
 		require.NoError(t, os.WriteFile(path, []byte(page.String()), 0o644))
 	}
@@ -51,8 +62,12 @@ func TestLinksInTheDocsLeadSomewhere(t *testing.T) {
 	for _, page := range append(pages, "../../README.md", "../../PROTOCOL.md", "../../CHANGELOG.md") {
 		text, err := os.ReadFile(page)
 		require.NoError(t, err)
-		for _, link := range regexp.MustCompile(`\]\(([^):#]+)[)#]`).FindAllStringSubmatch(string(text), -1) {
-			assert.FileExists(t, filepath.Join(filepath.Dir(page), link[1]), page)
+		for _, link := range regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]+))?\)`).FindAllStringSubmatch(string(text), -1) {
+			target, err := os.ReadFile(filepath.Join(filepath.Dir(page), cmp.Or(link[1], filepath.Base(page))))
+			if assert.NoError(t, err, page) && link[2] != "" {
+				heading := regexp.MustCompile(`(?im)^#+ \W*` + strings.ReplaceAll(link[2], "-", `\W+`) + `\W*$`)
+				assert.True(t, heading.Match(target), "%s: %s", page, link[0])
+			}
 		}
 	}
 }

@@ -14,7 +14,7 @@ import (
 const name = "fast-opencode-compaction"
 
 // version must equal the one in package.json; the shim names both when it refuses a binary.
-const version = "0.2.0"
+const version = "0.3.0"
 
 // completeFiles is for the few arguments that are files; no others offer any.
 var completeFiles = cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault)
@@ -29,11 +29,18 @@ func newRootCommand() *cobra.Command {
 		SilenceErrors: true,
 	}
 	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
-	root.AddCommand(
-		newArchiveCommand(), newChatCommand(), newDemoCommand(), newDoctorCommand(), newForgetCommand(), newHiddenCommand(), newHookCommand(), newImportCommand(),
-		newIndexCommand(), newInitCommand(), newInstallCommand(), newMCPCommand(), newNoteCommand(), newProjectsCommand(), newProxyCommand(), newPruneCommand(), newReplayCommand(),
-		newRunCommand(), newSearchCommand(), newServeCommand(), newShowCommand(), newStatsCommand(), newTeamCommand(), newUICommand(), newUninstallCommand(),
-	)
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+		}
+		root.AddCommand(commands...)
+	}
+	group("Try it and set it up", newDemoCommand(), newReplayCommand(), newInstallCommand(), newInitCommand(), newDoctorCommand(), newUninstallCommand())
+	group("Work with it", newRunCommand(), newProxyCommand(), newChatCommand(), newStatsCommand(), newUICommand())
+	group("Remember", newSearchCommand(), newShowCommand(), newNoteCommand(), newImportCommand(), newIndexCommand(), newTeamCommand())
+	group("Look after the archive", newProjectsCommand(), newForgetCommand(), newHiddenCommand(), newArchiveCommand())
+	group("For other programs", newMCPCommand(), newPruneCommand(), newHookCommand(), newServeCommand())
 	return root
 }
 

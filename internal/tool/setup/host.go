@@ -1,5 +1,5 @@
 // Package setup reads OpenCode's configuration, adds the plugin and its project files, and takes them out again.
-// docs/setup.md describes what it writes.
+// docs/install.md describes what it writes.
 package setup
 
 import (
