@@ -102,12 +102,16 @@ func (s Snapshot) Record(row Row) (Hit, error) {
 	return only(collect(s.db, (*Hit).fields, selectHits+"records NOT INDEXED"+withConversation+" WHERE "+where+" AND records.id = ?", append(args, row)...))
 }
 
+const shortHistory = "2000" // records
+
 // matching gives the FROM clause, and all that follows it, for the records that an index matches, the last stored first.
 func (s Snapshot) matching(index, match string) (string, []any) {
 	where, args := s.filter.where()
 	bounds, first := "", []any{match}
-	if s.filter.Session != "" { // spares the walk through all that came before the conversation
-		bounds = " WHERE rowid >= (SELECT min(+records.id) FROM " + byConversation + " WHERE session = ?)"
+	// This spares the walk through all that came before the conversation, unless finding its first row would be a long walk too.
+	if s.filter.Session != "" {
+		bounds = " WHERE rowid >= (SELECT iif(count(*) <= " + shortHistory + ", min(id), 0) FROM (SELECT records.id FROM " + byConversation +
+			" WHERE session = ? LIMIT " + shortHistory + " + 1))"
 		first = append(first, s.filter.Session)
 	}
 	return "(SELECT rowid AS found FROM " + index + "(?)" + bounds + ") CROSS JOIN records ON records.id = found" + withConversation +
