@@ -57,7 +57,7 @@ an OpenAI-compatible server, and can recall all that was said.`,
 	cmd.Flags().StringVar(&baseURL, "base-url", "", "the server's `URL`, up to /chat/completions")
 	cmd.Flags().StringVar(&model, "model", "", "the model's `id`")
 	cmd.Flags().StringVar(&keyVariable, "api-key-env", "", "send the key in this environment `variable`; by default none is sent")
-	cmd.Flags().Uint32Var(&window, "window", 0, "the model's context in `tokens` (default 128000 for https, else 4096)")
+	cmd.Flags().Uint32Var(&window, "window", 0, "the model's context in `tokens` (default: ask the server)")
 	for _, flag := range []string{"base-url", "model", "api-key-env"} {
 		cmd.MarkFlagsMutuallyExclusive("demo", flag)
 	}

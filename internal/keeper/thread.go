@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"fast-opencode-compaction/internal/archive"
@@ -23,6 +24,13 @@ type Thread struct {
 	*Keeper
 	Queue *jobs.Queue
 	ID    string // its session
+
+	trouble atomic.Pointer[failure]
+}
+
+type failure struct {
+	err error
+	at  time.Time
 }
 
 // Thread gives the one that the keeper's host has in its project.
@@ -42,21 +50,58 @@ func (k *Keeper) Thread() (*Thread, error) {
 	return t, err
 }
 
-// Work answers messages until ctx ends. An answer that fails keeps its draft.
+// Work answers messages until ctx ends. What there is of an answer that was cut short goes into the history.
 func (t *Thread) Work(ctx context.Context, answer func(context.Context, *Turn) error) error {
-	trouble := func(err error) { t.warn("queue", "Cannot read or write the queue of messages: "+err.Error()) }
+	trouble := func(err error) {
+		t.trouble.Store(&failure{err, time.Now()})
+		t.warn("queue", "Cannot read or write the queue of messages: "+err.Error())
+	}
 	// Jobs are served by directory, and the project may have moved since they were queued.
 	if last, err := t.Turns(ctx, 0, archive.End, 1); err == nil && len(last) > 0 && !last[len(last)-1].State.Finished() {
 		if err := t.update(func(*archive.Tx, archive.ID) error { return nil }, ""); err != nil {
 			trouble(err)
 		}
 	}
-	return t.Queue.Work(ctx, jobs.Worker{Trouble: trouble, Handle: func(ctx context.Context, job jobs.Job) (draft string, err error) {
+	interrupted := func(job jobs.Job) {
+		if err := t.update(func(tx *archive.Tx, id archive.ID) error { _, err := t.settle(tx, id, ""); return err }, job.ID); err != nil {
+			trouble(err)
+		}
+	}
+	return t.Queue.Work(ctx, jobs.Worker{Trouble: trouble, Interrupted: interrupted, Handle: func(ctx context.Context, job jobs.Job) (draft string, err error) {
 		turn := &Turn{thread: t, id: job.ID, draft: job.Output, Message: job.Input}
 		err = errors.New("an internal error cut this reply short")
 		t.guard(func() { err = turn.run(ctx, answer) })
 		return turn.draft, err
 	}})
+}
+
+// Trouble gives the error that holds up Work, such as a full disk. Work tries again several times a second.
+func (t *Thread) Trouble() error {
+	if last := t.trouble.Load(); last != nil && time.Since(last.at) < 2*time.Second {
+		return last.err
+	}
+	return nil
+}
+
+// settle stores what is only in jobs: a message, or the draft that a kill or a full disk left. It does so for those that
+// have finished and then the running one, if that is named. It gives that one's sequence number, if it was stored before.
+func (t *Thread) settle(tx *archive.Tx, id archive.ID, running string) (seq int64, _ error) {
+	turns, err := tx.LastTurns(t.ID)
+	for _, turn := range turns {
+		if err != nil || turn.ID != running && !turn.State.Finished() {
+			break
+		}
+		if turn.Records == nil {
+			err = tx.Append(id, question(turn.ID, turn.Input))
+		} else if turn.ID == running {
+			seq = turn.Records[0].Seq
+		}
+		if draft := turn.Output; draft != "" {
+			turn.Output = ""
+			err = cmp.Or(err, tx.SetJob(turn.Job), tx.Append(id, sourced(cutShort(draft), turn.ID, "draft")))
+		}
+	}
+	return seq, err
 }
 
 // Turns is [archive.Archive.Turns] for the thread.
@@ -123,31 +168,22 @@ type Turn struct {
 }
 
 func (t *Turn) run(ctx context.Context, answer func(context.Context, *Turn) error) error {
-	if err := t.thread.update(t.begin, t.id); err != nil {
+	err := t.thread.update(func(tx *archive.Tx, id archive.ID) (err error) {
+		t.stale, err = t.thread.settle(tx, id, t.id)
+		return err
+	}, t.id)
+	if err != nil {
 		return err
 	}
-	return answer(ctx, t)
-}
-
-// begin stores the message, after whatever earlier turns left in their jobs when they failed or were killed.
-func (t *Turn) begin(tx *archive.Tx, id archive.ID) error {
-	turns, err := tx.LastTurns(t.thread.ID)
-	for _, turn := range turns {
-		if err == nil && turn.Records == nil {
-			err = tx.Append(id, question(turn.ID, turn.Input))
-		}
-		if turn.ID == t.id {
-			if turn.Records != nil {
-				t.stale = turn.Records[0].Seq
-			}
-			break
-		}
-		if draft := turn.Output; err == nil && draft != "" {
-			turn.Output = ""
-			err = cmp.Or(tx.SetJob(turn.Job), tx.Append(id, sourced(conversation.Record{Kind: conversation.AssistantRecord, Text: draft, Failed: true}, turn.ID, "draft")))
-		}
+	t.draft = ""
+	if err = answer(ctx, t); t.draft != "" {
+		_ = t.Save("", cutShort(t.draft)) // or else it stays in the job, for the next turn to store
 	}
 	return err
+}
+
+func cutShort(draft string) conversation.Record {
+	return conversation.Record{Kind: conversation.AssistantRecord, Text: draft, Failed: true}
 }
 
 func question(turn, text string) conversation.Record {

@@ -85,6 +85,23 @@ test("by keyboard, a reply streams, and is queued behind, stopped and retried", 
   assert.equal(await reply(await turn(page, "three")), "To both tabs")
 })
 
+test("the keys of an input method neither send nor stop", async (t) => {
+  const model = await startModel(t)
+  const { page } = await open(t, await createSandbox(), model.args)
+  await say(page, "first")
+  const first = await model.next()
+  await turn(page, "first", "running")
+  await page.keyboard.insertText("にほん")
+  for (const composing of [{ isComposing: true }, { keyCode: 229 }]) { // the second is Safari's
+    for (const key of ["Enter", "Escape"]) await page.getByRole("textbox").dispatchEvent("keydown", { key, ...composing })
+  }
+  await say(page, "ご")
+  await turn(page, "ご", "waiting")
+  first.end("Whole")
+  await turn(page, "first")
+  assert.deepEqual(await messages(page), ["first", "にほんご"])
+})
+
 test("a provider's error is shown, and loses nothing", async (t) => {
   const model = await startModel(t)
   const { page } = await open(t, await createSandbox(), model.args)

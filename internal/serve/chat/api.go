@@ -15,6 +15,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"fast-opencode-compaction/internal/archive"
 	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/memory"
@@ -27,6 +29,7 @@ import (
 const (
 	maxMessageBytes = 256 << 10
 	turnsPerPage    = 20
+	subjectBytes    = 200
 	idlePoll        = 150 * time.Millisecond // another process may write, so there is nothing to wait on
 )
 
@@ -98,13 +101,14 @@ func (c *Chat) send(r *http.Request) (any, error) {
 
 // turnView is a message with its reply.
 type turnView struct {
-	ID      string           `json:"id"`
-	Seq     int64            `json:"seq"` // of the message; 0 while it is only queued
-	Time    int64            `json:"time,omitempty"`
-	Message string           `json:"message"`
-	Parts   []partView       `json:"parts"`
-	State   archive.JobState `json:"state"`
-	Error   string           `json:"error,omitempty"`
+	ID       string           `json:"id"`
+	Seq      int64            `json:"seq"` // of the message; 0 while it is only queued
+	Time     int64            `json:"time,omitempty"`
+	Message  string           `json:"message"`
+	Parts    []partView       `json:"parts"`
+	State    archive.JobState `json:"state"`
+	Error    string           `json:"error,omitempty"`
+	CutShort bool             `json:"cutShort,omitempty"` // all that a restored turn has of its state
 }
 
 // partView is some text of a reply, or a call.
@@ -113,6 +117,7 @@ type partView struct {
 	Rendered []any  `json:"rendered,omitempty"`
 	Tool     string `json:"tool,omitempty"`
 	Input    string `json:"input,omitempty"`
+	Subject  string `json:"subject,omitempty"` // of the input
 	Failed   bool   `json:"failed,omitempty"`
 }
 
@@ -125,8 +130,10 @@ func describe(turns []archive.Turn) []turnView {
 			case conversation.UserRecord:
 				view.Seq, view.Time, view.Message = record.Seq, record.Time, record.Text
 			case conversation.ToolRecord:
-				view.Parts = append(view.Parts, partView{Text: record.Text, Tool: cmp.Or(record.Tool, "tool"), Input: record.Input, Failed: record.Failed})
+				subject := textutil.Line(gjson.Get(record.Input, `[query,text,name,id].#(!="")`).String(), subjectBytes)
+				view.Parts = append(view.Parts, partView{Text: record.Text, Tool: cmp.Or(record.Tool, "tool"), Input: record.Input, Subject: subject, Failed: record.Failed})
 			default:
+				view.CutShort = record.Failed
 				view.Parts = append(view.Parts, partView{Text: record.Text, Rendered: render(record.Text)})
 			}
 		}
@@ -142,7 +149,7 @@ func describe(turns []archive.Turn) []turnView {
 type update struct {
 	Turns []turnView `json:"turns"`
 	About about      `json:"about"`
-	Error string     `json:"error,omitempty"` // why the archive cannot be read
+	Error string     `json:"error,omitempty"` // why the archive cannot be read or written
 }
 
 // events sends the latest turns, and then the last of them and all later ones whenever they change.
@@ -161,7 +168,10 @@ func (c *Chat) events(w http.ResponseWriter, r *http.Request) {
 		}
 		next := update{About: c.about}
 		if err != nil {
-			turns, next.Error = shown, err.Error()
+			turns = shown
+		}
+		if err = cmp.Or(err, c.thread.Trouble()); err != nil {
+			next.Error = err.Error()
 		}
 		if first || next.Error != trouble || !reflect.DeepEqual(turns, shown) {
 			next.Turns = describe(turns)

@@ -25,7 +25,7 @@ type Config struct {
 	Keeper keeper.Config
 	// Endpoint is nil for the demo, which has a conversation and a project of its own, so no agent finds its replies.
 	Endpoint *Endpoint
-	Window   int // the model's, in tokens; 0 for a guess
+	Window   int // the model's, in tokens; 0 to ask the server
 }
 
 // Chat answers the messages of one project's conversation, until Close.
@@ -48,16 +48,17 @@ type about struct {
 // Open starts a chat, which goes on with any messages that were left waiting.
 func Open(cfg Config) (_ *Chat, err error) {
 	c, own := &Chat{}, cfg.Keeper
-	replier := &replier{window: cfg.Window}
+	replier := &replier{fits: math.MaxInt}
 	var destination string
 	if e := cfg.Endpoint; e != nil {
-		own.Host, own.Directory, destination = "chat", project.Root(own.Directory), e.url.String()
-		c.about = about{Model: e.model, Server: e.url.Host, Folder: own.Directory}
-		replier.model, replier.window = e.complete, cmp.Or(cfg.Window, e.likelyWindow())
+		own.Host, own.Directory, destination = "chat", project.Root(own.Directory), e.base.String()
+		c.about = about{Model: e.model, Server: e.base.Host, Folder: own.Directory}
+		server := &sized{Endpoint: e, given: cfg.Window}
+		replier.model, replier.window = server.complete, server.window
 	} else {
-		own.Host, own.Directory, own.MayArchive = "chat-demo", own.StateDir, nil
+		own.Host, own.Directory = "chat-demo", own.StateDir
 		c.about = about{Model: "Simulated replies", Demo: true}
-		replier.model, replier.window = simulate, cmp.Or(cfg.Window, demoWindow)
+		replier.model, replier.window = simulate, func(context.Context) int { return cmp.Or(cfg.Window, demoWindow) }
 	}
 	own.Options = config.Default()
 	own.Options.Provider = config.Local

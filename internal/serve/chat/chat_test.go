@@ -1,6 +1,8 @@
 package chat
 
 import (
+	"bytes"
+	"database/sql"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,6 +13,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -24,6 +27,7 @@ import (
 	"fast-opencode-compaction/internal/engine"
 	"fast-opencode-compaction/internal/memory"
 	"fast-opencode-compaction/internal/prune"
+	"fast-opencode-compaction/internal/recall"
 	"fast-opencode-compaction/internal/textutil"
 )
 
@@ -133,6 +137,101 @@ func TestASmallContextGetsALongRecordInPages(t *testing.T) {
 	assert.Equal(t, long.Text, read)
 }
 
+func TestASearchReachesTheStartOfAHistoryOfAnyLength(t *testing.T) {
+	cfg, _ := scripted(t, agree)
+	c, a := start(t, cfg), archivetest.Open(t, cfg.Keeper.StateDir)
+	archivetest.Add(t, a, archive.Conversation{Session: "agent"}, archivetest.Said("Their project is Aurora")...)
+	c.say("My project is Aurora")
+	for _, messages := range []int{0, 2100} {
+		c.fill(messages, strconv.Itoa)
+		require.NoError(t, a.Index(t.Context(), archive.IdleBatch))
+		reply, err := c.thread.Recall(c.thread.ID, recall.Request{Query: "Aurora"})
+		require.NoError(t, err)
+		assert.Contains(t, reply.Text, "My project")
+		assert.NotContains(t, reply.Text, "Their project")
+	}
+}
+
+func TestASmallContextGetsASearchInPages(t *testing.T) {
+	next := regexp.MustCompile(`this query and offset=(\d+)\]$`)
+	cfg, _ := scripted(t, func(w http.ResponseWriter, request gjson.Result) {
+		last := lastMessage(request).Get("content").Str
+		if cut := next.FindStringSubmatch(last); cut != nil {
+			stream(w, calling("recall", `{"query":"needle","offset":`+cut[1]+"}"))
+		} else if strings.HasSuffix(last, "Find them") {
+			stream(w, calling("recall", `{"query":"needle"}`))
+		} else {
+			agree(w, request)
+		}
+	})
+	c := start(t, cfg)
+	c.say("Hello")
+	c.fill(16, func(i int) string {
+		return strings.Repeat("hay ", 30) + "needle " + strconv.Itoa(i) + strings.Repeat(" hay", 30)
+	})
+	turn := c.say("Find them")
+	require.Greater(t, len(turn.Parts), 2, turn.Error)
+	for i := range 16 {
+		assert.Contains(t, fmt.Sprint(turn.Parts), fmt.Sprintf("needle %d ", i))
+	}
+}
+
+func TestAReplyThatWasCutShortIsInTheHistoryAtOnce(t *testing.T) {
+	var piece atomic.Value
+	cfg, _ := scripted(t, func(w http.ResponseWriter, _ gjson.Result) {
+		w.Header().Set("Content-Type", "text/event-stream")
+		fmt.Fprintf(w, "data: {\"choices\":[{\"delta\":%s}]}\n\n", text(piece.Load().(string)))
+	})
+	c := start(t, cfg)
+	finds := func(text string) bool {
+		reply, err := c.thread.Recall(c.thread.ID, recall.Request{Query: text})
+		return err == nil && strings.Contains(reply.Text, text)
+	}
+	piece.Store("First try")
+	id := c.say("Hello").ID
+	assert.True(t, finds("First try"))
+	for _, retry := range [][2]string{{"Second try", "Second try"}, {"\n\n", "Second try"}} {
+		piece.Store(retry[0])
+		require.Equal(t, http.StatusOK, c.request("POST", "turns/"+id+"/retry", "").Code)
+		require.Len(t, c.settled().Parts, 1)
+		assert.Equal(t, retry[1], c.settled().reply())
+	}
+	assert.False(t, finds("First try"))
+
+	a := archivetest.Open(t, cfg.Keeper.StateDir)
+	require.NoError(t, a.Update(t.Context(), func(tx *archive.Tx) error {
+		return errors.Join(tx.AddJob(archive.Conversation{Session: c.thread.ID}, "claimed", "Go on"),
+			tx.SetJob(archive.Job{Session: c.thread.ID, ID: "claimed", State: archive.Running, Worker: "killed", Output: "Before the kill"}))
+	}))
+	require.Eventually(t, func() bool { return finds("Before the kill") }, 2*time.Minute, 10*time.Millisecond)
+
+	var exported bytes.Buffer
+	_, err := a.Export(t.Context(), &exported)
+	require.NoError(t, err)
+	cfg.Keeper.StateDir = t.TempDir()
+	_, err = archivetest.Open(t, cfg.Keeper.StateDir).Restore(t.Context(), bytes.NewReader(exported.Bytes()), false)
+	require.NoError(t, err)
+	assert.Equal(t, `[["Hello",true,["Second try"]],["Go on",true,["Before the kill"]]]`, start(t, cfg).firstUpdate().Get("turns.#.[message,cutShort,parts.#.text]").Raw)
+}
+
+func TestAFullDiskIsShownAndLosesNothing(t *testing.T) {
+	var db *sql.DB
+	cfg, _ := scripted(t, func(w http.ResponseWriter, request gjson.Result) {
+		_, err := db.Exec("CREATE TRIGGER refuse BEFORE UPDATE ON jobs BEGIN SELECT raise(ABORT, 'the disk is full'); END")
+		assert.NoError(t, err)
+		agree(w, request)
+	})
+	db, err := sql.Open("sqlite", filepath.Join(cfg.Keeper.StateDir, archive.FileName)+"?_pragma=busy_timeout(120000)")
+	require.NoError(t, err)
+	defer db.Close()
+	c := start(t, cfg)
+	c.post("Hello")
+	require.Eventually(t, func() bool { return strings.Contains(c.firstUpdate().Get("error").Str, "the disk is full") }, 2*time.Minute, 10*time.Millisecond)
+	_, err = db.Exec("DROP TRIGGER refuse")
+	require.NoError(t, err)
+	assert.Equal(t, "Noted.", c.settled().reply())
+}
+
 func TestAModelThatOnlyCallsToolsIsStopped(t *testing.T) {
 	cfg, model := scripted(t, func(w http.ResponseWriter, _ gjson.Result) { stream(w, calling("recall", `{"query":"x"}`)) })
 	assert.Contains(t, start(t, cfg).say("Hello").Error, "no answer in 12 steps")
@@ -174,6 +273,8 @@ func TestFailuresAreNamedAndHoldNoKey(t *testing.T) {
 	}{
 		{401, "", `{"error":{"message":"Wrong key: ` + testKey + `"}}`, "401 Unauthorized: Wrong key: [key]", ""},
 		{500, "", strings.Repeat(".", errorBytes-8) + testKey, "500", ""},
+		{504, "text/html", "<!DOCTYPE html><html><head><title>It took too long &amp; failed</title><style>p{}</style>", "Gateway Timeout: It took too long & failed", ""},
+		{429, "", `[{"error":{"message":"Slow down"}}]`, "Too Many Requests: Slow down", ""},
 		{307, "", "", "redirects are not followed", ""},
 		{200, "text/html", "<h1>Welcome</h1>", "sent no chat completion", ""},
 		{200, events, half, "before the reply was complete", "Half"},
@@ -195,6 +296,8 @@ func TestFailuresAreNamedAndHoldNoKey(t *testing.T) {
 	for i, want := range cases {
 		turn := c.say(strconv.Itoa(i))
 		assert.Contains(t, turn.Error, want.cause)
+		assert.NotContains(t, turn.Error, "style")
+		assert.Equal(t, strings.Contains(want.body, "context length"), strings.HasPrefix(turn.Error, errTooLong.Error()), turn.Error)
 		assert.Equal(t, want.cause == "", turn.State == archive.Done, "%q: %s", want.body, turn.Error)
 		assert.Equal(t, want.reply, turn.reply())
 	}
@@ -225,6 +328,9 @@ func TestBadInputIsRefused(t *testing.T) {
 	cfg.Keeper.MayArchive = func(string) error { return errors.New("forbidden") }
 	_, err := Open(cfg)
 	assert.ErrorContains(t, err, "forbidden")
+	cfg.Endpoint = nil
+	_, err = Open(cfg)
+	assert.ErrorContains(t, err, "forbidden", "the demo stores what is typed too")
 }
 
 func TestTwoProcessesShareAChat(t *testing.T) {
@@ -240,7 +346,7 @@ func TestTwoProcessesShareAChat(t *testing.T) {
 	}
 
 	other := cfg
-	other.Endpoint = &Endpoint{url: cfg.Endpoint.url, model: "another"}
+	other.Endpoint = &Endpoint{base: cfg.Endpoint.base, model: "another"}
 	_, err := Open(other)
 	assert.ErrorContains(t, err, "already running with another model")
 	both[0].close()
@@ -294,7 +400,11 @@ func TestTheDemoAnswersFromMemory(t *testing.T) {
 	cfg.Endpoint = nil
 	c := start(t, cfg)
 	c.say("My project is Aurora")
-	facts := map[int]string{100: "The cat is called Miso.", 200: "We deploy on Fridays", 300: "Der Schlüssel liegt im *Keller*", 400: "Now we deploy on Tuesdays"}
+	facts := map[int]string{100: "The cat is called Miso.", 200: "We deploy on Fridays", 300: "Der Schlüssel liegt im *Keller*", 400: "Now we deploy on Tuesdays",
+		402: "My sister's name is Ingrid.", 404: "What a day! I parked on level 4.", 406: "When I travel I take the blue suitcase.",
+		408: "My lucky number is 42. Can you remember that?", 410: strings.Repeat("so on ", 3000) + "The vault code is 7731. " + strings.Repeat("so forth ", 3000),
+		412: "我的猫叫小白", 414: "My laptop is a Dell", 416: "I swapped my laptop for a Mac",
+	}
 	c.fill(700, func(i int) string {
 		switch {
 		case i%2 == 1:
@@ -307,11 +417,17 @@ func TestTheDemoAnswersFromMemory(t *testing.T) {
 		return fmt.Sprintf("Filler message %d, about nothing much.", i)
 	})
 	for question, answer := range map[string]string{
-		"What is my project's name?": "> My project is Aurora",
-		"what is my cat called":      "> The cat is called Miso.",
-		"When do we deploy?":         "> Now we deploy on Tuesdays",
-		"Wo liegt der Schlüssel?":    `> Der Schlüssel liegt im \*Keller\*`,
-		"Who is my dentist?":         "Neither my view nor a search",
+		"What is my project's name?":      "> My project is Aurora",
+		"what is my cat called":           "> The cat is called Miso.",
+		"When do we deploy?":              "> Now we deploy on Tuesdays",
+		"Wo liegt der Schlüssel?":         `> Der Schlüssel liegt im \*Keller\*`,
+		"Where did I park?":               "I parked on level 4.",
+		"Thanks. Which suitcase is mine?": "the blue suitcase",
+		"whats my lucky number":           "is 42",
+		"Remind me of the vault code.":    "7731",
+		"我的猫叫什么？":                         "小白",
+		"What is my laptop?":              "for a Mac",
+		"Who is my dentist?":              "Neither my view nor a search",
 	} {
 		for range 2 { // its own answer must not get in the way
 			turn := c.say(question)

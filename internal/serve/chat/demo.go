@@ -1,6 +1,7 @@
 package chat
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -25,12 +26,17 @@ const (
 )
 
 var (
-	asking    = regexp.MustCompile(`(?i)[?？؟]\s*$|^\s*(what|what's|who|when|where|which|why|how|tell me|remind me|do you|did i)\b`)
+	sentence = regexp.MustCompile(`(?s).+?(?:[.!?؟]+(?:\s+|$)|[。！？\n]+|$)`)
+	// A question may lack its mark, but then it has no other: "When I travel, I take the train." asks nothing.
+	asking    = regexp.MustCompile(`(?i)[?？؟][!\s]*$|^\s*(please )?((tell|remind) me (?:wh|how|my|about|of)|(whats?|who|when|where|which|why|how|is|are|was|do|does|did)\b[^.!,:]*$)`)
 	viewLine  = regexp.MustCompile(`(?m)^id=(\w+) (?:\[(\d+)\] )?(.*)$`)
 	searchHit = regexp.MustCompile(`(?m)^id=(\w+) user, (\S+).*((?:\n  .*)+)`)
 	nextPage  = regexp.MustCompile(`offset=(\d+)\]$`)
 	markup    = regexp.MustCompile("[\\\\`*_\\[\\]<>&~#]")
 )
+
+// naming are the words that ask for a name, which "My project is Aurora" gives without any of them.
+var naming = strings.Fields("name named names call called")
 
 // simulate is a model that needs no account. It knows only its request. To a question it quotes the user's earlier
 // statement that shares the most of its rarer words, from the view or from what recall finds.
@@ -56,6 +62,10 @@ type statement struct {
 	id   string // "" for one inside a summary
 	text string
 	time string // "" for one in the view
+
+	stems  []string
+	score  float64
+	shared int // words of the question
 }
 
 func think(prompt string, live []message) message {
@@ -64,7 +74,7 @@ func think(prompt string, live []message) message {
 		view, prompt = before, after
 	}
 	known, records := inView(view)
-	if !asking.MatchString(prompt) {
+	if prompt, _ = split(prompt); prompt == "" {
 		return say("Stored as record %d. Ask about it whenever you like.", records+1)
 	}
 	query := recall.Request{Query: textutil.Head(prompt, search.MaxQueryBytes), Scope: recall.ProjectScope}
@@ -75,22 +85,24 @@ func think(prompt string, live []message) message {
 	var found []statement
 	for _, m := range live {
 		for _, hit := range searchHit.FindAllStringSubmatch(m.Content, -1) {
-			found = append(found, statement{hit[1], hit[3], hit[2]})
+			found = append(found, statement{id: hit[1], text: hit[3], time: hit[2]})
 		}
 	}
 	asked, result := live[len(live)-2].Calls[0].Function.Arguments, live[len(live)-1].Content
-	if _, original, _ := strings.Cut(result, "\n"); !strings.Contains(asked, `"query"`) {
-		return quote("I recalled this from what you said earlier:", original)
-	}
 	// Of equally good ones the last counts, since it may correct the others.
 	slices.SortStableFunc(found, func(a, b statement) int { return strings.Compare(a.time, b.time) })
-	best, ok := closest(prompt, append(found, known...))
+	best := closest(prompt, append(found, known...))
 	more := nextPage.FindStringSubmatch(result)
-	switch {
-	case ok && best.id != "":
-		return recalling(recall.Request{ID: best.id}, len(live))
-	case ok:
-		return quote("A summary in my view says that you said:", best.text)
+	switch _, original, _ := strings.Cut(result, "\n"); {
+	case len(best) > 0 && !strings.Contains(asked, `"query"`):
+		if len(original) <= quoted { // or else the part that matched says more than its start
+			best[0].text = original
+		}
+		return quote("I recalled this from what you said earlier:", best)
+	case len(best) > 0 && best[0].id != "":
+		return recalling(recall.Request{ID: best[0].id}, len(live))
+	case len(best) > 0:
+		return quote("A summary in my view says that you said:", best)
 	case more != nil && len(live) < 2*demoPages:
 		query.Offset, _ = strconv.Atoi(more[1])
 		return recalling(query, len(live))
@@ -113,62 +125,86 @@ func inView(view string) (said []statement, records int) {
 	return said, records
 }
 
-// closest weighs each word of the question by how few of the statements have it. Stop words only break ties.
-func closest(question string, all []statement) (best statement, ok bool) {
-	var said []statement
-	for _, s := range all {
-		if s.text = strings.TrimSpace(s.text); !asking.MatchString(s.text) {
-			if at := slices.IndexFunc(said, func(other statement) bool { return other.text == s.text }); at >= 0 {
-				s.id = max(s.id, said[at].id)
-				said = slices.Delete(said, at, at+1)
-			}
-			said = append(said, s)
+// split divides a message into its questions and the rest.
+func split(text string) (asked, said string) {
+	var questions, rest strings.Builder
+	for _, s := range sentence.FindAllString(text, -1) {
+		if asking.MatchString(s) {
+			questions.WriteString(s)
+		} else {
+			rest.WriteString(s)
 		}
 	}
-	scores := make([]float64, len(said))
-	for _, word := range stems(question) {
-		var holders []int
-		for i, s := range said {
-			if slices.Contains(stems(s.text), word) {
-				holders = append(holders, i)
-			}
-		}
-		for _, i := range holders {
-			scores[i] += 1 + 1/float64(len(holders))
-		}
-	}
-	top, wording := 0.0, words.Plain(question)
-	for i, score := range scores {
-		if score == 0 {
-			continue
-		}
-		for _, word := range words.Plain(said[i].text) {
-			if search.IsStopWord(word) && slices.Contains(wording, word) {
-				score += 0.01
-			}
-		}
-		if score >= top {
-			best, top, ok = said[i], score, true
-		}
-	}
-	return best, ok
+	return strings.TrimSpace(questions.String()), strings.TrimSpace(rest.String())
 }
 
-func stems(text string) (all []string) {
-	for _, word := range words.Plain(text) {
-		if stem := words.Stem(word); !search.IsStopWord(word) && !slices.Contains(all, stem) {
-			all = append(all, stem)
+// closest weighs each key word of the question by how few of the statements have it; its other words only break ties.
+// It gives the best statement and, since either may correct the other, the next if that has the same key words.
+func closest(question string, all []statement) []statement {
+	var said []statement
+	for _, s := range all {
+		if _, s.text = split(s.text); s.text == "" {
+			continue
+		}
+		// The view has only the start of a long one.
+		start := strings.TrimSuffix(s.text, "…")
+		if at := slices.IndexFunc(said, func(other statement) bool {
+			return s.id != "" && s.id == other.id || other.text == s.text || start != s.text && strings.HasPrefix(other.text, start)
+		}); at >= 0 {
+			s.id, s.text = max(s.id, said[at].id), said[at].text
+			said = slices.Delete(said, at, at+1)
+		}
+		s.stems = stems(words.Plain(s.text))
+		said = append(said, s)
+	}
+	wording := words.Plain(question)
+	keys := slices.DeleteFunc(slices.Clone(wording), search.IsStopWord)
+	if subjects := slices.DeleteFunc(slices.Clone(keys), func(word string) bool { return slices.Contains(naming, word) }); len(subjects) > 0 {
+		keys = subjects
+	}
+	weigh := func(stems []string, add func(s *statement, holders int)) {
+		for _, stem := range stems {
+			var holders []int
+			for i, s := range said {
+				if slices.Contains(s.stems, stem) {
+					holders = append(holders, i)
+				}
+			}
+			for _, i := range holders {
+				add(&said[i], len(holders))
+			}
 		}
 	}
-	return all
+	weigh(stems(keys), func(s *statement, holders int) { s.score += 1 + 1/float64(holders) })
+	weigh(stems(wording), func(s *statement, _ int) { s.shared++ })
+
+	said = slices.DeleteFunc(said, func(s statement) bool { return s.score == 0 })
+	slices.Reverse(said)
+	slices.SortStableFunc(said, func(a, b statement) int { return cmp.Or(cmp.Compare(b.score, a.score), b.shared-a.shared) })
+	if len(said) > 1 && said[1].score == said[0].score {
+		return said[:2]
+	}
+	return said[:min(1, len(said))]
+}
+
+func stems(plain []string) (all []string) {
+	for _, word := range plain {
+		all = append(all, words.Stem(word))
+	}
+	slices.Sort(all)
+	return slices.Compact(all)
 }
 
 func say(format string, args ...any) message {
 	return message{Role: "assistant", Content: simulated + fmt.Sprintf(format, args...)}
 }
 
-func quote(lead, text string) message {
-	return say("%s\n\n> %s", lead, markup.ReplaceAllString(textutil.Line(text, quoted), `\$0`))
+func quote(lead string, said []statement) message {
+	var texts []string
+	for _, s := range said {
+		texts = append(texts, markup.ReplaceAllString(textutil.Line(s.text, quoted), `\$0`))
+	}
+	return say("%s\n\n> %s", lead, strings.Join(texts, "\n\nYou also said:\n\n> "))
 }
 
 func recalling(request recall.Request, step int) message {

@@ -3,16 +3,15 @@ package chat
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"html"
 	"io"
 	"net/http"
 	"net/url"
 	"regexp"
-	"slices"
 	"strings"
+	"time"
 
 	"github.com/tidwall/gjson"
 	"github.com/tmaxmax/go-sse"
@@ -23,9 +22,12 @@ import (
 )
 
 const (
+	completions = "/chat/completions"
+
 	maxReplyBytes = 1 << 20  // of a step's text and arguments, so that a model in a loop fills no disk
 	maxBodyBytes  = 64 << 20 // a stream wraps each token in a few hundred bytes
 	errorBytes    = 600
+	maxSilence    = 10 * time.Minute // a model may think, or a CPU read the request, for minutes
 )
 
 // Refusals that another request may avoid. Servers agree on no code for them.
@@ -33,15 +35,18 @@ var (
 	errTooLong = errors.New("the request does not fit the model's context; shorten the message, or give the model a longer context")
 	errNoTools = errors.New("the server refused the tools")
 
-	tooLong = regexp.MustCompile(`(?i)context[ _-]?(length|size|window|limit)|too (long|many tokens)|maximum (prompt|number of tokens)`)
+	tooLong = regexp.MustCompile(`(?i)context[ _-]?(length|size|window|limit)|(prompt|input|messages?|request|string)( is| was| are)? too long|too many tokens|maximum (prompt|number of tokens)`)
 	noTools = regexp.MustCompile(`(?i)\btool(s\b|[ _-](use|call|choice))|function[ _-]call`)
 	lacking = regexp.MustCompile(`(?i)support|require|enable|allow|permit|unknown|unrecogni`)
+
+	pageTitle = regexp.MustCompile(`(?is)^\s*<.*?<(?:title|h1)[^>]*>([^<]*)`)
 )
 
 // Endpoint is a model behind an OpenAI-compatible server.
 type Endpoint struct {
-	url        *url.URL
+	base       *url.URL
 	model, key string
+	patience   time.Duration // with a server that sends nothing
 }
 
 // NewEndpoint checks a base URL. The key may be empty.
@@ -55,42 +60,59 @@ func NewEndpoint(baseURL, model, key string) (*Endpoint, error) {
 	case strings.TrimSpace(model) == "":
 		return nil, errors.New("the model's id is empty")
 	}
-	const path = "/chat/completions"
-	base.Path, base.RawPath = strings.TrimSuffix(strings.TrimRight(base.Path, "/"), path)+path, ""
-	return &Endpoint{base, model, strings.TrimSpace(key)}, nil
-}
-
-// likelyWindow takes a server without TLS for a local one. Ollama cuts a request that is too long, and does not say so.
-func (e *Endpoint) likelyWindow() int {
-	if e.url.Scheme == "http" {
-		return smallWindow
-	}
-	return largeWindow
+	base.Path, base.RawPath = strings.TrimSuffix(strings.TrimRight(base.Path, "/"), completions), ""
+	return &Endpoint{base, model, strings.TrimSpace(key), maxSilence}, nil
 }
 
 // A redirect could take the conversation, and the key, to a place that the user did not name.
 var client = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 
-// complete is a model.
-func (e *Endpoint) complete(ctx context.Context, body string, write func(string)) (message, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, e.url.String(), strings.NewReader(body))
+// send makes a request for a path below the base URL.
+func (e *Endpoint) send(ctx context.Context, method, path, body string) (*http.Response, error) {
+	address := *e.base
+	address.Path += path
+	request, err := http.NewRequestWithContext(ctx, method, address.String(), strings.NewReader(body))
 	if err != nil {
-		return message{}, err
+		return nil, err
 	}
 	request.Header.Set("Content-Type", "application/json")
 	if e.key != "" {
 		request.Header.Set("Authorization", "Bearer "+e.key)
 	}
-	response, err := client.Do(request)
+	return client.Do(request)
+}
+
+// watched puts off a timer with each read.
+type watched struct {
+	io.Reader
+	timer    *time.Timer
+	patience time.Duration
+}
+
+func (w watched) Read(data []byte) (int, error) {
+	w.timer.Reset(w.patience)
+	return w.Reader.Read(data)
+}
+
+// complete is a model.
+func (e *Endpoint) complete(ctx context.Context, body string, write func(string)) (message, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	silence := time.AfterFunc(e.patience, func() { cancel(fmt.Errorf("it sent nothing for %v", e.patience)) })
+	defer silence.Stop()
+	response, err := e.send(ctx, http.MethodPost, completions, body)
 	if err != nil { // which quotes the URL, whose query may hold a key
-		return message{}, fmt.Errorf("cannot reach %s: %s", e.url.Host, e.quote(cmp.Or(errors.Unwrap(err), err).Error()))
+		return message{}, fmt.Errorf("cannot reach %s: %s", e.base.Host, e.quote(cmp.Or(context.Cause(ctx), errors.Unwrap(err), err).Error()))
 	}
 	defer response.Body.Close()
 
 	step := assembly{write: write, places: map[int64]int{}}
-	limited := io.LimitReader(response.Body, maxBodyBytes)
+	limited := io.LimitReader(watched{response.Body, silence, e.patience}, maxBodyBytes)
 	if response.StatusCode != http.StatusOK || !strings.Contains(response.Header.Get("Content-Type"), "event-stream") {
-		data, _ := io.ReadAll(limited) // what was read is judged as it is
+		data, err := io.ReadAll(limited)
+		if err != nil && response.StatusCode == http.StatusOK {
+			return message{}, e.broken(ctx, err)
+		}
 		if response.StatusCode != http.StatusOK || !gjson.GetBytes(data, "choices.0.message").Exists() {
 			return message{}, e.refusal(response.StatusCode, string(data))
 		}
@@ -101,7 +123,7 @@ func (e *Endpoint) complete(ctx context.Context, body string, write func(string)
 	for event, err := range sse.Read(ended, &sse.ReadConfig{MaxEventSize: maxBodyBytes}) {
 		switch {
 		case err != nil:
-			return message{}, fmt.Errorf("the connection to %s broke: %s", e.url.Host, e.quote(err.Error()))
+			return message{}, e.broken(ctx, err)
 		case strings.TrimSpace(event.Data) == "[DONE]":
 			return step.result()
 		case wire.Refusal(event.Data) != "" || event.Type == "error":
@@ -115,27 +137,36 @@ func (e *Endpoint) complete(ctx context.Context, body string, write func(string)
 		}
 	}
 	if step.finish == "" {
-		return message{}, fmt.Errorf("%s closed the connection before the reply was complete", e.url.Host)
+		return message{}, fmt.Errorf("%s closed the connection before the reply was complete", e.base.Host)
 	}
 	return step.result()
 }
 
+func (e *Endpoint) broken(ctx context.Context, err error) error {
+	return fmt.Errorf("the connection to %s broke: %s", e.base.Host, e.quote(cmp.Or(context.Cause(ctx), err).Error()))
+}
+
 func (e *Endpoint) refusal(status int, body string) error {
+	if title := pageTitle.FindStringSubmatch(body); title != nil { // a gateway's page
+		body = html.UnescapeString(title[1])
+	} else if list := gjson.Parse(body); list.IsArray() { // Gemini's
+		body = list.Get("0").Raw
+	}
 	cause := wire.Refusal(body)
 	said := cmp.Or(gjson.Get(cause, "metadata.raw").Str, gjson.Get(cause, "message").Str, cause, gjson.Get(body, "message").Str, body)
-	what := fmt.Sprintf("%s answered %d %s", e.url.Host, status, http.StatusText(status))
+	what := fmt.Sprintf("%s answered %d %s", e.base.Host, status, http.StatusText(status))
 	switch {
 	case status == http.StatusOK && cause != "":
-		what = e.url.Host + " failed"
+		what = e.base.Host + " failed"
 	case status == http.StatusOK:
-		what = e.url.Host + " sent no chat completion; check --base-url"
+		what = e.base.Host + " sent no chat completion; check --base-url"
 	case status/100 == 3:
 		return fmt.Errorf("%s; redirects are not followed, so give the final address as --base-url", what)
 	case status == http.StatusUnauthorized && e.key == "":
 		what += " (no key was sent; name its variable with --api-key-env)"
 	}
-	if said = e.quote(said); said != "" {
-		what += ": " + said
+	if quoted := e.quote(said); quoted != "" {
+		what += ": " + quoted
 	}
 	switch {
 	case status == http.StatusTooManyRequests:
@@ -152,59 +183,8 @@ func (e *Endpoint) quote(text string) string {
 	if e.key != "" {
 		text = strings.NewReplacer(e.key, "[key]", url.QueryEscape(e.key), "[key]", strings.ReplaceAll(e.key, "/", `\/`), "[key]").Replace(text)
 	}
+	if e.base.RawQuery != "" {
+		text = strings.ReplaceAll(text, "?"+e.base.RawQuery, "")
+	}
 	return textutil.Line(textutil.Printable(redact.Text(textutil.Head(text, 16*errorBytes))), errorBytes)
-}
-
-// assembly puts a step together from the pieces of a stream.
-type assembly struct {
-	write           func(string)
-	text, reasoning strings.Builder
-	details         []json.RawMessage
-	calls           []call
-	places          map[int64]int // in calls, by the stream's index
-	size            int
-	finish          string
-}
-
-func (a *assembly) add(choice gjson.Result) {
-	delta := choice.Get("delta")
-	if !delta.Exists() {
-		delta = choice.Get("message")
-	}
-	a.finish = cmp.Or(choice.Get("finish_reason").Str, a.finish)
-	text := cmp.Or(delta.Get("content").Str, delta.Get(`content.#(type=="text").text`).Str, delta.Get("refusal").Str)
-	a.size += len(text)
-	a.text.WriteString(text)
-	a.write(text)
-	a.reasoning.WriteString(delta.Get("reasoning_content").Str)
-	for _, detail := range delta.Get("reasoning_details").Array() {
-		if json.Valid([]byte(detail.Raw)) {
-			a.details = append(a.details, json.RawMessage(detail.Raw))
-		}
-	}
-	for _, piece := range delta.Get("tool_calls").Array() {
-		index, id := piece.Get("index").Int(), piece.Get("id").Str
-		at, started := a.places[index]
-		if !started || id != "" && id != a.calls[at].ID { // some servers give every call the same index
-			at, a.calls = len(a.calls), append(a.calls, call{ID: cmp.Or(id, rand.Text()[:9]), Type: "function"})
-			a.places[index] = at
-		}
-		asked, arguments := &a.calls[at], piece.Get("function.arguments").String()
-		asked.Function.Name = cmp.Or(asked.Function.Name, piece.Get("function.name").Str)
-		asked.Function.Arguments += arguments
-		a.size += len(piece.Raw)
-		if extra := []byte(piece.Get("extra_content").Raw); json.Valid(extra) {
-			asked.Extra = extra
-		}
-	}
-}
-
-func (a *assembly) result() (message, error) {
-	switch {
-	case a.finish == "length":
-		return message{}, errors.New("the model reached its limit of length")
-	case slices.Contains([]string{"content_filter", "error"}, a.finish):
-		return message{}, fmt.Errorf("the server ended the reply early (%s)", a.finish)
-	}
-	return message{Role: "assistant", Content: a.text.String(), Calls: a.calls, Reasoning: a.reasoning.String(), Details: a.details}, nil
 }

@@ -31,6 +31,7 @@ const testKey = "open-sesame/42"
 type server struct {
 	mu       sync.Mutex
 	requests []gjson.Result
+	pages    sync.Map // what the other paths give; "loaded" is Ollama's /api/ps once it has the model
 }
 
 type script func(w http.ResponseWriter, request gjson.Result)
@@ -39,6 +40,17 @@ type script func(w http.ResponseWriter, request gjson.Result)
 func scripted(t testing.TB, answer script) (Config, *server) {
 	s := &server{}
 	listener := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !strings.HasSuffix(r.URL.Path, completions) {
+			if key := r.Header.Get("Authorization"); strings.HasPrefix(r.URL.Path, "/v1/") != (key != "") {
+				t.Errorf("%s was asked with the key %q", r.URL, key)
+			}
+			if loaded, ok := s.pages.Load("loaded"); ok && r.URL.Path == "/api/generate" {
+				s.pages.Store("/api/ps", loaded)
+			}
+			page, _ := s.pages.Load(r.URL.Path)
+			fmt.Fprint(w, page)
+			return
+		}
 		body, _ := io.ReadAll(r.Body)
 		s.mu.Lock()
 		s.requests = append(s.requests, gjson.ParseBytes(body))

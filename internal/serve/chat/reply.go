@@ -17,15 +17,13 @@ import (
 	"fast-opencode-compaction/internal/notes"
 	"fast-opencode-compaction/internal/prune"
 	"fast-opencode-compaction/internal/recall"
+	"fast-opencode-compaction/internal/search"
 	"fast-opencode-compaction/internal/textutil"
 )
 
 const (
-	maxSteps    = 12 // in a turn; the last may call no tool
-	smallWindow = 4096
-	largeWindow = 128_000
+	maxSteps    = 12  // in a turn; the last may call no tool
 	leastResult = 400 // bytes
-	noOffset    = -1
 	saveEvery   = 50 * time.Millisecond
 
 	instructions = "You are a helpful assistant in one long conversation. A <history-view> before the user's message is your memory of " +
@@ -43,12 +41,14 @@ type model func(ctx context.Context, request string, write func(string)) (messag
 
 // message is one of a request's. Some servers want their reasoning back with the results of the calls that it led to.
 type message struct {
-	Role      string            `json:"role"`
-	Content   string            `json:"content"`
-	Calls     []call            `json:"tool_calls,omitempty"`
-	CallID    string            `json:"tool_call_id,omitempty"`
-	Reasoning string            `json:"reasoning_content,omitempty"`
-	Details   []json.RawMessage `json:"reasoning_details,omitempty"`
+	Role    string `json:"role"`
+	Content string `json:"content"`
+	Calls   []call `json:"tool_calls,omitempty"`
+	CallID  string `json:"tool_call_id,omitempty"`
+
+	Reasoning        string           `json:"reasoning,omitempty"`
+	ReasoningContent string           `json:"reasoning_content,omitempty"`
+	Details          []map[string]any `json:"reasoning_details,omitempty"`
 }
 
 type call struct {
@@ -59,6 +59,8 @@ type call struct {
 		Arguments string `json:"arguments"`
 	} `json:"function"`
 	Extra json.RawMessage `json:"extra_content,omitempty"` // Gemini's signature
+
+	broken string // the arguments as they came, if that was not as a JSON object
 }
 
 // replier runs one turn at a time, and learns what the model takes from its refusals.
@@ -66,12 +68,14 @@ type replier struct {
 	thread  *keeper.Thread
 	model   model
 	name    string
-	window  int
+	window  func(context.Context) int
+	fits    int // the window that was taken after a larger one was refused
 	noTools bool
 }
 
 func (r *replier) reply(ctx context.Context, turn *keeper.Turn) error {
-	window, noTools, pinned := r.window, r.noTools, r.thread.System()
+	full := min(r.window(ctx), r.fits)
+	window, noTools, pinned := full, r.noTools, r.thread.System()
 	view, err := turn.View(ctx, prune.Model{Window: window})
 	var live []message // after the user's
 	var sent string
@@ -91,7 +95,7 @@ func (r *replier) reply(ctx context.Context, turn *keeper.Turn) error {
 			window = max(smallWindow, window/2)
 			for i := range live {
 				if live[i].Role == "tool" {
-					live[i].Content = fit(live[i].Content, resultRoom(window, 0)/len(live), noOffset)
+					live[i].Content = fit(live[i].Content, resultRoom(window, 0)/len(live), recall.Request{})
 				}
 			}
 			view, err = turn.View(ctx, prune.Model{Window: window})
@@ -102,8 +106,8 @@ func (r *replier) reply(ctx context.Context, turn *keeper.Turn) error {
 		case err != nil:
 			return err
 		}
-		if steps == 1 && len(turn.Message) <= len(view) { // or else the message was to blame
-			r.window = window
+		if steps == 1 && window < full && len(turn.Message) <= len(view) { // or else the message was to blame
+			r.fits = window
 		}
 		if noTools && !r.noTools {
 			r.noTools = true
@@ -171,7 +175,7 @@ func (r *replier) stream(ctx context.Context, turn *keeper.Turn, request string)
 			mu.Lock()
 			draft := text.String()
 			mu.Unlock()
-			if len(draft) > saved && turn.Save(draft) == nil { // a lasting failure is reported when the step is stored
+			if len(draft) > saved && strings.TrimSpace(draft) != "" && turn.Save(draft) == nil { // a lasting failure is reported when the step is stored
 				saved = len(draft)
 			}
 		}
@@ -187,22 +191,19 @@ func (r *replier) stream(ctx context.Context, turn *keeper.Turn, request string)
 
 // run answers a call. A mistake in it is the model's to correct.
 func (r *replier) run(asked call, room int) conversation.Record {
-	decoded := openaichat.Format{}.Decode(string(textutil.JSON(message{Role: "assistant", Calls: []call{asked}})))
-	part := decoded.Parts[len(decoded.Parts)-1]
-	record := conversation.Record{Kind: conversation.ToolRecord, Tool: part.Tool, Input: part.Text}
+	record := conversation.Record{Kind: conversation.ToolRecord, Tool: asked.Function.Name, Input: asked.Function.Arguments}
 	var err error
-	offset := noOffset
-	switch input := []byte(asked.Function.Arguments); record.Tool {
-	case recall.ToolName:
-		var request recall.Request
+	var recalled recall.Request
+	switch input := []byte(record.Input); {
+	case asked.broken != "":
+		err = fmt.Errorf("the arguments must be a JSON object, not %s", asked.broken)
+	case record.Tool == recall.ToolName:
 		var reply recall.Reply
-		if err = json.Unmarshal(input, &request); err == nil {
-			reply, err = r.thread.Recall(r.thread.ID, request)
+		if err = json.Unmarshal(input, &recalled); err == nil {
+			reply, err = r.thread.Recall(r.thread.ID, recalled)
 		}
-		if record.Text = reply.Text; request.Query == "" && request.Around == 0 {
-			offset = request.Offset
-		}
-	case notes.ToolName:
+		record.Text = reply.Text
+	case record.Tool == notes.ToolName:
 		var request notes.Request
 		if err = json.Unmarshal(input, &request); err == nil {
 			record.Text, err = r.thread.Note(request)
@@ -213,7 +214,7 @@ func (r *replier) run(asked call, room int) conversation.Record {
 	if err != nil {
 		record.Text, record.Failed = err.Error(), true
 	}
-	record.Text = fit(record.Text, room, offset)
+	record.Text = fit(record.Text, room, recalled)
 	return record
 }
 
@@ -222,14 +223,17 @@ func resultRoom(window, used int) int {
 	return (prune.Model{Window: window}.Ceiling()*conversation.BytesPerToken - used) / 2
 }
 
-// fit cuts a result down to room. Where that is a page of a record, it says at which offset the rest starts.
-func fit(result string, room, offset int) string {
+// fit cuts a result down to room. Where that is a page of a record or of a search, it says at which offset the rest starts.
+func fit(result string, room int, asked recall.Request) string {
 	if room = max(room, leastResult); len(result) <= room {
 		return result
 	}
 	const adviceBytes = 100
-	result, advice := textutil.Head(result, room-adviceBytes), "ask for less"
-	if _, body, found := strings.Cut(result, "\n"); found && offset >= 0 {
+	result, advice, offset := textutil.Head(result, room-adviceBytes), "ask for less", max(0, asked.Offset)
+	switch _, body, found := strings.Cut(result, "\n"); {
+	case len(search.IDs(asked.ID)) == 0 && asked.Query != "": // the last hit is not whole
+		advice = fmt.Sprintf("call again with this query and offset=%d", offset+max(1, strings.Count(result, "\nid=")))
+	case asked.ID != "" && found && (asked.Around <= 0 || offset > 0):
 		advice = fmt.Sprintf("call again with this id and offset=%d", offset+len(body))
 	}
 	return result + "\n[cut to fit your context: " + advice + "]"

@@ -7,6 +7,7 @@ interface Part {
   rendered?: Rendered[]
   tool?: string
   input?: string
+  subject?: string
   failed?: boolean
 }
 
@@ -17,6 +18,7 @@ interface Turn {
   message: string
   parts: Part[]
   state: string
+  cutShort?: boolean
   error?: string
 }
 

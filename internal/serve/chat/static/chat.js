@@ -32,7 +32,7 @@ function complain(text) {
 
 /** @param {Update} update */
 function apply({ turns, about, error }) {
-  if (error || trouble.dataset.passing) complain(error ? `Cannot read the archive: ${error}` : "")
+  if (error || trouble.dataset.passing) complain(error ? `Cannot use the archive: ${error}` : "")
   trouble.dataset.passing = error ? "yes" : ""
   byId("about").textContent = line(about.model, about.server, about.folder)
 
@@ -173,13 +173,16 @@ scroller.addEventListener("scroll", () => {
 })
 new ResizeObserver(keepPlace).observe(scroller)
 
+/** Safari ends a composition before the key that ends it arrives, and only the key's code tells. @param {KeyboardEvent} event */
+const composing = (event) => event.isComposing || event.keyCode === 229
+
 input.addEventListener("keydown", (event) => {
-  if (event.key !== "Enter" || event.shiftKey || event.isComposing) return
+  if (event.key !== "Enter" || event.shiftKey || composing(event)) return
   event.preventDefault()
   submit()
 })
 document.addEventListener("keydown", (event) => {
-  if (event.key !== "Escape" || event.isComposing) return
+  if (event.key !== "Escape" || composing(event)) return
   if (byId("main").inert || aside.contains(document.activeElement)) showPanel(false)
   else stop()
 })

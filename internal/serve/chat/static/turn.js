@@ -15,10 +15,7 @@ export const isFinished = (turn) => !isRunning(turn) && turn.state !== "waiting"
 const build = (node) => (typeof node === "string" ? node : html(node.tag, node.attributes, (node.children ?? []).map(build)))
 
 /** A call in a few words. @param {Part} part */
-export function callLabel({ tool, input = "{}" }) {
-  const { query, id, text, name } = JSON.parse(input) ?? {}
-  return [html("strong", {}, tool), ` ${query || text || name || id || ""}`]
-}
+export const callLabel = ({ tool, subject = "" }) => [html("strong", {}, tool), ` ${subject}`]
 
 /** @param {string} action @param {string} label */
 const button = (action, label) => html("button", { type: "button", class: action, "data-action": action }, label)
@@ -26,7 +23,7 @@ const button = (action, label) => html("button", { type: "button", class: action
 /** @param {Part} part @param {number} index */
 const partView = (part, index) => (part.tool
   ? html("button", { type: "button", class: part.failed ? "call failed" : "call", "data-action": "memory", "data-part": index }, callLabel(part))
-  : html("div", { class: "reply" }, (part.rendered ?? []).map(build)))
+  : html("div", { class: "reply", dir: "auto" }, (part.rendered ?? []).map(build)))
 
 /** @param {Turn} turn */
 function footView(turn) {
@@ -34,6 +31,7 @@ function footView(turn) {
   return html("p", { class: "foot facts" },
     turn.state === "running" && [html("span", { class: "working" }), "Replying…"],
     turn.state in ENDINGS && html("strong", {}, ENDINGS[turn.state]),
+    !turn.state && turn.cutShort && html("strong", {}, "Cut short"),
     turn.state === "waiting" && button("stop", turn.seq ? "Cancel" : "Remove"),
     finished && [
       html("span", {}, time(turn.time)),
@@ -53,7 +51,7 @@ export class TurnView {
   constructor(turn) {
     /** @type {Turn} */
     this.turn = { ...turn, parts: [], state: "new" }
-    this.element = html("article", { "data-id": turn.id }, html("p", { class: "message" }, turn.message), this.#parts, this.#error, this.#foot)
+    this.element = html("article", { "data-id": turn.id }, html("p", { class: "message", dir: "auto" }, turn.message), this.#parts, this.#error, this.#foot)
     this.update(turn)
   }
 
