@@ -110,8 +110,8 @@ func (s Snapshot) matching(index, match string) (string, []any) {
 	bounds, first := "", []any{match}
 	// This spares the walk through all that came before the conversation, unless finding its first row would be a long walk too.
 	if s.filter.Session != "" {
-		bounds = " WHERE rowid >= (SELECT iif(count(*) <= " + shortHistory + ", min(id), 0) FROM (SELECT records.id FROM " + byConversation +
-			" WHERE session = ? LIMIT " + shortHistory + " + 1))"
+		bounds = ` WHERE rowid >= (SELECT iif((SELECT max(seq) FROM records WHERE conversation = conversations.id) > ` + shortHistory + `, 0,
+			(SELECT min(+id) FROM records WHERE conversation = conversations.id)) FROM conversations WHERE session = ?)`
 		first = append(first, s.filter.Session)
 	}
 	return "(SELECT rowid AS found FROM " + index + "(?)" + bounds + ") CROSS JOIN records ON records.id = found" + withConversation +
