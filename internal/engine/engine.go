@@ -140,10 +140,10 @@ func (e *Engine) PruneNow(now int64, deadline time.Time) (before, after int) {
 	return before, e.planner.Size(moment)
 }
 
-// CancelPrune withdraws a wish that PruneNow has only noted, and reports whether there was one.
-func (e *Engine) CancelPrune() (noted bool) {
-	noted, e.forced = e.forced, false
-	return noted
+// PruneNext says whether to prune the next step whatever the saving, and reports whether that was the wish so far.
+func (e *Engine) PruneNext(wanted bool) (was bool) {
+	was, e.forced = e.forced, wanted
+	return was
 }
 
 // CanRecall reports whether the last step offered the recall tool.

@@ -19,21 +19,27 @@ type Outlook struct {
 	Conversation *conversation.Conversation
 	State        State
 	Moment       prune.Moment
+	Rewound      bool // the host has taken back steps of the last request
 }
 
-// Outlook looks ahead from the last request. Before the first, it goes by the store and by recorded, the messages as the host
-// has stored them, cut where it compacted. There may be none.
-func (e *Engine) Outlook(now int64, store Store, recorded func() [][]conversation.Message) Outlook {
-	if e.conv != nil {
-		o := Outlook{e.planner.Copy(), e.conv, e.state, e.step}
-		o.Moment.Now = now
-		return o
-	}
-	stretches := recorded()
+// Outlook looks ahead from the last request, or before the first from the store. Stretches are the messages as the host has
+// recorded them, cut where it compacted. They tell what has happened since, and there may be none.
+func (e *Engine) Outlook(now int64, store Store, stretches [][]conversation.Message) Outlook {
 	messages := slices.Concat(stretches...)
 	latest := 0
 	if len(stretches) > 0 {
 		latest = len(messages) - len(stretches[len(stretches)-1])
+	}
+	if e.conv != nil {
+		c, rewound := e.conv, false
+		if len(stretches) > 0 && !e.state.Compacting {
+			c, rewound = e.continued(messages[latest:])
+		}
+		if c != nil {
+			o := Outlook{e.planner.Copy(c), c, e.state, e.step, rewound}
+			o.Moment.Now = now
+			return o
+		}
 	}
 	c := conversation.New(messages[latest:]...)
 	state, prunes, inherited := store.Load(c)
@@ -52,12 +58,38 @@ func (e *Engine) Outlook(now int64, store Store, recorded func() [][]conversatio
 	}
 	planner := prune.NewPlanner(e.Options.For(state.Model), e.Judge, prunes)
 	planner.Update(c, nil, binding, false)
-	return Outlook{planner, c, state, planner.Moment(state.Meter, now, model, state.Ahead)}
+	return Outlook{planner, c, state, planner.Moment(state.Meter, now, model, state.Ahead), e.conv != nil}
+}
+
+// continued gives the last request up to the newest message that the host's record has too, and from there that record, which
+// has the reply and follows an undo. It gives nil if they share no message.
+func (e *Engine) continued(recorded []conversation.Message) (_ *conversation.Conversation, rewound bool) {
+	places := map[string]int{}
+	for i, message := range recorded {
+		places[message.ID] = i
+	}
+	start := 0
+	if e.views.edits != nil {
+		start = e.views.edits.Start
+	}
+	for end := len(e.conv.Messages) - 1; end >= start; end-- {
+		message := &e.conv.Messages[end]
+		if from, shared := places[message.ID]; shared && message.ID != "" {
+			c := conversation.New()
+			for _, entry := range e.conv.Messages[:end+1] {
+				c.Append(entry.Message)
+			}
+			c.Append(recorded[from+1:]...)
+			return c, rewound
+		}
+		rewound = rewound || message.Role == conversation.Assistant
+	}
+	return nil, true
 }
 
 // With gives the outlook under that steering, and reports whether the window would overrule it at once.
 func (o Outlook) With(s prune.Steering) (_ Outlook, overruled bool) {
-	o.Planner, o.State.Steering = o.Copy(), s
+	o.Planner, o.State.Steering = o.Copy(o.Conversation), s
 	if o.Steer(s, o.Moment) == "" || !o.Pressed(o.Moment) || !o.Due(o.Moment) {
 		return o, false
 	}
@@ -77,7 +109,7 @@ func (e *Engine) hasRoom(moment prune.Moment) bool {
 	if e.state.Steering.Time == 0 {
 		return true
 	}
-	trial := e.planner.Copy()
+	trial := e.planner.Copy(e.conv)
 	return trial.Steer(e.state.Steering, moment) == "" || !trial.Pressed(moment)
 }
 

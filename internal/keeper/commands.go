@@ -71,7 +71,7 @@ func (k *Keeper) Run(c Command) (string, error) {
 	case "prune-status":
 		return k.Status(c.Session), nil
 	case "prune-now":
-		return k.PruneNow(c.Session, c.Now), nil
+		return k.pruneNow(c, k.recorded(c)), nil
 	case "memory":
 		return k.Memory(c.Session, c.Arguments)
 	}
@@ -85,12 +85,21 @@ func (k *Keeper) Run(c Command) (string, error) {
 
 // PruneNow prunes a conversation whatever the saving, and says what happened.
 func (k *Keeper) PruneNow(id string, now int64) string {
-	l, _, release := k.upToDate(id)
+	return k.pruneNow(Command{Session: id, Now: now}, nil)
+}
+
+func (k *Keeper) pruneNow(c Command, recorded [][]conversation.Message) string {
+	l, _, release := k.upToDate(c.Session)
 	defer release()
 	if !l.engine.CanRecall() {
 		return noRecall
 	}
-	before, after := l.engine.PruneNow(now, time.Now().Add(replyTime))
+	var before, after int
+	if recorded != nil && k.outlook(l, c, recorded).Rewound { // a prune now would be of a branch that is gone
+		l.engine.PruneNext(true)
+	} else {
+		before, after = l.engine.PruneNow(c.Now, time.Now().Add(replyTime))
+	}
 	switch {
 	case before == 0:
 		return "The next request will be pruned."

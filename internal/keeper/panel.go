@@ -13,14 +13,15 @@ import (
 
 // Panel gives the short lines that a host keeps on the screen. A narrow one cuts off the last.
 func (k *Keeper) Panel(c Command) []string {
-	l, state, release := k.upToDate(c.Session)
-	defer release()
+	_, state, release := k.upToDate(c.Session)
+	release()
 	before, size, held := state.Before, state.After, state.Held
 	if state.Steering.Time > state.Heeded && !state.Compacting { // no request has acted on the last command
-		o := k.outlook(l, c)
-		if o, _ = o.With(o.State.Steering); len(o.Conversation.Messages) > 0 {
-			before, size, held = o.Moment.Overhead+o.Conversation.Tokens, o.Tokens(), o.Held()
-		}
+		k.lookAhead(c, func(s *steering) {
+			if o := s.before; s.knows() {
+				before, size, held = o.Moment.Overhead+o.Conversation.Tokens, o.Tokens(), o.Held()
+			}
+		})
 	}
 	lines := []string{restOf(state.Steering, held)}
 	if state.Time != 0 {

@@ -33,8 +33,8 @@ type steering struct {
 // steer runs a command that reads or changes the user's wishes. They are on disk before it answers.
 func (k *Keeper) steer(c Command, run func(*steering) string) string {
 	k.live.flush(c.Session, time.After(storeWait))
-	s := &steering{Keeper: k, Command: c}
-	text := s.locked(run)
+	var text string
+	s := k.lookAhead(c, func(s *steering) { text = run(s) })
 	if s.changed && !c.Ephemeral {
 		if err := k.writeSteering(c.Session, s.wishes); err != nil {
 			text += "\nThat is not stored yet, so a restart may end it: " + err.Error()
@@ -46,29 +46,35 @@ func (k *Keeper) steer(c Command, run func(*steering) string) string {
 	return text
 }
 
-// locked leaves the writing to its caller, since no request may wait for the disk.
-func (s *steering) locked(run func(*steering) string) string {
-	l, _, release := s.upToDate(s.Command.Session)
+// lookAhead calls use under the conversation's lock. The host's copy is read before that and the wishes are written after,
+// since no request may wait for the disk.
+func (k *Keeper) lookAhead(c Command, use func(*steering)) *steering {
+	recorded := k.recorded(c)
+	l, _, release := k.upToDate(c.Session)
 	defer release()
-	s.live, s.base = l, s.outlook(l, s.Command)
+	s := &steering{Keeper: k, Command: c, live: l, base: k.outlook(l, c, recorded)}
 	s.before, _ = s.base.With(s.base.State.Steering)
-	s.wishes = s.base.State.Steering.At(s.Now)
-	return run(s)
+	s.wishes = s.base.State.Steering.At(c.Now)
+	use(s)
+	return s
 }
 
-func (k *Keeper) outlook(l *live, c Command) engine.Outlook {
+func (k *Keeper) outlook(l *live, c Command, recorded [][]conversation.Message) engine.Outlook {
 	reader := newStore(k.shared, c.Session) // since loading resets a store
 	reader.ephemeral, reader.forkedFrom = c.Ephemeral, c.ForkedFrom
-	return l.engine.Outlook(c.Now, reader, func() [][]conversation.Message {
-		if !k.hasCopy() || c.Ephemeral {
-			return nil
-		}
-		t, _ := source.Read(source.Location{Session: c.Session, File: c.File, Leaf: c.Leaf}, "") // the next request tells the user
-		if t == nil {
-			return nil
-		}
-		return t.Stretches()
-	})
+	return l.engine.Outlook(c.Now, reader, recorded)
+}
+
+// recorded reads the host's own copy of a conversation, if it has one.
+func (k *Keeper) recorded(c Command) [][]conversation.Message {
+	if !k.hasCopy() || c.Ephemeral {
+		return nil
+	}
+	t, _ := source.Read(source.Location{Session: c.Session, File: c.File, Leaf: c.Leaf}, "") // the next request tells the user
+	if t == nil {
+		return nil
+	}
+	return t.Stretches()
 }
 
 // save has the requests to come follow the wishes.
@@ -98,7 +104,7 @@ func (s *steering) resume() string {
 func (s *steering) undo() string {
 	last := s.before.Last()
 	switch {
-	case s.live.engine.CancelPrune():
+	case s.live.engine.PruneNext(false):
 		return "Undid /prune-now, which was waiting for the next request."
 	case s.before.State.Compacting:
 		return "The host has compacted, which cannot be undone here. Any prune that outlasts that can be, after the next request."

@@ -171,9 +171,9 @@ func (p *Planner) Removed(prune *Prune) (calls []*conversation.Call, tokens int)
 	return calls, p.pruned.Saved.Tokens - without.Saved.Tokens
 }
 
-// Copy gives a planner on which a change can be tried.
-func (p *Planner) Copy() *Planner {
+// Copy gives a planner on which a change can be tried. Its conversation must reach the end of the view.
+func (p *Planner) Copy(c *conversation.Conversation) *Planner {
 	twin := NewPlanner(p.options, p.judge, slices.Clone(p.prunes))
-	twin.Update(p.conv, p.view, p.binding, false)
+	twin.Update(c, p.view, p.binding, false)
 	return twin
 }

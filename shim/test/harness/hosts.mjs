@@ -9,11 +9,13 @@ export const hosts = {
     const host = await createOpenCode(t, settings)
     let server = await host.serve()
     let session = await server.createSession()
+    let asked
     const toasts = () => server.events.map(({ data }) => data).filter((data) => data?.variant && data.sessionID) // only a command's answer names its conversation
     return {
       ...host,
       pid: () => server.pid,
-      prompt: (text) => session.prompt(text),
+      prompt: async (text) => (asked = await session.prompt(text)),
+      undo: () => session.undo(asked),
       async command(name, text) {
         const known = toasts().length
         // A host that has just started may not have the plugin's commands yet.
@@ -33,10 +35,12 @@ export const hosts = {
   async Pi(t, settings) {
     const host = await createPi(t, { ...settings, settings: { compaction: { keepRecentTokens: 1 } } })
     let pi = await host.start()
+    let asked
     return {
       ...host,
       pid: () => pi.pid,
-      prompt: (text) => pi.prompt(text),
+      prompt: (text) => pi.prompt((asked = text)),
+      undo: () => pi.tree(asked),
       command: (name, text = "") => pi.prompt(`/${name} ${text}`),
       compact: () => pi.send("compact"),
       fork: () => pi.send("clone"),
