@@ -20,7 +20,7 @@ async function setup(ctx: TuiContext): Promise<() => void> {
       if (!views || !sessionID || !long) ctx.ui.toast.show({ title: NAME, ...toast })
       else if (ctx.ui.router.current().sessionID === sessionID) views.showAnswer(ctx, toast.message) // other terminals hear it too
     }),
-    ctx.data.on("session.step.ended", ({ data }) => changed(data.sessionID)),
+    views && ctx.data.on("session.step.ended", ({ data }) => changed(data.sessionID)),
     views && ctx.ui.slot({
       append: "sidebar.content",
       render: (input) => views.panel(ctx, input, {

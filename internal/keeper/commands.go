@@ -89,7 +89,7 @@ func (k *Keeper) PruneNow(id string, now int64) string {
 }
 
 func (k *Keeper) pruneNow(c Command, recorded [][]conversation.Message) string {
-	l, _, release := k.upToDate(c.Session)
+	l, state, release := k.upToDate(c.Session)
 	defer release()
 	if !l.engine.CanRecall() {
 		return noRecall
@@ -106,9 +106,9 @@ func (k *Keeper) pruneNow(c Command, recorded [][]conversation.Message) string {
 	case before == after:
 		return "Nothing more is worth pruning."
 	case k.Options.DryRun:
-		return prunedMessage(before, after) + " (" + dryRunNote + ")"
+		return prunedMessage(state, before, after) + " (" + dryRunNote + ")"
 	}
-	return prunedMessage(before, after)
+	return prunedMessage(state, before, after)
 }
 
 // Status describes a conversation in a few lines.
@@ -123,12 +123,13 @@ func (k *Keeper) Status(id string) string {
 	if state.Time == 0 {
 		return noRequest + "\n" + judge
 	}
-	lines := []string{"Last request: about " + thousands(state.After) + " tokens"}
-	if state.After < state.Before { // a view can make it larger
-		lines[0] = fmt.Sprintf("Last request: about %s tokens before pruning, %s after", thousands(state.Before), thousands(state.After))
+	before, after := state.Counted(state.Before), state.Counted(state.After)
+	lines := []string{"Last request: about " + thousands(after) + " tokens"}
+	if after < before { // a view can make it larger
+		lines[0] = fmt.Sprintf("Last request: about %s tokens before pruning, %s after", thousands(before), thousands(after))
 	}
 	threshold := k.Options.For(state.Model).Threshold(state.Window)
-	if tally := state.Tally; tally == (telemetry.Counts{}) && state.Before < threshold {
+	if tally := state.Tally; tally == (telemetry.Counts{}) && before < threshold {
 		lines = append(lines, "Pruning starts at "+thousands(threshold)+" tokens")
 	} else {
 		lines = append(lines, fmt.Sprintf("Calls: %d dropped, %d truncated; %d recalled, %d run again", tally.Dropped, tally.Truncated,
@@ -200,8 +201,9 @@ func (k *Keeper) memoryStatus(view engine.View) (lines []string) {
 	return lines
 }
 
-func prunedMessage(before, after int) string {
-	return fmt.Sprintf("Pruned the request from about %s to %s tokens", thousands(before), thousands(after))
+// prunedMessage corrects its estimates by the provider's count, as the panel beside it does.
+func prunedMessage(state engine.State, before, after int) string {
+	return fmt.Sprintf("Pruned the request from about %s to %s tokens", thousands(state.Counted(before)), thousands(state.Counted(after)))
 }
 
 func thousands(n int) string { return fmt.Sprintf("%dk", (n+500)/1000) }

@@ -69,8 +69,8 @@ func (s *steering) contents() []string {
 	request, size := o.Request(), o.Tokens()
 	items := request.Items(o.Conversation)
 	heading := "Next request: about " + thousands(size) + " tokens"
-	if counted := o.Moment.Counted(size); thousands(counted) != thousands(size) {
-		heading += ", or " + thousands(counted) + " as the provider counts"
+	if counted(o) != thousands(size) {
+		heading += ", or " + counted(o) + " as the provider counts"
 	}
 	if window := o.Moment.Model.Window; window > 0 {
 		heading += ", of " + thousands(window)

@@ -21,11 +21,11 @@ func (k *Keeper) observe(l *live, r engine.Report) {
 	switch {
 	case k.Options.DryRun:
 	case r.Unpinned > 0:
-		k.Notify(Notice{Message: fmt.Sprintf("The window is nearly full, so %s had to go. %s.", english.Plural(r.Unpinned, "pinned call", ""), prunedMessage(r.Unpruned, state.After))})
+		k.Notify(Notice{Message: fmt.Sprintf("The window is nearly full, so %s had to go. %s.", english.Plural(r.Unpinned, "pinned call", ""), prunedMessage(state, r.Unpruned, state.After))})
 	case r.Rested:
-		k.Notify(Notice{Message: "The window is nearly full, which overrules your pause or undo. " + prunedMessage(r.Unpruned, state.After) + "."})
+		k.Notify(Notice{Message: "The window is nearly full, which overrules your pause or undo. " + prunedMessage(state, r.Unpruned, state.After) + "."})
 	case options.PruneToast && r.Trigger != prune.Manual && r.Unpruned > state.After:
-		k.Notify(Notice{Message: prunedMessage(r.Unpruned, state.After), Quiet: true})
+		k.Notify(Notice{Message: prunedMessage(state, r.Unpruned, state.After), Quiet: true})
 	}
 	if !l.engine.CanRecall() && (state.Before >= options.Threshold(state.Window) || r.Trigger != "") {
 		k.warn("no recall", noRecall)

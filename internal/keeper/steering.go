@@ -74,7 +74,7 @@ func (k *Keeper) recorded(c Command) [][]conversation.Message {
 	if t == nil {
 		return nil
 	}
-	return t.Stretches()
+	return t.Current()
 }
 
 // save has the requests to come follow the wishes.
@@ -136,8 +136,10 @@ func (s *steering) change(after engine.Outlook, calls []*conversation.Call) stri
 	if back == 0 {
 		return "."
 	}
-	return fmt.Sprintf(": %s back, and the request goes from about %s to %s tokens.", english.Plural(back, "call comes", "calls come"), thousands(s.before.Tokens()), thousands(after.Tokens()))
+	return fmt.Sprintf(": %s back, and the request goes from about %s to %s tokens.", english.Plural(back, "call comes", "calls come"), counted(s.before), counted(after))
 }
+
+func counted(o engine.Outlook) string { return thousands(o.Moment.Counted(o.Tokens())) }
 
 func (s *steering) pin() string {
 	pin := s.readPin()

@@ -46,8 +46,9 @@ for (const [name, start] of Object.entries(hosts)) {
     process.kill(running[0].pid, "SIGKILL")
     await host.restart()
     assert.match(await host.command("prune-context"), /Pinned: "file3.txt" \(1 call\)\nPruning is paused/)
-    const promised = await size()
+    const promised = Number(/(\d+)k as the provider counts/.exec(await host.command("prune-context"))[1])
     await host.prompt("Go on.")
-    assert.match(await host.command("prune-status"), new RegExp(`before pruning, (${promised}|${promised + 1})k after`))
+    const shown = Number(/(\d+)k after/.exec(await host.command("prune-status"))[1])
+    for (const figure of [promised, shown]) assert.ok(Math.abs(figure - host.model.last().bytes / 4000) < 2, `${figure}k`) // as the scripted provider counts
   })
 }

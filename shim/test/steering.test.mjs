@@ -1,8 +1,11 @@
 // The commands that show and steer pruning, in both real hosts, judged by what the provider receives.
 import assert from "node:assert/strict"
 import { test } from "node:test"
+import tui from "../tui.ts"
 import { hosts } from "./harness/hosts.mjs"
 import { isPruned, reads } from "./harness/model.mjs"
+import { loadShim } from "./harness/shim.mjs"
+import { until } from "./harness/sandbox.mjs"
 
 for (const [name, start] of Object.entries(hosts)) {
   test(`${name}: context, pin, unpin, undo, pause and resume, across restarts and a fork`, async (t) => {
@@ -52,3 +55,16 @@ for (const [name, start] of Object.entries(hosts)) {
     assert.ok(!whole("file3.txt"))
   })
 }
+
+test("in a host that has only toasts, every command's answer is one, and drives no terminal", async (t) => {
+  const shim = await loadShim(t)
+  const shown = []
+  let hear
+  await tui.setup({ client: { rpc: () => ({ events: { on: (_, listener) => void (hear = listener) } }) }, ui: { toast: { show: ({ message }) => shown.push(message) } } })
+  await until("the commands", () => shim.commands["prune-pin"])
+  for (const [index, command] of Object.values(shim.commands).entries()) {
+    await command.execute({ sessionID: "ses_test", prompt: { text: "\x1b[2J" } })
+    hear({ data: await until("an answer", () => shim.toasts.filter(({ sessionID }) => sessionID)[index]) })
+    assert.ok(shown[index] && !shown[index].includes("\x1b"), command.name)
+  }
+})

@@ -73,6 +73,7 @@ type Transcript struct {
 	Length   int                    // in messages
 	Prompts  int                    // messages with words that the user wrote to the model
 	Partial  bool                   // a fuller copy may exist, which this one must not replace
+	Undone   string                 // the id of the first message that the user has undone, and that the host keeps for a redo
 
 	// Unwrap, if set, gives the user's own words out of a text to which the host may have added.
 	Unwrap func(text string) string
@@ -130,6 +131,17 @@ func (t *Transcript) Stretches() (stretches [][]conversation.Message) {
 		stretches, from = append(stretches, t.Messages[from:to]), to
 	}
 	return append(stretches, t.Messages[from:])
+}
+
+// Current is Stretches without what has been undone.
+func (t *Transcript) Current() [][]conversation.Message {
+	stretches := t.Stretches()
+	for i, stretch := range stretches {
+		if at := slices.IndexFunc(stretch, func(m conversation.Message) bool { return m.ID == t.Undone }); at >= 0 && t.Undone != "" {
+			return append(stretches[:i], stretch[:at])
+		}
+	}
+	return stretches
 }
 
 // Add appends messages.

@@ -15,7 +15,7 @@ export const hosts = {
       ...host,
       pid: () => server.pid,
       prompt: async (text) => (asked = await session.prompt(text)),
-      undo: () => session.undo(asked),
+      undo: () => session.stageUndo(asked),
       async command(name, text) {
         const known = toasts().length
         // A host that has just started may not have the plugin's commands yet.

@@ -103,6 +103,8 @@ async function serve(t, { project, env }) {
         await post("revert/stage", { messageID, files: false })
         await post("revert/commit")
       },
+      /** As the terminal's /undo, which the next prompt makes final. */
+      stageUndo: (messageID) => post("revert/stage", { messageID, files: false }),
       messages: () => api("GET", `/session/${id}/context`),
       delete: () => api("DELETE", `/session/${id}`),
     }

@@ -159,6 +159,7 @@ func (db *Database) readV2(t *transcript.Transcript, after string) error {
 			return err
 		}
 	}
+	_ = db.QueryRow("SELECT revert ->> 'messageID' FROM session_v2 WHERE id = ?", t.Session).Scan(&t.Undone) // null for none
 	parts := "'[]'"
 	if db.tables["session_part"] { // a message with rows there has its content there
 		parts = "(SELECT '[' || coalesce(group_concat(data, ',' ORDER BY ordinal), '') || ']' FROM session_part WHERE message_id = m.id)"
