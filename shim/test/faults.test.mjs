@@ -90,7 +90,7 @@ for (const [fault, answer, notice] of [
   test(`when the endpoint ${fault}, the built-in judge decides`, async (t) => {
     let requests = 0
     const baseUrl = await serveJSON(t, ({ body }, response) => (requests++, answer(response, body)))
-    const shim = await loadShim(t, { options: { provider: "typesafe", baseUrl, apiKey: "test-key", waitMs: 300, timeoutMs: 1000 } })
+    const shim = await loadShim(t, { options: { provider: "typesafe", baseUrl, apiKey: "test-key", waitMs: 300, timeoutMs: fault === "hangs" ? 1000 : 20_000 } })
     await sendPruned(shim, history)
     await assertToldOnce(shim, notice)
     for (let i = 0; i < 5; i++) await sendPruned(shim, history.slice(0, -1 - i * 2), { session: `ses_${i}` })
