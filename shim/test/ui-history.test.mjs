@@ -296,3 +296,11 @@ test("the notes of a model and of the user are shown in full", async (t) => {
   await page.getByRole("link", { name: "Show in its conversation" }).click()
   await page.locator(".notes a[aria-current]", { hasText: "Deploying" }).waitFor()
 })
+
+test("a pin before the first message is shown as text, and the empty history is not put down to an option", async (t) => {
+  const host = await createPi(t)
+  await (await host.start()).prompt("/prune-pin <b>bold</b>")
+  const { page } = await openPage(browser, t, host, "ui")
+  assert.equal(await page.locator(".steering").textContent(), "Pinned: <b>bold</b>")
+  assert.doesNotMatch(await page.locator("main").textContent(), /archive: false/)
+})

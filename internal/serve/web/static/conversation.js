@@ -12,7 +12,7 @@ export function conversationView(view) {
   const { session, title, project, projectName, model, used, dry, kinds, steering, requests = [], rows = [] } = view
   const history = rows.length
     ? table(session, rows)
-    : notice("No content is stored", "With ", html("code", {}, "archive: false"), " only sizes and decisions are kept.")
+    : notice("No content is stored", ...(requests.length ? ["With ", html("code", {}, "archive: false"), " only sizes and decisions are kept."] : []))
   /** @param {number} at */
   function showMoment(at) {
     const shown = [...history.querySelectorAll("a")]
