@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strconv"
@@ -100,12 +101,12 @@ func claude(args []string, directory string, proxy Proxy) (Plan, error) {
 	}
 	if merged != own {
 		if own != "" && own != lastOption(args, "--settings") { // a file may hold keys, which an argument would show to other users
-			if plan.temporary, err = writeTemporary(merged); err != nil {
-				return Plan{}, err
+			if merged, err = plan.copySettings(merged); err != nil {
+				return Plan{}, fmt.Errorf("a setting such as %s can be overruled only in a copy of the --settings file, and %w; set it in the environment instead", claudeBaseURL, err)
 			}
 		}
 		_, args = option(args, "--settings")
-		args = append([]string{"--settings=" + cmp.Or(plan.temporary, merged)}, args...)
+		args = append([]string{"--settings=" + merged}, args...)
 	}
 	// With "=", an option that takes a list does not swallow the prompt. The user's own lists are added to these.
 	server := map[string]any{"type": "http", "url": proxy.ToolsURL, "alwaysLoad": true, "headers": map[string]string{"Authorization": "Bearer ${" + TokenVariable + "}"}}
@@ -176,15 +177,17 @@ func claudeLayers(args []string, directory, own string) (found layers) {
 	return found
 }
 
-// writeTemporary gives the path of a new file that only the user can read.
-func writeTemporary(text string) (string, error) {
-	file, err := os.CreateTemp("", "fast-opencode-compaction-*.json")
-	if err != nil {
-		return "", err
+// anchoredRule matches a permission for a path that starts at the folder of the settings file.
+var anchoredRule = regexp.MustCompile(`^(Read|Edit|Write|MultiEdit|NotebookEdit|Glob|Grep|Cd)\(/([^/]|$)`)
+
+// copySettings gives the path of a copy, unless that would move a path which the settings allow or deny.
+func (p *Plan) copySettings(text string) (path string, err error) {
+	anchored := func(rule gjson.Result) bool { return anchoredRule.MatchString(rule.Str) }
+	relative := func(path gjson.Result) bool { return path.Str != "" && !filepath.IsAbs(path.Str) && path.Str[0] != '~' }
+	listed := func(table string) []gjson.Result { return gjson.Get(text, table+".@values.@flatten").Array() }
+	if slices.ContainsFunc(listed("permissions"), anchored) || slices.ContainsFunc(listed("sandbox.filesystem"), relative) {
+		return "", errors.New("that file has paths which start at its own folder")
 	}
-	_, err = file.WriteString(text)
-	if err = cmp.Or(err, file.Close()); err != nil {
-		os.Remove(file.Name())
-	}
-	return file.Name(), err
+	p.settings, path, err = inMemory(text)
+	return path, err
 }

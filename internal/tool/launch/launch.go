@@ -38,13 +38,13 @@ type Plan struct {
 	Window    int
 	Ephemeral bool
 
-	temporary string // a file to remove
+	settings *os.File // which the agent may read for as long as it runs
 }
 
-// Close removes what the plan needed.
+// Close lets go of what the plan needed.
 func (p Plan) Close() {
-	if p.temporary != "" {
-		os.Remove(p.temporary)
+	if p.settings != nil {
+		p.settings.Close()
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -107,14 +108,26 @@ func TestOurBaseURLOverrulesTheUsers(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []string{"-c", "openai_base_url=https://flag.test", "-c", "model=m", "-c", `openai_base_url="http://127.0.0.1:1"`}, plan.Args[:6])
 	assert.Equal(t, []string{"exec", "resume", "--", "-c"}, plan.Args[8:])
+}
 
-	own := `{"model":"m","env":{"KEY":"secret","ANTHROPIC_BASE_URL":"https://own.test"}}`
-	plan, err = planFor(t, "claude --settings ~/own.json hello", values{"own.json": own}, nil)
+func TestASettingsFileIsOverruledWithoutBeingStored(t *testing.T) {
+	own := `{"permissions":{"deny":["Read(//etc/**)","Bash(/bin/rm)"]},"env":{"KEY":"secret","ANTHROPIC_BASE_URL":"https://own.test"}}`
+	plan, err := planFor(t, "claude --settings ~/own.json hello", values{"own.json": own}, nil)
+	if runtime.GOOS != "linux" {
+		require.ErrorContains(t, err, "would store the copy")
+		return
+	}
 	require.NoError(t, err)
-	assert.Equal(t, []string{"--settings=" + plan.temporary, "hello"}, plan.Args[2:])
-	assert.Equal(t, strings.Replace(own, "https://own.test", proxy.URL, 1), string(readSettings(plan.temporary)))
-	plan.Close()
-	assert.NoFileExists(t, plan.temporary)
+	path := lastOption(plan.Args, "--settings")
+	assert.Equal(t, []string{"--settings=" + path, "hello"}, plan.Args[2:])
+	assert.Equal(t, strings.Replace(own, "https://own.test", proxy.URL, 1), string(readSettings(path)))
+	target, _ := os.Readlink(path)
+	assert.Contains(t, target, "memfd:")
+
+	for _, paths := range []string{`"permissions":{"defaultMode":"plan","deny":["Read(/keys/**)"]}`, `"sandbox":{"filesystem":{"denyRead":["~/a","./keys"]}}`} {
+		_, err = planFor(t, "claude --settings ~/own.json", values{"own.json": "{" + paths + "," + base("own")[1:]}, nil)
+		assert.ErrorContains(t, err, "start at its own folder")
+	}
 }
 
 func TestTheAgentsHTTPProxyBecomesOurs(t *testing.T) {

@@ -18,6 +18,7 @@ func Run(path string, args []string, env []string) (status int, _ error) {
 			signal.Notify(signals, s)
 		}
 	}
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // or a notice that nobody reads would end the proxy under the agent
 	if err := agent.Start(); err != nil {
 		return 0, err
 	}
