@@ -44,14 +44,18 @@ func (x Exchange) Offered() Exchange {
 	return x
 }
 
-// Prepare is Request for an exchange. The one that it gives has no Offer if that has to be worked out again.
-func (k *Keeper) Prepare(x Exchange, r Request, messages []conversation.Message) (Exchange, Reply) {
+// describe completes a request with what its head says.
+func (x Exchange) describe(r Request) Request {
 	model := &r.Model
 	model.Provider, model.ID = cmp.Or(model.Provider, x.model.Provider), cmp.Or(model.ID, x.model.ID)
 	model.CacheSeconds = cmp.Or(x.model.CacheSeconds, model.CacheSeconds)
 	r.Format, r.Overhead = x.api, x.overhead
+	return r
+}
 
-	reply := k.Request(r, messages)
+// Prepare is Request for an exchange. The one that it gives has no Offer if that has to be worked out again.
+func (k *Keeper) Prepare(x Exchange, r Request, messages []conversation.Message) (Exchange, Reply) {
+	reply := k.Request(x.describe(r), messages)
 	if reply.Resend {
 		return x, reply
 	}

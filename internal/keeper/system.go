@@ -31,7 +31,7 @@ func (s *store) Load(c *conversation.Conversation) (engine.State, []prune.Prune,
 	case state.Time != 0 && !inherited:
 	case s.HostKeepsSystem:
 		state.System = ""
-	case c.IsNew():
+	case c.IsNew(), s.stamp != "" && !inherited: // an unnamed one may have shared its first request with another
 		state.System = s.System()
 	case s.forkedFrom != nil: // the host's word counts for more than a likeness of content
 		state.System = ""

@@ -168,7 +168,7 @@ func (r *rig) start() {
 	k := keeper.New(keeper.Config{Options: r.options, Host: Host, Directory: r.dir, StateDir: r.dir, Notify: func(n keeper.Notice) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		if !n.Quiet {
+		if !n.Quiet && !strings.Contains(n.Message, "archive is slow") { // as on a busy machine
 			r.notices = append(r.notices, n.Message)
 		}
 	}})

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sync"
 
+	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/format/wire"
 	"fast-opencode-compaction/internal/keeper"
 	"fast-opencode-compaction/internal/prune"
@@ -38,14 +39,35 @@ func (h *history) busy() bool {
 	}
 }
 
-// extendedBy reports whether a request has all of this one's messages, of which the first kept are known to be the same bytes.
-func (h *history) extendedBy(request wire.Request, kept int) bool {
-	for i := kept; i < len(h.request.Messages); i++ {
-		if !h.shares(request, i) {
-			return false
-		}
+// missedBy gives the history after a step that went without the keeper's answer.
+func (h history) missedBy(s sender, stuck <-chan struct{}) *history {
+	h.sender, h.missed, h.stuck = s, true, stuck
+	return &h
+}
+
+// common counts the first messages that a request has too, of which kept are known to be the same bytes.
+func (h *history) common(request wire.Request, kept int) int {
+	for h.shares(request, kept) {
+		kept++
 	}
-	return true
+	return kept
+}
+
+func (h *history) extendedBy(request wire.Request, kept int) bool {
+	return h.common(request, kept) == len(h.request.Messages)
+}
+
+// amendedBy reports whether a request has all of this one's steps and another, with a change only between them. Some clients
+// add a reminder to whichever message is the last, and each of their requests would otherwise be archived whole.
+func (h *history) amendedBy(request wire.Request, kept int) bool {
+	n := h.common(request, kept)
+	return n > 0 && h.speaksIn(request.Messages[:n]) && !h.speaksIn(h.request.Messages[n:]) && h.speaksIn(request.Messages[n:])
+}
+
+// interruptedBy reports whether a request starts afresh although this conversation is under way, as one for a title does. If it
+// is a new start after all, the next request shows that.
+func (h *history) interruptedBy(request wire.Request) bool {
+	return len(h.request.Messages) > 0 && !h.speaksIn(request.Messages) && h.speaksIn(h.request.Messages) && conversation.New(h.decode(request.Messages)...).IsNew()
 }
 
 // shares reports whether a request has the message at index, cache marks aside.
@@ -60,9 +82,21 @@ func (h *history) shares(request wire.Request, index int) bool {
 	return was.SameContent(h.format.Decode(request.Messages[index]))
 }
 
+func sizeOf(request wire.Request) int {
+	size := 2 * len(request.Head)
+	for _, raw := range request.Messages {
+		size += len(raw)
+	}
+	return size
+}
+
+// none stands for a conversation whose last request is not at hand.
+var none = &history{}
+
 type histories struct {
-	mu   sync.Mutex
-	list []*history // the newest last
+	mu     sync.Mutex
+	list   []*history // the newest last
+	claims sync.Map   // by session, a channel that closes when its request has been planned
 }
 
 func (hs *histories) get(api *protocol, session string) *history {
@@ -73,7 +107,21 @@ func (hs *histories) get(api *protocol, session string) *history {
 			return h
 		}
 	}
-	return &history{}
+	return none
+}
+
+// claim reserves a conversation for one request. It fails, after waiting for any that came first, if last is no longer the last.
+func (hs *histories) claim(s sender, last *history) (release func(), current bool) {
+	done := make(chan struct{})
+	if theirs, taken := hs.claims.LoadOrStore(s.session, done); taken {
+		<-theirs.(chan struct{})
+		return nil, false
+	}
+	release = func() { hs.claims.Delete(s.session); close(done) }
+	if current = hs.get(s.protocol, s.session) == last; !current {
+		release()
+	}
+	return release, current
 }
 
 // closest gives the unnamed conversation with which a body has the most bytes in common. Of equals it gives the shortest.
@@ -81,7 +129,7 @@ func (hs *histories) closest(api *protocol, data []byte) *history {
 	hs.mu.Lock()
 	list := slices.Clone(hs.list)
 	hs.mu.Unlock()
-	best, most := &history{}, -1
+	best, most := none, -1
 	for _, h := range slices.Backward(list) {
 		if h.unnamed && h.protocol == api && len(h.request.Messages) > 0 {
 			if _, end := h.request.Shared(data); end > most || end == most && end > 0 && len(h.request.Messages) < len(best.request.Messages) {

@@ -57,12 +57,28 @@ func protocolOf(r *http.Request) (_ *protocol, hook string) {
 	return nil, ""
 }
 
+// parse is [wire.ParseAfter]. Responses takes a string for a list of one prompt, and our text may have to go into that list.
+func (api *protocol) parse(last wire.Request, data []byte) (_ wire.Request, kept int, _ error) {
+	request, kept, err := wire.ParseAfter(last, data, api.list, maxDepth)
+	if err != nil && api.list == "input" {
+		if prompt := gjson.GetBytes(data, api.list); prompt.Type == gjson.String {
+			listed := slices.Concat(data[:prompt.Index], []byte(`[{"role":"user","content":`+prompt.Raw+`}]`), data[prompt.Index+len(prompt.Raw):])
+			return wire.ParseAfter(last, listed, api.list, maxDepth)
+		}
+	}
+	return request, kept, err
+}
+
 // providerHolds reports whether the request has only a part of its history.
 func (api *protocol) providerHolds(request wire.Request, kept int, sameHead bool) bool {
 	return !sameHead && slices.ContainsFunc(api.held, func(field string) bool {
 		return strings.Contains(request.Head, `"`+field+`"`) && gjson.Get(request.Head, field).Type != gjson.Null
 	}) || api.list == "input" && slices.ContainsFunc(request.Messages[kept:], func(item string) bool {
-		return len(item) < 200 && gjson.Get(item, "type").Str == "item_reference"
+		if len(item) > 200 {
+			return false
+		}
+		kind := gjson.Get(item, "type").Str // which a reference may leave out
+		return kind == "item_reference" || kind == "" && gjson.Get(item, "id").Exists() && !gjson.Get(item, "role").Exists()
 	})
 }
 
@@ -112,5 +128,10 @@ func hasTools(request wire.Request) bool {
 
 // hasStep reports whether the model has spoken. Titles and the like are one message, whatever they are about.
 func (api *protocol) hasStep(request wire.Request) bool {
-	return slices.ContainsFunc(request.Messages[:len(request.Messages)-1], func(raw string) bool { return api.Decode(raw).Role == conversation.Assistant })
+	return api.speaksIn(request.Messages[:len(request.Messages)-1])
+}
+
+// speaksIn reports whether any of the messages is the model's.
+func (api *protocol) speaksIn(messages []string) bool {
+	return slices.ContainsFunc(messages, func(raw string) bool { return api.Decode(raw).Role == conversation.Assistant })
 }

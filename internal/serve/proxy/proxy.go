@@ -14,6 +14,8 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -34,6 +36,18 @@ type Config struct {
 	Window    int  // in tokens; 0 goes by the model
 	OwnRecall bool // the client gets recall from this proxy, so a tool that only has the name is another's
 	Ephemeral bool // the client stores nothing, so neither do we
+}
+
+// Under gives an Upstream for a base URL. Clients differ on whether /v1 belongs to that or to the path, so it is not doubled.
+func Under(base *url.URL) func(*http.Request) *url.URL {
+	bare := *base
+	bare.Path, bare.RawPath = strings.TrimSuffix(strings.TrimSuffix(base.Path, "/"), "/v1"), strings.TrimSuffix(strings.TrimSuffix(base.RawPath, "/"), "/v1")
+	return func(r *http.Request) *url.URL {
+		if strings.HasPrefix(r.URL.Path, "/v1/") {
+			return &bare
+		}
+		return base
+	}
 }
 
 // Proxy is an http.Handler.
@@ -135,10 +149,13 @@ func (p *Proxy) serveModel(w http.ResponseWriter, r *http.Request, api *protocol
 		return
 	}
 	var t *turn
-	func() {
-		defer p.recovered()
-		t = p.plan(senderOf(r.Header, api, hook), body)
-	}()
+	switch {
+	case !p.keeper.Options.Enabled:
+	case body.plain == nil:
+		p.tell(unreadable)
+	default:
+		t = p.safely(func() *turn { return p.plan(senderOf(r.Header, api, hook), body.plain.Bytes()) })
+	}
 	if t == nil {
 		r = r.Clone(r.Context())
 		setBody(r, []string{body.sent()})
@@ -155,8 +172,9 @@ type turnKey struct{}
 func (p *Proxy) rewrite(r *httputil.ProxyRequest) {
 	r.Out.URL.RawQuery = r.In.URL.RawQuery
 	r.SetURL(p.Upstream(r.In))
+	hopByHop := strings.Split(strings.ToLower(strings.ReplaceAll(strings.Join(r.In.Header["Connection"], ","), " ", "")), ",")
 	for _, name := range []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"} {
-		if values := r.In.Header[name]; values != nil {
+		if values := r.In.Header[name]; values != nil && !slices.Contains(hopByHop, strings.ToLower(name)) {
 			r.Out.Header[name] = values
 		}
 	}
@@ -168,27 +186,34 @@ type roundTripper func(*http.Request) (*http.Response, error)
 
 func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
-// roundTrip sends a pruned request, and once more if the provider's refusal shows how to mend it. It follows no redirect.
+// maxMends allows for the keeper's attempt at a refused request, and then one without it.
+const maxMends = 2
+
+// roundTrip sends a pruned request, and again if the provider's refusal shows how to mend it. It follows no redirect.
 func (p *Proxy) roundTrip(r *http.Request) (*http.Response, error) {
 	t, _ := r.Context().Value(turnKey{}).(*turn)
 	if t == nil {
 		return p.transport.RoundTrip(r)
 	}
-	for retried := false; ; retried = true {
+	for mends := 0; ; mends++ {
 		r = r.Clone(r.Context())
 		r.Header.Del("Content-Encoding")
 		r.Header.Set("Accept-Encoding", "identity") // or the usage could not be read
 		setBody(r, t.outgoing.Pieces())
 		response, err := p.transport.RoundTrip(r)
-		if err != nil {
-			return nil, err
+		if err == nil && (response.StatusCode == http.StatusOK || response.StatusCode == http.StatusBadRequest) {
+			err = unpack(response)
 		}
-		if response.StatusCode == http.StatusOK {
+		switch {
+		case err != nil:
+			return nil, err
+		case response.StatusCode == http.StatusOK:
 			response.Body = p.watch(t, response.Body)
-		} else if response.StatusCode == http.StatusBadRequest && p.mendable(t, response) && !retried {
-			response.Body.Close()
-			t = p.prune(t.sender, t.history, t.request, len(t.request.Messages))
-			continue
+		case response.StatusCode == http.StatusBadRequest && mends < maxMends:
+			if t = p.safely(func() *turn { return p.mend(t, refusalIn(response)) }); t != nil {
+				response.Body.Close()
+				continue
+			}
 		}
 		return response, nil
 	}
@@ -213,6 +238,12 @@ func (p *Proxy) recovered() {
 	if cause := recover(); cause != nil {
 		p.keeper.Panicked(cause)
 	}
+}
+
+// safely gives nil after a panic.
+func (p *Proxy) safely(plan func() *turn) *turn {
+	defer p.recovered()
+	return plan()
 }
 
 // patiently runs work that needs the keeper. It reports whether that ended well and in time, and gives a channel that closes

@@ -3,13 +3,18 @@ package proxy
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
+	"net/http/httptest"
+	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -66,7 +71,7 @@ func TestRefusals(t *testing.T) {
 	got, _ := r.last()
 	assert.Nil(t, got)
 
-	r.upstream.Close()
+	r.script(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
 	response, text := r.post("/responses?key=secret", nil, "{}")
 	assert.Equal(t, http.StatusBadGateway, response.StatusCode)
 	assert.NotContains(t, text, "secret")
@@ -124,4 +129,58 @@ func TestNoCredentialIsStored(t *testing.T) {
 		data, _ := os.ReadFile(file)
 		assert.False(t, bytes.Contains(data, []byte(key)), file)
 	}
+}
+
+func TestTheVersionIsNotDoubled(t *testing.T) {
+	r := newRig(t)
+	for _, test := range [][3]string{
+		{"/v1", "/models", "/v1/models"},
+		{"/v1", "/v1/models", "/v1/models"},
+		{"/a%2Fb/v1/?team=1", "/v1/models?n=2", "/a%2Fb/v1/models?team=1&n=2"},
+		{"", "/v1/models", "/v1/models"},
+		{"/v1/team/", "/v1/messages", "/v1/team/v1/messages"},
+	} {
+		base, _ := url.Parse(r.upstream.URL + test[0])
+		New(Config{Upstream: Under(base)}, r.keeper).ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, r.url+test[1], nil))
+		got, _ := r.last()
+		assert.Equal(t, test[2], got.RequestURI)
+	}
+}
+
+func TestAResponseThatIsCompressedUnaskedIsReadAsItComes(t *testing.T) {
+	r, c, received := newRig(t), newClient(dialects[0], "a").read(40).turn(), make(chan struct{})
+	r.script(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Encoding", "gzip")
+		zipper := gzip.NewWriter(w)
+		io.WriteString(zipper, events(c.usage))
+		zipper.Flush()
+		w.(http.Flusher).Flush()
+		<-received
+		zipper.Close()
+	})
+	response := r.open(c.path, nil, c.body())
+	stream := bufio.NewReader(response.Body)
+	line, _ := stream.ReadString('\n')
+	close(received)
+	_, err := io.ReadAll(stream)
+	require.NoError(t, cmp.Or(err, response.Body.Close()))
+	assert.Equal(t, []string{"data: " + c.usage + "\n", ""}, []string{line, response.Header.Get("Content-Encoding")})
+	r.reply("")
+	r.send(c.read(1))
+	r.stop()
+	ledger, _ := os.ReadFile(filepath.Join(r.dir, "ledger.jsonl"))
+	assert.Contains(t, string(ledger), `"cacheRead":900`)
+}
+
+func TestHopByHopHeadersStopHereAndTrailersPass(t *testing.T) {
+	r, c := newRig(t), newClient(dialects[0], "a", "Connection", "X-Hop, x-forwarded-for", "X-Hop", "1", "X-Forwarded-For", "gateway", "User-Agent", "test")
+	r.script(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Trailer", "X-Cost")
+		io.WriteString(w, events(c.usage))
+		w.Header().Set("X-Cost", "7")
+	})
+	response, _ := r.post(c.path, c.header, c.body())
+	got, _ := r.last()
+	assert.ElementsMatch(t, []string{"Accept-Encoding", "Content-Length", "User-Agent"}, slices.Collect(maps.Keys(got.Header)))
+	assert.Equal(t, "7", response.Trailer.Get("X-Cost"))
 }

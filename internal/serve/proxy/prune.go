@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -21,6 +20,7 @@ const maxDepth = 10_000
 const (
 	noRecall      = "A conversation is passed on unpruned from here on, since its model is not offered the recall tool and could not get back what left."
 	providerHolds = "A conversation is passed on unpruned, since the provider holds its history and the requests have only what is new."
+	unplanned     = "A request could not be planned in time, so it went with the conversation's last edits."
 	unreadable    = "A request is passed on unpruned, since its Content-Encoding is damaged, or is neither gzip nor zstd."
 )
 
@@ -33,16 +33,12 @@ type turn struct {
 }
 
 // plan decides how to send a request. It gives nil for one that goes as it came.
-func (p *Proxy) plan(s sender, b body) *turn {
-	if b.plain == nil {
-		p.tell(unreadable)
-		return nil
-	}
-	last := p.histories.get(s.protocol, s.session)
+func (p *Proxy) plan(from sender, data []byte) *turn {
+	s, last := from, p.histories.get(from.protocol, from.session)
 	if s.unnamed {
-		last = p.histories.closest(s.protocol, b.plain.Bytes())
+		last = p.histories.closest(s.protocol, data)
 	}
-	request, kept, err := wire.ParseAfter(last.request, b.plain.Bytes(), s.list, maxDepth)
+	request, kept, err := s.parse(last.request, data)
 	if err != nil || len(request.Messages) == 0 { // the provider will say what is wrong
 		return nil
 	}
@@ -51,8 +47,6 @@ func (p *Proxy) plan(s sender, b body) *turn {
 	}
 	same := kept > 1 && request.Head == last.request.Head
 	switch {
-	case !p.keeper.Options.Enabled:
-		return nil
 	case s.providerHolds(request, kept, same):
 		p.tell(providerHolds)
 		return nil
@@ -61,45 +55,64 @@ func (p *Proxy) plan(s sender, b body) *turn {
 	}
 	s.recalls = same && last.recalls || s.offersRecall(request, p.OwnRecall)
 
-	step := s.hook == engine.StepHook
+	stranded := false // a step whose model could not get back what left
 	switch {
 	case s.recalls:
-	case s.hasStep(request):
-		if step { // it gets the edits that it has had, and no others
+		if !s.unnamed && !s.labelled && s.hook == engine.StepHook && last.interruptedBy(request) {
 			s.hook = engine.GenerateHook
 		}
-	// Claude Code can begin before it has connected to our tools. Nothing is pruned yet, and our text must be there from the start.
-	case !(step && s.main && p.OwnRecall):
+	case s.hasStep(request):
+		if stranded = s.hook == engine.StepHook; stranded { // it gets the edits that it has had, and no others
+			s.hook = engine.GenerateHook
+		}
+	case !p.awaitsTools(s):
 		return nil // a title, a classifier, or a conversation that is yet to be worth a notice
 	}
 
-	session, served := last.session, last.session != ""
-	if !served && (s.unnamed || s.hook != engine.StepHook) || s.unnamed && !last.extendedBy(request, kept) {
+	served := last.session != ""
+	if s.unnamed && !(served && last.extendedBy(request, kept)) || !served && s.hook != engine.StepHook {
 		found, ok := p.lookUp(s, request)
-		switch {
-		case !ok || !found.served && s.hook != engine.StepHook && kept > 0:
+		switch aside := s.hook != engine.StepHook && !(stranded && hasTools(request)); {
+		case !ok || !found.served && aside && kept > 0: // such as a summary of all but the newest step
 			return p.repeat(s, last, request)
-		case found.session != session:
+		case s.unnamed && !found.served && last.amendedBy(request, kept):
+			found = lookedUp{last.session, true}
+		case found.session != last.session:
 			last, kept = p.histories.get(s.protocol, found.session), 0
 		}
-		session, served = found.session, found.served
+		s.session, served = found.session, found.served
+	} else if served {
+		s.session = last.session
 	}
-	s.session = cmp.Or(session, s.session)
 
-	if step && s.hook != engine.StepHook && (!served || hasTools(request)) {
+	if stranded && (!served || hasTools(request)) {
 		p.tell(noRecall)
 	}
 	switch {
 	case s.hook == engine.StepHook:
-	case !served:
+	case !served && !s.recalls:
 		return nil
-	case last.session == "" && !s.hasStep(request): // a count of some other text
-		return nil
-	case last.session != "" && (s.hook == engine.GenerateHook || !last.extendedBy(request, kept)): // the keeper would take it for an undo
-		return p.repeat(s, last, request)
+	case s.hook == engine.GenerateHook, !served, !s.hasStep(request), !last.extendedBy(request, kept): // the keeper would take it for an undo
+		last = p.orStored(s, last, request)
+		t := p.repeat(s, last, request)
+		if t != nil && stranded && hasTools(request) {
+			p.histories.put(last.missedBy(s, last.stuck))
+		}
+		return t
+	}
+	if s.unnamed { // two that were one until now may both be here, and only the first goes on with it
+		release, current := p.histories.claim(s, last)
+		if !current {
+			return p.plan(from, data)
+		}
+		defer release()
 	}
 	return p.prune(s, last, request, kept)
 }
+
+// awaitsTools reports a step of Claude Code's, which can begin before it has connected to our tools. Our text must be there from
+// the start all the same.
+func (p *Proxy) awaitsTools(s sender) bool { return s.main && p.OwnRecall }
 
 type lookedUp struct {
 	session string
@@ -117,6 +130,7 @@ func (p *Proxy) lookUp(s sender, request wire.Request) (lookedUp, bool) {
 		}
 	})
 	if !ok {
+		p.tell(unplanned)
 		return lookedUp{}, false
 	}
 	return found, true
@@ -130,10 +144,9 @@ func (p *Proxy) prune(s sender, last *history, request wire.Request, kept int) *
 	next := &history{sender: s, request: request, exchange: last.exchange, model: last.model}
 	ok, ended := p.patiently(func() { p.answer(next, last, kept) })
 	if !ok {
-		failed := *last
-		failed.sender, failed.missed, failed.stuck = s, true, ended
-		p.histories.put(&failed)
-		p.tell("A request could not be planned in time, so it went with the conversation's last edits.")
+		last = p.orStored(s, last, request)
+		p.histories.put(last.missedBy(s, ended))
+		p.tell(unplanned)
 		return p.repeat(s, last, request)
 	}
 	p.histories.put(next)
@@ -146,20 +159,12 @@ func (p *Proxy) answer(h, last *history, kept int) {
 	if kept == 0 || request.Head != last.request.Head || h.subscription != last.subscription {
 		h.exchange, h.model = p.withHead(h.exchange, h.sender, request), h.modelOf(request.Model(), p.Window)
 	}
-	ask := keeper.Request{
-		Session: h.session, Host: h.host, Parent: h.parent, Unnamed: h.unnamed, Hook: h.hook, Now: time.Now().UnixMilli(), Model: h.model,
-		Revision: last.exchange.Revision, Missed: last.missed, Ephemeral: p.Ephemeral,
-	}
-	if last.session != "" && h.recalls && !last.recalls { // the reasoning so far was written without our tools
-		ask.Missed = true
-	}
+	ask := p.ask(h.sender, h.model)
+	ask.Revision = last.exchange.Revision
+	ask.Missed = last.missed || last.session != "" && h.recalls && !last.recalls // the reasoning so far was written without our tools
 	for _, ask.Keep = range []int{kept, 0} {
-		messages := conversation.DecodeAll(h.format, request.Messages[ask.Keep:])
-		if end := len(messages) - 1; h.hook == engine.CompactionHook && end >= 0 && messages[end].IsPrompt() { // it asks for the summary
-			messages[end].Synthetic = true
-		}
 		var reply keeper.Reply
-		if h.exchange, reply = p.prepare(h.exchange, ask, messages); !reply.Resend {
+		if h.exchange, reply = p.prepare(h.exchange, ask, h.decode(request.Messages[ask.Keep:])); !reply.Resend {
 			break
 		}
 	}
@@ -168,10 +173,13 @@ func (p *Proxy) answer(h, last *history, kept int) {
 	if h.outgoing, err = request.Patch(slices.Concat(h.exchange.Offer, h.exchange.Patches), last.outgoing, kept); err != nil {
 		panic(err) // the patches are for this very request
 	}
-	for _, raw := range request.Messages {
-		h.size += len(raw)
+	h.size = sizeOf(request)
+}
+
+func (p *Proxy) ask(s sender, model prune.Model) keeper.Request {
+	return keeper.Request{
+		Session: s.session, Host: s.host, Parent: s.parent, Unnamed: s.unnamed, Hook: s.hook, Now: time.Now().UnixMilli(), Model: model, Ephemeral: p.Ephemeral,
 	}
-	h.size += 2 * len(request.Head)
 }
 
 func (p *Proxy) withHead(x keeper.Exchange, s sender, request wire.Request) keeper.Exchange {
@@ -180,23 +188,4 @@ func (p *Proxy) withHead(x keeper.Exchange, s sender, request wire.Request) keep
 		system = ""
 	}
 	return x.WithHead(s.format, s.provider, request, system, nil)
-}
-
-// repeat applies those of last's edits whose messages the request still has, without the keeper.
-func (p *Proxy) repeat(s sender, last *history, request wire.Request) *turn {
-	lacking := make([]int, len(last.request.Messages)+1) // how many of the messages before each index
-	for i := range last.request.Messages {
-		if lacking[i+1] = lacking[i]; !last.shares(request, i) {
-			lacking[i+1]++
-		}
-	}
-	edits := slices.DeleteFunc(slices.Clone(last.exchange.Patches), func(patch conversation.Patch) bool {
-		return lacking[patch.Needs[1]+1] != lacking[patch.Needs[0]]
-	})
-	request = request.Restored(last.request, edits)
-	outgoing, err := request.Patch(slices.Concat(p.withHead(last.exchange, s, request).Offered().Offer, edits), wire.Outgoing{}, 0)
-	if err != nil {
-		outgoing, _ = request.Patch(nil, wire.Outgoing{}, 0)
-	}
-	return &turn{sender: s, request: request, outgoing: outgoing}
 }

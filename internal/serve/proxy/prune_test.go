@@ -29,7 +29,7 @@ func eachDialect(t *testing.T, test func(*testing.T, dialect)) {
 	}
 }
 
-func find(t *testing.T, pattern, text string) string {
+func find(t testing.TB, pattern, text string) string {
 	match := regexp.MustCompile(pattern).FindStringSubmatch(text)
 	require.NotNil(t, match, "no %s in %.2000s", pattern, text)
 	return match[1]
@@ -193,6 +193,7 @@ func TestWhatCannotBeRecalledIsNotPruned(t *testing.T) {
 		"a permission":     {0, `"TOOL"}]`, `"read"}],"safeguards":{"allow":"` + RecallTool + `"}`, false, noRecall},
 		"previous":         {2, `"input"`, `"previous_response_id":"r","input"`, false, providerHolds},
 		"a reference":      {2, "LIST", `{"type":"item_reference","id":"a"},LIST`, false, providerHolds},
+		"an id alone":      {2, "LIST", `{"id":"a"},LIST`, false, providerHolds},
 		"a thread":         {0, `"system"`, `"thread":{"type":"continue"},"system"`, false, providerHolds},
 		"pruned by others": {0, "Be brief.", explanationWords, false, ""},
 	} {
@@ -247,9 +248,7 @@ func TestOptions(t *testing.T) {
 func TestPinnedNotesReachNewConversationsOnly(t *testing.T) {
 	r, old := newRig(t), newClient(dialects[0], "a", SessionHeader, "old")
 	r.send(old)
-	id := find(t, `id=(\w+)`, r.call("note", `{"text":"Tabs, not spaces."}`, nil))
-	_, err := r.keeper.Memory("", "pin "+id)
-	require.NoError(t, err)
+	r.pin("Tabs, not spaces.")
 	assert.NotContains(t, r.send(old.read(1)), "Tabs")
 	assert.Contains(t, r.send(newClient(dialects[0], "b", SessionHeader, "new")), "Tabs")
 }
@@ -271,8 +270,10 @@ func TestAfterAFailureTheLastEditsAreApplied(t *testing.T) {
 		assert.Contains(t, r.told(), "a bug")
 
 		r.patience.Store(int64(10 * time.Millisecond))
-		fault.Store(new(func() { <-release }))
+		entered := make(chan struct{})
+		fault.Store(new(func() { close(entered); <-release }))
 		r.requireExtends(c, sent, r.send(c.read(1)))
+		<-entered
 		r.patience.Store(int64(time.Hour))
 		r.requireExtends(c, sent, r.send(c.read(1))) // with no wait for a keeper that is still stuck
 
@@ -287,6 +288,8 @@ func protocolNamed(d dialect) *protocol {
 	return protocols[slices.IndexFunc(dialects, func(other dialect) bool { return other.name == d.name })]
 }
 
+const staleRefusal = "{\"error\":{\"message\":\"messages.3.content.0: Invalid `signature` in `thinking` block\"}}"
+
 // The model's name says that it takes old thinking, and the provider says otherwise.
 func TestARefusalOfStaleThinkingNeverReachesTheClient(t *testing.T) {
 	r, c := newRig(t), newClient(dialects[0], "a")
@@ -296,7 +299,7 @@ func TestARefusalOfStaleThinkingNeverReachesTheClient(t *testing.T) {
 		if _, sent := r.last(); strings.Contains(sent, "lists them") && strings.Contains(sent, "On call40.") {
 			refusals.Add(1)
 			w.WriteHeader(http.StatusBadRequest)
-			io.WriteString(w, "{\"error\":{\"message\":\"messages.3.content.0: Invalid `signature` in `thinking` block\"}}")
+			io.WriteString(w, staleRefusal)
 		}
 	})
 	r.requireExtends(c, r.pruned(c), r.send(c.read(1)))

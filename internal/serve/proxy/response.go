@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"bytes"
+	"compress/gzip"
 	"io"
 	"net/http"
 	"strings"
@@ -115,19 +116,30 @@ func (w *watcher) Close() error {
 	return w.ReadCloser.Close()
 }
 
-// mendable tells the keeper of a refusal, and reports whether the request is worth sending again. The body can still be read.
-func (p *Proxy) mendable(t *turn, response *http.Response) bool {
-	if t.history == nil {
-		return false
-	}
+// refusalIn gives the error that a response holds. The body can still be read.
+func refusalIn(response *http.Response) string {
 	start, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBytes)) // the next read fails too
-	response.Body = struct {
-		io.Reader
-		io.Closer
-	}{io.MultiReader(bytes.NewReader(start), response.Body), response.Body}
-	var retry bool
-	ok, _ := p.patiently(func() {
-		retry = p.keeper.Event(conversation.Event{Session: t.session, Refusal: wire.Refusal(string(start))})
-	})
-	return ok && retry
+	response.Body = readCloser{io.MultiReader(bytes.NewReader(start), response.Body), response.Body}
+	return wire.Refusal(string(start))
+}
+
+type readCloser struct {
+	io.Reader
+	io.Closer
+}
+
+// unpack is for a server that compresses although it was asked not to.
+func unpack(response *http.Response) error {
+	if !strings.EqualFold(response.Header.Get("Content-Encoding"), "gzip") {
+		return nil
+	}
+	plain, err := gzip.NewReader(response.Body)
+	if err != nil {
+		response.Body.Close()
+		return err
+	}
+	response.Body, response.ContentLength = readCloser{plain, response.Body}, -1
+	response.Header.Del("Content-Encoding")
+	response.Header.Del("Content-Length")
+	return nil
 }

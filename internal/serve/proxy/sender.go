@@ -32,6 +32,7 @@ type sender struct {
 	unnamed         bool
 	hook            string
 	subscription    bool
+	labelled        bool // the agent says what kind of request it is
 	main            bool // Claude Code says that it is a step of the user's own conversation
 	recalls         bool // its body offers the recall tool
 }
@@ -57,14 +58,14 @@ func senderOf(header http.Header, api *protocol, hook string) sender {
 		if agent := id("X-Claude-Code-Agent-Id"); agent != "" {
 			s.session, s.parent = s.session+":"+agent, s.session
 		}
-		s.format, s.main = claudecode.Format{Subagent: s.parent != ""}, kind == "main"
+		s.format, s.main = claudecode.Format{Subagent: s.parent != ""}, kind == "main" && hook == ""
 	case id("Thread-Id") != "":
 		s.host, s.session, s.parent = transcript.Codex, id("Thread-Id"), id("X-Codex-Parent-Thread-Id")
 		kind = gjson.Get(header.Get("X-Codex-Turn-Metadata"), "request_kind").Str
 	case id(SessionHeader) != "":
 		s.session = Host + "-" + id(SessionHeader)
 	}
-	s.unnamed = s.session == ""
+	s.unnamed, s.labelled = s.session == "", kind != ""
 	s.hook = cmp.Or(hook, hooks[kind], engine.StepHook)
 	s.subscription = header.Get("Chatgpt-Account-Id") != "" || strings.Contains(header.Get("Anthropic-Beta"), "oauth-")
 	return s
@@ -83,4 +84,13 @@ func (s sender) modelOf(id string, window int) prune.Model {
 		model.Prices = prune.Prices{}
 	}
 	return model
+}
+
+// decode reads the last of a request's messages, or all.
+func (s sender) decode(raw []string) []message {
+	messages := conversation.DecodeAll(s.format, raw)
+	if end := len(messages) - 1; s.hook == engine.CompactionHook && end >= 0 && messages[end].IsPrompt() { // it asks for the summary
+		messages[end].Synthetic = true
+	}
+	return messages
 }
