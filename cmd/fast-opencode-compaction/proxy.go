@@ -5,12 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/http"
-	"net/url"
 	"os"
 	"os/signal"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 
@@ -71,7 +68,7 @@ address in place of the upstream's. Only a model that has the recall tool is pru
 			} else {
 				cmd.PrintErrf("For recall, add the MCP server http://%s%s with the bearer token in %s\n", own, proxy.ToolsPath, tokenFile)
 			}
-			cfg := proxy.Config{Upstream: func(*http.Request) *url.URL { return upstream }, Token: token, Version: version, Window: int(flags.window)}
+			cfg := proxy.Config{Upstream: proxy.Under(upstream), Token: token, Version: version, Window: int(flags.window)}
 			return proxy.New(cfg, k).Serve(ctx, listener)
 		},
 	}
@@ -95,10 +92,10 @@ func lastingToken(path string) (string, error) {
 	return token, os.WriteFile(path, []byte(token+"\n"), 0o600)
 }
 
-// keeper starts one for a proxy. Of the plugin's options it takes only what guards the archive: a project's file could name an
-// endpoint or a command, and no host has asked the user to trust it.
+// keeper starts one for a proxy, with the user's own options. Of the plugin's it takes only what guards the archive: a project's
+// file could name an endpoint or a command, and no host has asked the user to trust it.
 func (s *settings) keeper(directory string, notify func(keeper.Notice)) (*keeper.Keeper, error) {
-	options, err := s.options()
+	options, err := s.options(setup.ProxyFiles()...)
 	if err != nil {
 		return nil, err
 	}
@@ -111,7 +108,7 @@ func (s *settings) keeper(directory string, notify func(keeper.Notice)) (*keeper
 			notify(keeper.Notice{Message: "No text is archived: " + err.Error()})
 		}
 	}
-	if !slices.ContainsFunc(s.assignments, func(assignment string) bool { return strings.HasPrefix(assignment, "archiveMaxMb=") }) {
+	if options.ArchiveMaxMB == config.Default().ArchiveMaxMB {
 		for _, host := range []string{transcript.OpenCode, transcript.Pi} { // or the default would evict what those keep
 			theirs, _ := setup.Options(host, directory)
 			options.ArchiveMaxMB = max(options.ArchiveMaxMB, theirs.ArchiveMaxMB)

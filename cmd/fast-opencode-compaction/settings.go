@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -32,8 +33,8 @@ func (s *settings) addFlags(cmd *cobra.Command) {
 
 func (s *settings) model() prune.Model { return prune.Model{Window: int(s.window)} }
 
-// options gives the defaults with the assignments. A key in the environment alone never brings in an endpoint.
-func (s *settings) options() (config.Options, error) {
+// options gives the defaults with the files and then the assignments. A key in the environment alone never brings in an endpoint.
+func (s *settings) options(files ...config.File) (config.Options, error) {
 	values := map[string]any{}
 	for _, assignment := range s.assignments {
 		option, value, ok := strings.Cut(assignment, "=")
@@ -44,13 +45,22 @@ func (s *settings) options() (config.Options, error) {
 			values[option] = json.RawMessage(value)
 		}
 	}
-	if values["provider"] == nil && values["baseUrl"] == nil {
-		values["provider"] = config.Local
-	}
 	raw, _ := json.Marshal(values) // strings and valid JSON
-	options, problems := config.Parse(raw, os.Getenv)
-	if len(problems) > 0 {
-		return options, fmt.Errorf("--set: %s", problems[0].Cause)
+	local := config.File{Text: []byte(`{"provider":"` + config.Local + `"}`)}
+	options, problems := config.Load(slices.Concat([]config.File{local}, files, []config.File{{Text: raw}}), os.Getenv)
+	if len(problems) == 0 {
+		return options, nil
+	} else if problems[0].Unreadable { // its cause names the file
+		return options, errors.New(problems[0].Cause)
 	}
-	return options, nil
+	var sources []string
+	for _, file := range files {
+		if _, err := os.Stat(file.Path); err == nil {
+			sources = append(sources, file.Path)
+		}
+	}
+	if len(values) > 0 {
+		sources = append(sources, "--set")
+	}
+	return options, fmt.Errorf("%s: %s", strings.Join(sources, " or "), problems[0].Cause)
 }

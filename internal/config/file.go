@@ -29,6 +29,7 @@ var (
 // File is an options file, which need not exist.
 type File struct {
 	Path     string
+	Text     []byte // if not nil, its content, and Path is only a name
 	Distrust string // for a file that someone else may have written: what would make it trusted
 }
 
@@ -39,7 +40,7 @@ func Load(files []File, getenv func(string) string) (Options, []Problem) {
 	merged, broken := optionValues{}, false
 	var problems []Problem
 	for _, file := range files {
-		given, err := readValues(file.Path)
+		given, err := file.values()
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
 		case err != nil:
@@ -97,19 +98,20 @@ func (v optionValues) override(later optionValues) {
 	maps.Copy(v, later)
 }
 
-func readValues(path string) (optionValues, error) {
-	// A link in a cloned project can lead to a device or a pipe, which never ends.
-	if info, err := os.Stat(path); err == nil && (!info.Mode().IsRegular() || info.Size() > maxFileBytes) {
-		return nil, fmt.Errorf("%s: not a file of at most %d MB", path, maxFileBytes>>20)
-	}
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
+func (f File) values() (given optionValues, err error) {
+	data := f.Text
+	if data == nil {
+		// A link in a cloned project can lead to a device or a pipe, which never ends.
+		if info, err := os.Stat(f.Path); err == nil && (!info.Mode().IsRegular() || info.Size() > maxFileBytes) {
+			return nil, fmt.Errorf("%s: not a file of at most %d MB", f.Path, maxFileBytes>>20)
+		}
+		if data, err = os.ReadFile(f.Path); err != nil {
+			return nil, err
+		}
 	}
 	if data, err = jsonc.Object(data); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, fmt.Errorf("%s: %w", f.Path, err)
 	}
-	var given optionValues
 	err = json.Unmarshal(data, &given)
 	return given, err
 }

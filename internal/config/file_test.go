@@ -15,7 +15,7 @@ const usersFile = `{"provider": "openrouter", "apiKey": "mine", "headers": {"X-T
 func fileOf(t *testing.T, content, distrust string) File {
 	path := filepath.Join(t.TempDir(), "options.json")
 	require.NoError(t, os.WriteFile(path, []byte(content), 0o600))
-	return File{path, distrust}
+	return File{Path: path, Distrust: distrust}
 }
 
 func load(files ...File) (Options, []string) {

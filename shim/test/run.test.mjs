@@ -43,7 +43,8 @@ test("run passes on signals and input, and ends with the agent's status", async 
     child.kill("SIGINT")
     await shows(/interrupted/)
     end(child)
-    assert.deepEqual([(await closed)[0], output()], [status, "ready\ninterrupted\n"])
+    assert.equal((await closed)[0], status)
+    assert.match(output(), /^ready\ninterrupted\n(.*No request for a model.*\n)?$/) // which a slow run is told
   }
 })
 
@@ -70,6 +71,22 @@ test("a route that cannot be pruned is named, and the agent runs as it would hav
   assert.match(stderr, /claude runs unpruned: CLAUDE_CODE_USE_BEDROCK is set/)
   await assert.rejects(run(BINARY, ["run", "claude", "-p"], options), /own arguments go after --/)
   await assert.rejects(run(BINARY, ["run", "vim"], options), /unknown agent/)
+  await assert.rejects(run(BINARY, ["run", "codex"], { ...options, env: { ...options.env, PATH: "" } }), /codex is not installed/)
+})
+
+test("options come from the user's file and then --set, and never from a project's", async (t) => {
+  const { options, home, project } = await withAgent(`
+    const body = JSON.stringify({ tools: [{ name: "recall" }], thread: {}, messages: [{}] })
+    fetch(process.env.ANTHROPIC_BASE_URL + "/v1/messages", { method: "POST", body }).then((r) => r.text())`, { ANTHROPIC_BASE_URL: await startUpstream(t) })
+  options.env.XDG_CONFIG_HOME = join(home, "xdg")
+  const isOn = async (...flags) => /provider holds/.test((await run(BINARY, ["run", "claude", ...flags], options)).stderr)
+  writeFiles(project, { [`${NAME}.json`]: '{"enabled":false}', [`.pi/${NAME}.json`]: '{"enabled":false}' })
+  assert.equal(await isOn(), true)
+  writeFiles(home, { [`xdg/${NAME}.jsonc`]: '\ufeff{\r\n  "enabled": false, // for now\r\n  "archive": false,\r\n}' })
+  assert.deepEqual([await isOn(), await isOn("--set", "enabled=true")], [false, true])
+  await assert.rejects(run(BINARY, ["note", "add", "Tabs."], options), /"archive": false/)
+  writeFiles(home, { [`xdg/${NAME}.jsonc`]: '{"protectPath":[]}' })
+  await assert.rejects(isOn(), /compaction\.jsonc: unknown option "protectPath"/)
 })
 
 test("proxy serves until it is stopped, with the same token each time", async (t) => {

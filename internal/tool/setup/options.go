@@ -16,14 +16,11 @@ import (
 // The options are usable even with an error, which names a file that could not be read and may have held some.
 func Options(host, directory string) (_ config.Options, err error) {
 	directory = nearestReadable(directory)
-	if host == transcript.Pi {
-		options, problems := config.Load(pi.OptionFiles(directory, piTrusts(pi.AgentDir(), directory)), os.Getenv)
-		for _, problem := range problems {
-			if problem.Unreadable {
-				err = errors.Join(err, errors.New(problem.Cause))
-			}
-		}
-		return options, err
+	switch host {
+	case transcript.Pi:
+		return load(pi.OptionFiles(directory, piTrusts(pi.AgentDir(), directory)))
+	case transcript.ClaudeCode, transcript.Codex:
+		return load(ProxyFiles())
 	}
 	found, err := Load(directory)
 	if err != nil {
@@ -36,6 +33,26 @@ func Options(host, directory string) (_ config.Options, err error) {
 	}
 	plugin, _ := found.Plugin()
 	options, _ := config.Parse(plugin.Options, os.Getenv)
+	return options, err
+}
+
+// ProxyFiles lists where the options of run and proxy can be. No project has one, since no host asks whether to trust it.
+func ProxyFiles() []config.File {
+	dir, err := xdg("XDG_CONFIG_HOME", ".config")
+	if err != nil {
+		return nil
+	}
+	path := filepath.Join(dir, "fast-opencode-compaction.json")
+	return []config.File{{Path: path}, {Path: path + "c"}}
+}
+
+func load(files []config.File) (_ config.Options, err error) {
+	options, problems := config.Load(files, os.Getenv)
+	for _, problem := range problems {
+		if problem.Unreadable {
+			err = errors.Join(err, errors.New(problem.Cause))
+		}
+	}
 	return options, err
 }
 
@@ -53,11 +70,11 @@ func nearestReadable(directory string) string {
 var ErrArchiveOff = errors.New(`this project's options have "archive": false`)
 
 // MayArchive gives an error unless text from directory may be stored. Notes, commits and imports belong to the project and
-// not to a host, so "archive": false counts in either host's options, and so does a file that may hold it.
+// not to a host, so "archive": false counts in any host's options, and so does a file that may hold it.
 func MayArchive(directory string) error {
 	directory = nearestReadable(directory)
 	for _, dir := range slices.Compact([]string{directory, project.Root(directory)}) {
-		for _, host := range []string{transcript.OpenCode, transcript.Pi} {
+		for _, host := range []string{transcript.OpenCode, transcript.Pi, transcript.ClaudeCode} {
 			if options, err := Options(host, dir); err != nil {
 				return err
 			} else if !options.Archive {
