@@ -15,16 +15,18 @@ import (
 func newInitCommand() *cobra.Command {
 	options := installOptions{target: setup.Target{Agent: setup.OpenCode}}
 	var yes, index bool
+	var agents []string
 	cmd := &cobra.Command{
 		Use:   "init",
 		Short: "Set this project up, and import its past conversations and commits",
-		Long: `Do what install does, add a /memory-recall command, a skill, a block in AGENTS.md
-and a post-commit hook, and import the project's conversations and commits.
+		Long: `Do what install does for each agent that you use, add a post-commit hook, and
+import the project's conversations and commits. OpenCode also gets a
+/memory-recall command, a skill and a block in AGENTS.md.
 
 A terminal gets a checklist first. The files in the project are safe to commit:
 what names a path of this machine goes to your own configuration or .git/hooks.
 A second run changes no file; uninstall takes it all out again.`,
-		Example: "  " + name + " init\n  " + name + " init --yes --skip-hook --plugin GIT_URL",
+		Example: "  " + name + " init\n  " + name + " init --agent claude\n  " + name + " init --yes --skip-hook --plugin GIT_URL",
 		Args:    takes(0, 0),
 	}
 	steps := append(options.steps(),
@@ -56,9 +58,17 @@ A second run changes no file; uninstall takes it all out again.`,
 		}},
 	)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		used, err := setup.UsedByName(agents)
+		if err != nil {
+			return err
+		} else if len(agents) == 0 {
+			used = setup.FindUsed(".")
+		}
+		used.OpenCode = used.OpenCode || options.plugin != ""
 		if err := options.open(cmd); err != nil {
 			return err
 		}
+		steps := options.stepsFor(used, steps)
 		out := cmd.OutOrStdout()
 		if !yes && isTerminalStream(cmd.InOrStdin()) && isTerminalStream(out) {
 			fmt.Fprintf(out, "Setting up %s\n\n", options.installer.Root())
@@ -70,7 +80,41 @@ A second run changes no file; uninstall takes it all out again.`,
 		return setup.Run(out, steps)
 	}
 	options.addFlags(cmd, "project", steps)
+	cmd.Flags().StringArrayVar(&agents, "agent", nil, "set up only the agent with this `name`, which may be repeated: opencode, claude or codex")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("agent", completeAgents))
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "show no checklist")
 	cmd.Flags().BoolVar(&index, "index", false, "run index too, where no checklist offers it")
 	return cmd
+}
+
+// stepsFor drops the steps of agents that are not used, and gives each of the others its own step for the server.
+func (o *installOptions) stepsFor(used setup.Used, all []setup.Step) (steps []setup.Step) {
+	applies := map[string]bool{
+		"plugin": used.OpenCode, "mcp": used.OpenCode, "command": used.OpenCode, "skill": used.OpenCode,
+		"agents": used.OpenCode || used.Pi, // the block is about the plugin's tool
+	}
+	for _, step := range all {
+		if applied, limited := applies[step.Name]; applied || !limited {
+			steps = append(steps, step)
+		}
+		if step.Name != "mcp" {
+			continue
+		}
+		for _, agent := range used.Agents {
+			step.Title, step.Run = "add the MCP server to "+agent.Title, func() (string, error) {
+				installer, err := newInstaller(setup.Target{Agent: agent.Name, Scope: o.target.Scope})
+				if err != nil {
+					return "", err
+				}
+				outcome, err := installer.Server()
+				return agent.Title + ": " + outcome + "\nto prune its requests too, start it with `" + name + " run " + agent.Name + "`", err
+			}
+			steps = append(steps, step)
+		}
+		if used.Gemini {
+			step.Title, step.Run = "say how to add the MCP server to Gemini CLI", func() (string, error) { return setup.GeminiAdvice, nil }
+			steps = append(steps, step)
+		}
+	}
+	return steps
 }

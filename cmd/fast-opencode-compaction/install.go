@@ -76,20 +76,26 @@ func (o *installOptions) addFlags(cmd *cobra.Command, scope string, steps []setu
 func addTargetFlags(cmd *cobra.Command, target *setup.Target, agent, usage string) {
 	cmd.Flags().StringVar(&target.Agent, "agent", agent, usage)
 	cmd.Flags().BoolVar(&target.DryRun, "dry-run", false, "say what would be done, and write nothing")
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("agent", cobra.FixedCompletions([]string{setup.OpenCode, "claude", "codex"}, cobra.ShellCompDirectiveNoFileComp)))
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("agent", completeAgents))
 }
+
+var completeAgents = cobra.FixedCompletions([]string{setup.OpenCode, "claude", "codex"}, cobra.ShellCompDirectiveNoFileComp)
 
 func addScopeFlag(cmd *cobra.Command, scope *string, value, usage string) {
 	cmd.Flags().StringVar(scope, "scope", value, usage)
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("scope", cobra.FixedCompletions([]string{"user", "project"}, cobra.ShellCompDirectiveNoFileComp)))
 }
 
-func (o *installOptions) open(cmd *cobra.Command) error {
+func newInstaller(target setup.Target) (*setup.Installer, error) {
 	binary, err := os.Executable()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if o.installer, err = setup.NewInstaller(".", o.target, binary); err != nil || o.target.Agent != setup.OpenCode {
+	return setup.NewInstaller(".", target, binary)
+}
+
+func (o *installOptions) open(cmd *cobra.Command) (err error) {
+	if o.installer, err = newInstaller(o.target); err != nil || o.target.Agent != setup.OpenCode {
 		return err
 	}
 	if host, err := setup.Load("."); err == nil { // each step reports a failure to load

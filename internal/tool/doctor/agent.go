@@ -7,10 +7,25 @@ import (
 	"fast-opencode-compaction/internal/tool/setup"
 )
 
+func labelsOf(agent *setup.Agent) hostLabels {
+	return hostLabels{name: agent.Title, program: agent.Name, prefix: agent.Name + "-", restart: "restart " + agent.Title, install: " --agent " + agent.Name}
+}
+
+// adviseOn says how agents get the server. To lack it is no problem, since run and import need none.
+func (r *Report) adviseOn(used setup.Used) {
+	for _, agent := range used.Agents {
+		labels := labelsOf(agent)
+		r.check(labels, "mcp").warn("not set up, so "+agent.Title+" can search the archive only under `"+setup.Name+" run "+agent.Name+"`",
+			"run `"+setup.Name+" install"+labels.install+"`")
+	}
+	if used.Gemini {
+		r.check(hostLabels{}, "gemini-mcp").ok("not checked; " + setup.GeminiAdvice)
+	}
+}
+
 // examineAgent checks an agent whose files name our server.
 func (r *Report) examineAgent(ctx context.Context, agent *setup.Agent, found setup.AgentConfig) {
-	labels := hostLabels{name: agent.Title, program: agent.Name, prefix: agent.Name + "-", restart: "restart " + agent.Title, install: " --agent " + agent.Name}
-	host, c := r.check(labels, "host"), r.check(labels, "mcp")
+	host, c := r.check(labelsOf(agent), "host"), r.check(labelsOf(agent), "mcp")
 	if version := hostVersion(ctx, host, agent.Title); version != "" {
 		host.ok(agent.Title + " " + version)
 	}

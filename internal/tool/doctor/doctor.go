@@ -40,8 +40,8 @@ type Report struct {
 	Findings []Finding `json:"findings"`
 }
 
-// Examine runs every check, for each host that has the plugin or the server, or else for OpenCode. With probe, it also makes one request
-// to each host's endpoint.
+// Examine runs every check, for each host that has the plugin or the server, or else for those that are used. With probe, it also
+// makes one request to each host's endpoint.
 func Examine(ctx context.Context, directory string, probe bool) (*Report, error) {
 	directory, err := filepath.Abs(directory)
 	if err != nil {
@@ -67,9 +67,15 @@ func Examine(ctx context.Context, directory string, probe bool) (*Report, error)
 			others = append(others, agent.Title)
 		}
 	}
-	if len(others) == 0 || len(host.Named()) > 0 || slices.ContainsFunc(host.Broken, mayListPlugin) {
+	switch used := setup.FindUsed(directory); {
+	case len(host.Named()) > 0 || slices.ContainsFunc(host.Broken, mayListPlugin):
 		r.examineOpenCode(ctx, host, probe)
-	} else {
+	case len(others) == 0:
+		if used.OpenCode || used.Pi { // its advice covers Pi
+			r.examineOpenCode(ctx, host, probe)
+		}
+		r.adviseOn(used)
+	default:
 		r.check(openCode, "plugin").ok("in " + english.WordSeries(others, "and") + " only; `" + setup.Name + " install` would add it to OpenCode")
 	}
 	if len(pi.Packages) > 0 {
