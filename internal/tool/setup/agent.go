@@ -2,9 +2,9 @@ package setup
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -231,9 +231,10 @@ func (in *Installer) agentServer(a *Agent) (string, error) {
 // isAsWritten reports whether a file's entry still says what the record does.
 func (a *Agent) isAsWritten(text string, h *fileRecord) bool {
 	servers, _, err := a.syntax.read(text)
-	var written any
-	_ = json.Unmarshal([]byte(encode(h.Agent)), &written)
-	return err == nil && h.Agent != nil && reflect.DeepEqual(servers.Get(Name).Value(), written)
+	now, _ := servers.Get(Name).Value().(map[string]any)
+	// The agents add these themselves: an empty environment, and the tools that the user has allowed for good.
+	maps.DeleteFunc(now, func(key string, value any) bool { return key == "tools" || key == "env" && encode(value) == "{}" })
+	return err == nil && h.Agent != nil && reflect.DeepEqual(now, gjson.Parse(encode(h.Agent)).Value())
 }
 
 func (a *Agent) withoutEntry(text string, h *fileRecord) (string, error) {

@@ -69,7 +69,7 @@ func (tomlSyntax) read(text string) (servers, projects gjson.Result, err error) 
 func (t tomlSyntax) put(text string, entry *agentEntry, h *fileRecord) (string, error) {
 	servers, _, err := t.read(text)
 	if err == nil && servers.Get(Name).Exists() {
-		text, err = t.remove(text, h)
+		text, err = removeTables(text, h, false)
 	}
 	if err != nil {
 		return "", err
@@ -81,14 +81,22 @@ func (t tomlSyntax) put(text string, entry *agentEntry, h *fileRecord) (string, 
 	}
 	body, _ := toml.Marshal(entry) // strings cannot fail
 	text += h.Appended + strings.ReplaceAll("["+tomlServers+"."+Name+"]\n"+string(body), "\n", lineEnd(text))
-	if _, _, err := t.read(text); err != nil {
+	if servers, _, err := t.read(text); err != nil || !servers.IsObject() {
 		return "", fmt.Errorf("%s cannot take another table; write each server as [%[1]s.NAME]", tomlServers)
 	}
 	return text, nil
 }
 
-// remove takes out the table's header and its values, and leaves every comment.
-func (tomlSyntax) remove(text string, h *fileRecord) (string, error) {
+func (t tomlSyntax) remove(text string, h *fileRecord) (string, error) {
+	text, err := removeTables(text, h, true)
+	if servers, _, _ := t.read(text); servers.Get(Name).Exists() { // Codex would refuse what is left, which has no command
+		return "", errEdited
+	}
+	return text, err
+}
+
+// removeTables takes out our table's header and values, with nested those of the tables in it, and leaves every comment.
+func removeTables(text string, h *fileRecord, nested bool) (string, error) {
 	body := strings.TrimPrefix(text, bom)
 	var parser unstable.Parser
 	var spans [][2]int
@@ -100,6 +108,9 @@ func (tomlSyntax) remove(text string, h *fileRecord) (string, error) {
 			var path []string
 			for key := node.Key(); key.Next(); {
 				path, raw = append(path, string(key.Node().Data)), key.Node().Raw
+			}
+			if nested {
+				path = path[:min(2, len(path))]
 			}
 			inside = slices.Equal(path, []string{tomlServers, Name})
 		}
@@ -125,6 +136,8 @@ func (tomlSyntax) remove(text string, h *fileRecord) (string, error) {
 			tight = strings.TrimSuffix(before, h.Appended)
 		}
 		before = tight
+	} else if before == "" {
+		after = strings.TrimLeft(after, "\r\n")
 	}
 	return text[:len(text)-len(strings.TrimPrefix(text, bom))] + before + after, nil
 }

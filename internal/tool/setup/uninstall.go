@@ -37,6 +37,7 @@ func Uninstall(directory string, target Target) (*Removal, error) {
 	}
 	r := &Removal{dryRun: target.DryRun}
 	for _, agent := range agents {
+		failures := len(r.Failures)
 		if s, err := projectScope(agent, directory); target.Scope != "user" && (err != nil || s.shared) {
 			r.clear(s, err)
 		}
@@ -48,7 +49,9 @@ func Uninstall(directory string, target Target) (*Removal, error) {
 		} else if agent == nil && target.Scope != "project" {
 			unlinkCommand()
 		}
-		r.nameLeftovers(agent, directory, target.Scope)
+		if len(r.Failures) == failures { // a failure has given the true reason
+			r.nameLeftovers(agent, directory, target.Scope)
+		}
 	}
 	return r, nil
 }
