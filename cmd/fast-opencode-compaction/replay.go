@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"fast-opencode-compaction/internal/config"
 	"fast-opencode-compaction/internal/importer/source"
 	"fast-opencode-compaction/internal/prune"
+	"fast-opencode-compaction/internal/redact"
 	"fast-opencode-compaction/internal/textutil"
 	"fast-opencode-compaction/internal/tool/replay"
 )
@@ -125,7 +127,8 @@ func replayAll(cmd *cobra.Command, searches []source.Search, setup replay.Setup)
 			setup := setup
 			setup.Model = replay.ModelOf(t.Model, setup.Model)
 			workers.Go(func() replay.Row {
-				return replay.Row{Session: t.Session, Title: t.Title, Model: t.Model, Score: replay.Run(setup, t.Stretches()...)}
+				title := cmp.Or(t.Title, textutil.Line(redact.Text(t.Opening()), 80))
+				return replay.Row{Session: t.Session, Title: title, Model: t.Model, Score: replay.Run(setup, t.Stretches()...)}
 			})
 		}
 		for _, agent := range search.Agents {

@@ -155,7 +155,7 @@ func printHits(out io.Writer, hits []search.Hit, scope archive.Scope) error {
 		if origin = append(origin, place); found.Title != "" {
 			origin = append(origin, textutil.Line(found.Title, 60))
 		}
-		if scope == (archive.Scope{}) {
+		if scope == (archive.Scope{}) && found.Project != "" {
 			origin = append(origin, found.Project)
 		}
 		what := textutil.Line(cmp.Or(found.Tool, string(found.Kind))+" "+found.Subject, 80)

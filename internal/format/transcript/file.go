@@ -32,6 +32,8 @@ type File struct {
 	Close func()
 	// Damage is the first fault that Lines or Elements met.
 	Damage error
+	// Growing says that an agent may be appending to the file, so that an unfinished last line is no damage.
+	Growing bool
 
 	content  *io.SectionReader
 	size     int64  // unpacked

@@ -80,6 +80,10 @@ func (f *File) Lines() iter.Seq[gjson.Result] {
 				}
 				if entry, invalid := Parse(piece); errors.Is(invalid, jsonc.ErrTooDeep) {
 					f.damaged(number, "has "+jsonc.ErrTooDeep.Error())
+				} else if invalid != nil && err == io.EOF && f.Growing {
+					if number == 1 {
+						f.Damage = ErrEmpty
+					}
 				} else if invalid != nil && !errors.Is(invalid, jsonc.ErrEmpty) {
 					f.damaged(number, "is not JSON")
 				} else if entry.IsObject() && !yield(entry) {

@@ -200,7 +200,7 @@ func (t *Transcript) deliver() {
 		if len(message.Parts) == 0 || message.Checkpoint {
 			continue
 		}
-		if ready, t.Length = append(ready, message), t.Length+1; t.isPrompt(message) {
+		if ready, t.Length = append(ready, message), t.Length+1; t.promptIn(message) != "" {
 			t.Prompts++
 		}
 		if t.Created == 0 {
@@ -217,10 +217,26 @@ func (t *Transcript) deliver() {
 	t.pending = t.pending[:0]
 }
 
-func (t *Transcript) isPrompt(message conversation.Message) bool {
-	return message.Role == conversation.User && !message.Synthetic && slices.ContainsFunc(message.Parts, func(part conversation.Part) bool {
-		return t.Typed(part.Text) != "" && t.marks[conversation.NewRef(message.ID, part.Text)] != Injected
-	})
+// promptIn gives the first text of a message that the user wrote to the model, or "".
+func (t *Transcript) promptIn(message conversation.Message) string {
+	if message.Role == conversation.User && !message.Synthetic {
+		for _, part := range message.Parts {
+			if typed := t.Typed(part.Text); typed != "" && t.marks[conversation.NewRef(message.ID, part.Text)] != Injected {
+				return typed
+			}
+		}
+	}
+	return ""
+}
+
+// Opening gives the first prompt in Messages, which can stand for a title.
+func (t *Transcript) Opening() string {
+	for _, message := range t.Messages {
+		if typed := t.promptIn(message); typed != "" {
+			return typed
+		}
+	}
+	return ""
 }
 
 // TextPart makes a part of text or reasoning.

@@ -2,7 +2,9 @@ package source
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 
 	"github.com/tidwall/gjson"
@@ -66,6 +68,7 @@ func (s *Source) readFile(path string, options transcript.Options) ([]*transcrip
 		return nil, err
 	}
 	defer file.Close()
+	file.Growing = s.Path == "" && filepath.Ext(path) == ".jsonl"
 	head, invalid := file.Document(headMembers...)
 	for _, f := range documentFormats {
 		if f.matches(head) {
@@ -82,7 +85,9 @@ func (s *Source) readFile(path string, options transcript.Options) ([]*transcrip
 			}
 		}
 	}
-	if total == 0 {
+	if errors.Is(file.Damage, transcript.ErrEmpty) {
+		return nil, file.Damage
+	} else if total == 0 {
 		return nil, cmp.Or(invalid, ErrUnknownJSON)
 	}
 	return lineFormats[slices.Index(votes, slices.Max(votes))].read(file, options)
