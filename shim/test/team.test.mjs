@@ -64,7 +64,7 @@ test("a note shared in one clone answers recall in another, and a shared project
   const browser = await launchBrowser()
   t.after(() => browser.close())
   const [page, ui] = [await browser.newPage(), await servePage(host, "ui")]
-  t.after(ui.stop)
+  t.after(() => ui.stop())
   await page.goto(`${ui.address}#q=wombat`)
   await page.locator(".results a", { hasText: "shared by admin" }).click()
   await page.locator("aside", { hasText: /shared by admin.*We chose <b>wombat/s }).waitFor()
