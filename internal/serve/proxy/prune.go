@@ -42,31 +42,9 @@ func (p *Proxy) plan(from sender, data []byte) *turn {
 	if err != nil || len(request.Messages) == 0 { // the provider will say what is wrong
 		return nil
 	}
-	if s.host == transcript.ClaudeCode && s.hook == engine.StepHook && claudecode.AsksForSummary(request.Messages[len(request.Messages)-1]) {
-		s.hook = engine.CompactionHook
-	}
-	same := kept > 1 && request.Head == last.request.Head
-	switch {
-	case s.providerHolds(request, kept, same):
-		p.tell(providerHolds)
+	stranded, concerns := p.classify(&s, last, request, kept)
+	if !concerns {
 		return nil
-	case kept <= 1 && s.isPruned(request): // the plugin, the SDK or another proxy has pruned it
-		return nil
-	}
-	s.recalls = same && last.recalls || s.offersRecall(request, p.OwnRecall)
-
-	stranded := false // a step whose model could not get back what left
-	switch {
-	case s.recalls:
-		if !s.unnamed && !s.labelled && s.hook == engine.StepHook && last.interruptedBy(request) {
-			s.hook = engine.GenerateHook
-		}
-	case s.hasStep(request):
-		if stranded = s.hook == engine.StepHook; stranded { // it gets the edits that it has had, and no others
-			s.hook = engine.GenerateHook
-		}
-	case !p.awaitsTools(s):
-		return nil // a title, a classifier, or a conversation that is yet to be worth a notice
 	}
 
 	served := last.session != ""
@@ -110,6 +88,30 @@ func (p *Proxy) plan(from sender, data []byte) *turn {
 	return p.prune(s, last, request, kept)
 }
 
+// classify completes the sender by its body, and reports whether the request concerns us. A stranded one is a step whose model
+// could not get back what left. It gets the edits that it has had, and no others.
+func (p *Proxy) classify(s *sender, last *history, request wire.Request, kept int) (stranded, concerns bool) {
+	if s.host == transcript.ClaudeCode && s.hook == engine.StepHook && claudecode.AsksForSummary(request.Messages[len(request.Messages)-1]) {
+		s.hook = engine.CompactionHook
+	}
+	same := kept > 1 && request.Head == last.request.Head
+	switch {
+	case s.providerHolds(request, kept, same):
+		p.tell(providerHolds)
+		return false, false
+	case kept <= 1 && s.isPruned(request): // the plugin, the SDK or another proxy has pruned it
+		return false, false
+	}
+	s.recalls = same && last.recalls || s.offersRecall(request, p.OwnRecall)
+	if !s.recalls && !s.hasStep(request) { // a title, a classifier, or a conversation that is yet to be worth a notice
+		return false, p.awaitsTools(*s)
+	}
+	if s.hook == engine.StepHook && (!s.recalls || !s.unnamed && !s.labelled && last.interruptedBy(request)) {
+		s.hook, stranded = engine.GenerateHook, !s.recalls
+	}
+	return stranded, true
+}
+
 // awaitsTools reports a step of Claude Code's, which can begin before it has connected to our tools. Our text must be there from
 // the start all the same.
 func (p *Proxy) awaitsTools(s sender) bool { return s.main && p.OwnRecall }
@@ -144,10 +146,10 @@ func (p *Proxy) prune(s sender, last *history, request wire.Request, kept int) *
 	next := &history{sender: s, request: request, exchange: last.exchange, model: last.model}
 	ok, ended := p.patiently(func() { p.answer(next, last, kept) })
 	if !ok {
-		last = p.orStored(s, last, request)
-		p.histories.put(last.missedBy(s, ended))
+		failed := p.orStored(s, last, request).missedBy(s, ended)
+		p.histories.put(failed)
 		p.tell(unplanned)
-		return p.repeat(s, last, request)
+		return p.repeat(s, failed, request)
 	}
 	p.histories.put(next)
 	return &turn{s, request, next.outgoing, next}
