@@ -25,8 +25,8 @@ const (
 	// Shares of the provider's limits. The gap above pressure leaves room for one more step's results.
 	pressure = 0.85
 	relief   = 0.65
-	// Below the brink, a prune must make enough room that the next step does not need another.
-	brink, leastRelief = 0.96, 0.04
+	// Below the brink, a prune must make room for a large step. With less, a small window has its cache rewritten every few steps.
+	brink, leastRelief = 0.96, 0.15
 
 	leastSaving = 500 // tokens; less is not worth a notice
 )

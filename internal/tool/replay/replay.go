@@ -2,6 +2,8 @@
 package replay
 
 import (
+	"slices"
+
 	"fast-opencode-compaction/internal/config"
 	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/engine"
@@ -59,17 +61,20 @@ func (s *Side) add(o Side) {
 // Run replays one conversation, a model step at a time. Both sides start afresh with each stretch.
 func Run(setup Setup, stretches ...[]conversation.Message) (score Score) {
 	for _, messages := range stretches {
-		score.Add(runStretch(setup, messages))
+		for len(messages) > 0 {
+			messages = score.addStretch(setup, messages)
+		}
 	}
 	score.Conversations = min(1, score.Steps)
 	return score
 }
 
-func runStretch(setup Setup, messages []conversation.Message) Score {
+// addStretch replays messages until even the pruned request fills the window. The host would compact there, so it gives the
+// history that would follow: the newest prompt, and the steps still to come.
+func (s *Score) addStretch(setup Setup, messages []conversation.Message) (rest []conversation.Message) {
 	if setup.Judge == nil {
 		setup.Judge = judge.New()
 	}
-	var score Score
 	var last engine.Report
 	price := setup.Model.Prices.Input / 1e6
 	c, hindsight := conversation.New(), judge.NewHindsight(messages)
@@ -83,10 +88,22 @@ func runStretch(setup Setup, messages []conversation.Message) Score {
 		}
 		plan := e.Plan(c, engine.Moment{Hook: engine.StepHook, Now: now, Model: setup.Model, Overhead: Overhead})
 		miss, before, after := hindsight.Step(index, plan.Edits), last.State.Baseline(), last.State.After
-		score.Add(Score{Steps: 1, Edits: one(miss.Edit), Unpruned: Side{Bill: last.CostBefore, Dollars: last.CostBefore * price, Tokens: before, Peak: before},
+		if ceiling := setup.Model.Ceiling(); ceiling > 0 && after > ceiling && len(c.Steps) > 0 {
+			return append(newestPrompt(c), messages[index:]...)
+		}
+		s.Add(Score{Steps: 1, Edits: one(miss.Edit), Unpruned: Side{Bill: last.CostBefore, Dollars: last.CostBefore * price, Tokens: before, Peak: before},
 			Pruned: Side{last.CostAfter, last.CostAfter * price, after, after, one(last.CacheBroken), one(miss.Blind), one(miss.BlindEdit), one(miss.BlindReply), one(plan.Changed && !c.BetweenTurns())}})
 	}
-	return score
+	return nil
+}
+
+func newestPrompt(c *conversation.Conversation) []conversation.Message {
+	for _, entry := range slices.Backward(c.Messages) {
+		if entry.IsPrompt() {
+			return []conversation.Message{entry.Message}
+		}
+	}
+	return []conversation.Message{c.Messages[0].Message}
 }
 
 func one(set bool) int {
