@@ -79,7 +79,7 @@ func (s Summary) Report() string {
 
 These are estimates:
 - The bill is in uncached input tokens, by each model's cache and list prices. For an unknown model, reads cost 0.1, writes 1.25, and the cache lasts five minutes.
-- With no pruning, the host compacts wherever it did, and whenever the window is full.
+- The host compacts wherever it did, and whenever the window is full. What the model loses by that is not counted.
 - A blind step used a name or a line that only pruned text held. It stands for a recall or a re-run, which the bill leaves out.
 `, rows.String(), english.Plural(s.Conversations, "conversation", ""), english.Plural(s.Steps, "model step", ""), s.Table(), verdict)
 }
