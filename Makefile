@@ -9,13 +9,14 @@ GO_BUILD := go build -ldflags='-s -w'
 TOOLS := node_modules/.bin
 INSTALLED := node_modules/.package-lock.json
 NODE_TEST := $(TOOLS)/node --test --test-concurrency=2 --test-reporter=spec
+FUZZ_TIME := 15s
 
 # In Node's names, which shim/binary.js looks for.
 TARGETS := linux-x64 linux-arm64 darwin-x64 darwin-arm64 win32-x64 win32-arm64
 REMOTE := origin
 TAG = prebuilt-v$(VERSION)
 
-.PHONY: build demo test test-long test-tools lint bench dist release
+.PHONY: build demo test test-long fuzz test-tools lint bench dist release
 
 build:
 	$(GO_BUILD) -o bin/ ./cmd/$(NAME)
@@ -28,11 +29,17 @@ test: build test-tools
 	$(NODE_TEST) 'shim/test/**/*.test.mjs'
 	@.ci/postgres check || true
 
-test-long: build test-tools
+test-long: build test-tools fuzz
 	go test -tags long -timeout 60m ./...
 	CGO_ENABLED=1 go test -race -timeout 60m ./...
 	go test -C testdata/gitleaks ./...
 	$(NODE_TEST) 'shim/test/*.long.mjs'
+
+# Go fuzzes one target at a time; without -fuzz it only runs the seeds.
+fuzz:
+	grep -rEo --include='*_test.go' '^func Fuzz\w+' cmd internal | while IFS=': ' read -r file _ target; do \
+		go test -tags long -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZ_TIME) ./$${file%/*} || exit; \
+	done
 
 test-tools: $(INSTALLED)
 	@.ci/test-tools
