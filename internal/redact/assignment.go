@@ -28,6 +28,8 @@ var (
 	// phrase matches three or more words that end a clause.
 	phrase        = regexp.MustCompile(`^([a-zA-Z\d]+(?: [a-zA-Z\d]+){2,})(?:[\r\n\v"'\f<.]| [|#]|$)`)
 	clauseEnd     = regexp.MustCompile(`^(?:` + anyQuote + `|[,;.}]|[ \t]*(?:[\r\n\v|<#}]|$))`)
+	lineEnd       = regexp.MustCompile(`^[ \t]*(?:[\r\n\v]|//|#|$)`)
+	variable      = regexp.MustCompile(`[._]|[a-z][A-Z]|^.{1,3}$`)
 	firstArgument = regexp.MustCompile(`(?:\(` + anyQuote + `|\{)[\w.#]*$`)
 )
 
@@ -139,7 +141,8 @@ func (a assignment) isWord(value string) bool {
 }
 
 func (a assignment) isVariable(value, rest string) bool {
-	field := strings.HasPrefix(rest, ",") && !a.spoken && !hasDigit(value)
+	// A field of a program's own ends its line, or is named as a variable is. Any other word may be one of several settings.
+	field := strings.HasPrefix(rest, ",") && !a.spoken && !hasDigit(value) && (lineEnd.MatchString(rest[1:]) || variable.MatchString(value))
 	bitFlag := strings.Contains(a.link, "|") && !a.constant && a.name[1:] != strings.ToLower(a.name[1:]) && !strings.HasPrefix(a.line, "|")
 	statement := strings.Contains(a.link, " =") && (strings.ContainsAny(value, "._") || strings.HasPrefix(rest, ";"))
 	return field || bitFlag || statement || classify(value) != harmless

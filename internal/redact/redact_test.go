@@ -66,6 +66,7 @@ func TestText_LeavesOrdinaryText(t *testing.T) {
 		`read secrets.go; recall id=7j9g7atv7p`, `password reset; recall id=mmpgairkh1:`, `c487e35 Add git credential helper`,
 		"diff --git a/auth.go b/auth.go\nindex 0c5be333..af5fea01 100644", `["username", "password", "email"]`, `maxTokens: 128000`,
 		"| user | password | role |\n|---|---|---|", "   12→  accessToken,\n   13→  isAuthenticated,\n", `the API key is missing`,
+		"Password: hashed,\n", `{ password: userInput, name }`, `{password: pw, user: u}`,
 		`auth failed in toolu_01SgzY9jXceHotdba29oSa4w`, `PASSWORD_FILE=/run/secrets/db`, `func TestAuthOverSSHProtocolV2(t *testing.T)`,
 	} {
 		assert.Equal(t, text, redact.Text(text))
