@@ -84,7 +84,7 @@ export class Supervisor {
   /** @param {Sidecar} sidecar @param {Promise<void>} [previous] */
   async #configure(sidecar, previous) {
     /** @type {Setup} */
-    const setup = await sidecar.call("configure", this.#host.configuration)
+    const setup = await sidecar.call("configure", { ...this.#host.configuration, removesParts: true })
     await previous // it may still be writing what this one will read
     if (!setup.enabled) void this.close()
     else if (!this.setup) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"fast-opencode-compaction/internal/config"
 	"fast-opencode-compaction/internal/conversation"
@@ -98,7 +99,7 @@ func (s *server) configure(call incoming) (any, error) {
 			result.Tools = append(result.Tools, tool{Name: notes.ToolName, Description: notes.ToolDescription, Input: notes.ToolInput, Writes: true})
 		}
 	}
-	s.setup = result
+	s.setup, s.removesParts = result, params.RemovesParts
 	return result, nil
 }
 
@@ -127,7 +128,11 @@ func (s *server) request(call incoming) (any, error) {
 	if s.host == nil {
 		return s.prepare(call, request, messages)
 	}
-	return s.keeper.Request(request, messages), nil
+	reply := s.keeper.Request(request, messages)
+	if !s.removesParts { // it would remove the whole message, and leave results without their calls
+		reply.Patches = slices.DeleteFunc(reply.Patches, func(p conversation.Patch) bool { return p.Op == conversation.RemoveOp && p.Path != nil })
+	}
+	return reply, nil
 }
 
 func (s *server) tool(call incoming) (any, error) {

@@ -78,6 +78,8 @@ type configureParams struct {
 	Options   json.RawMessage `json:"options"` // Pi's are in files
 	Trusted   bool            `json:"trusted"` // whether Pi trusts the directory
 	Shared    bool            `json:"shared"`  // whether an application's conversations may recall each other
+
+	RemovesParts bool `json:"removesParts"` // whether the shim heeds the path of a remove patch
 }
 
 // setup is all that the shim registers with its host.

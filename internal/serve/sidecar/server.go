@@ -27,6 +27,8 @@ type server struct {
 	queue  *queue.Queue
 	setup  setup
 
+	removesParts bool
+
 	exchanges exchanges
 
 	calls  sync.WaitGroup

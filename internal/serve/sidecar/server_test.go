@@ -107,3 +107,13 @@ func TestMessagesSentAheadComeFirst(t *testing.T) {
 	}))
 	assert.Equal(t, []string{"sent ahead", "sent ahead", "the rest"}, texts)
 }
+
+func TestOnlyAShimThatAsksIsToldToRemoveAPart(t *testing.T) {
+	const request = `{"id":2,"method":"request","params":{"session":"s","hook":"step","model":{"id":"claude-opus-5-5"}},"messages":[` +
+		`{"role":"user","content":[{"type":"text","text":"Hello."}]},` +
+		`{"role":"assistant","content":[{"type":"reasoning","text":"Written without our system text."},{"type":"text","text":"Hello."}]},` +
+		`{"role":"user","content":[{"type":"text","text":"Go on."}]}]}`
+	assert.Equal(t, "[]", printed(t, configureLine, request).Get("#(id==2).result.patches").Raw)
+	asking := strings.Replace(configureLine, `"host"`, `"removesParts":true,"host"`, 1)
+	assert.Equal(t, `[["content",0]]`, printed(t, asking, request).Get("#(id==2).result.patches.#.path").Raw)
+}

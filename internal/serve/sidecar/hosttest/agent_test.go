@@ -79,7 +79,7 @@ func (a *agent) serve() {
 		toSidecar.Close()
 		<-replies
 	}
-	a.call("configure", object{"host": a.name, "directory": a.home, "options": a.options}, nil)
+	a.call("configure", object{"host": a.name, "directory": a.home, "options": a.options, "removesParts": true}, nil)
 }
 
 func (a *agent) restart() {
