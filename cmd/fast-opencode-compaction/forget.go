@@ -18,6 +18,7 @@ import (
 	"fast-opencode-compaction/internal/config"
 	"fast-opencode-compaction/internal/conversation"
 	"fast-opencode-compaction/internal/notes"
+	"fast-opencode-compaction/internal/project"
 	"fast-opencode-compaction/internal/team"
 	"fast-opencode-compaction/internal/telemetry"
 	"fast-opencode-compaction/internal/textutil"
@@ -181,6 +182,12 @@ func (o *forgetOptions) run(cmd *cobra.Command, a *archive.Archive, args []strin
 				err = cmp.Or(err, o.note(cmd, notes.Book{Archive: a, Project: key}, id.String()))
 			}
 			return err
+		}
+	}
+	if len(chosen) == 0 && scope.Session != "" {
+		here, _ := projectOf(cmd.Context(), a, ".", project.Peek)
+		if _, err := (notes.Book{Archive: a, Project: here.Key}).Find(scope.Session); here.Key != "" && err == nil {
+			return fmt.Errorf("%q names a note, not a conversation; `%s note rm` erases it", scope.Session, name)
 		}
 	}
 	traces, err := a.Traces(scope)

@@ -21,7 +21,7 @@ func newInitCommand() *cobra.Command {
 		Short: "Set this project up, and import its past conversations and commits",
 		Long: `Do what install does for each agent that you use, add a post-commit hook, and
 import the project's conversations and commits. OpenCode also gets a
-/memory-recall command, a skill and a block in AGENTS.md.
+/memory-recall command, a skill and, as Pi does, a block in AGENTS.md.
 
 A terminal gets a checklist first. The files in the project are safe to commit:
 what names a path of this machine goes to your own configuration or .git/hooks.

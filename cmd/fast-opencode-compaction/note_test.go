@@ -53,3 +53,9 @@ func TestMCPDeletesOnlyUnpinnedNotes(t *testing.T) {
 	assert.Empty(t, m.finds("shop", "zebrafish"))
 	assert.Len(t, m.finds("shop", "heron"), 1)
 }
+
+func TestForgetDoesNotPassOverANotesName(t *testing.T) {
+	m := newMember(t, projecttest.New(t))
+	m.do("note", "add", "--name", "pets", "The zebrafish is first.")
+	m.refused("note rm", "forget", "pets")
+}

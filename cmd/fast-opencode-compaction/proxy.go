@@ -108,6 +108,9 @@ func (s *settings) keeper(directory string, notify func(keeper.Notice)) (*keeper
 			notify(keeper.Notice{Message: "No text is archived: " + err.Error()})
 		}
 	}
+	if options.SummaryModel != "" {
+		notify(keeper.Notice{Message: "summaryModel is not used, since a proxy has no login of its own. Summaries are extracts."})
+	}
 	if options.ArchiveMaxMB == config.Default().ArchiveMaxMB {
 		for _, host := range []string{transcript.OpenCode, transcript.Pi} { // or the default would evict what those keep
 			theirs, _ := setup.Options(host, directory)
