@@ -25,7 +25,7 @@ import (
 // refuse makes every save fail with a message, or with "" lets them succeed again.
 func (p *plugin) refuse(message string) {
 	p.otherProcess()
-	db, err := sql.Open("sqlite", archive.URI(filepath.Join(p.dir, archive.FileName), "_pragma=busy_timeout(10000)"))
+	db, err := sql.Open("sqlite", archive.URI(filepath.Join(p.dir, archive.FileName), "_pragma=busy_timeout(60000)"))
 	require.NoError(p, err)
 	defer db.Close()
 	statements := "DROP TRIGGER IF EXISTS refuse;"

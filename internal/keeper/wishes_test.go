@@ -63,7 +63,7 @@ func TestACommandInAProcessThatIsBehindLosesNothing(t *testing.T) {
 func TestACommandAnswersOnceItIsStored(t *testing.T) {
 	c := folded(t, nil)
 	c.Status("s")
-	db, err := sql.Open("sqlite", filepath.Join(c.dir, archive.FileName))
+	db, err := sql.Open("sqlite", archive.URI(filepath.Join(c.dir, archive.FileName), "_pragma=busy_timeout(60000)"))
 	require.NoError(t, err)
 	defer db.Close()
 	_, err = db.Exec(`CREATE TRIGGER refuse BEFORE UPDATE ON conversations BEGIN SELECT raise(ABORT, 'no room'); END`)

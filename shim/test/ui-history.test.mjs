@@ -260,7 +260,7 @@ test("a dry run saves nothing, and says what it would have, as stats does", asyn
   }
   await check()
 
-  const archive = new DatabaseSync(join(host.state, "archive.db"))
+  const archive = new DatabaseSync(join(host.state, "archive.db"), { timeout: 60_000 })
   assert.equal(archive.prepare("UPDATE conversations SET state = json_remove(state, '$.dry') WHERE state LIKE '%\"dry\"%'").run().changes, 1) // as 0.2.0 stored it
   archive.close()
   await page.reload()
