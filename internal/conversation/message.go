@@ -144,6 +144,9 @@ type File struct {
 	URI  string `json:"uri"` // usually a data: URI
 }
 
+// DataURI gives the URI of content that is in base64.
+func DataURI(mime, data string) string { return "data:" + mime + ";base64," + data }
+
 // SignedDetails reports whether the reasoning_details of Chat Completions, in which gateways pass on any provider's
 // reasoning, hold Anthropic's.
 func SignedDetails(details string) bool {

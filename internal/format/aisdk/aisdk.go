@@ -81,7 +81,7 @@ func decodeFile(block wire.Object) conversation.Part {
 		return block.Opaque()
 	}
 	if !strings.Contains(file.URI, ":") {
-		file.URI = "data:" + file.Mime + ";base64," + file.URI
+		file.URI = conversation.DataURI(file.Mime, file.URI)
 	}
 	return conversation.Part{Kind: conversation.Media, Files: []conversation.File{file}}
 }

@@ -75,7 +75,7 @@ func decodeFile(block wire.Object) conversation.Part {
 	file := conversation.File{Mime: source.Get("media_type").Str, Name: block.Get("title").Str}
 	switch source.Get("type").Str {
 	case "base64":
-		file.URI = "data:" + file.Mime + ";base64," + source.Get("data").Str
+		file.URI = conversation.DataURI(file.Mime, source.Get("data").Str)
 	case "url":
 		file.URI = source.Get("url").Str
 	}

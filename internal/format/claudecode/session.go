@@ -16,6 +16,11 @@ import (
 // Home gives Claude Code's own folder, or "" for a user who has no home folder.
 func Home() string { return transcript.Home("CLAUDE_CONFIG_DIR", ".claude") }
 
+// StateFile gives the file with the user's MCP servers and trusted projects. By default it lies beside Home, not in it.
+func StateFile() string {
+	return filepath.Join(transcript.Home("CLAUDE_CONFIG_DIR", ""), ".claude.json")
+}
+
 // Folders lists the folders that hold the user's sessions.
 func Folders() []string {
 	if Home() == "" {
@@ -235,7 +240,7 @@ func readParts(content gjson.Result) []conversation.Part {
 			parts = append(parts, transcript.TextPart(conversation.Reasoning, block.Get("thinking").Str))
 		case "image", "document":
 			mime := block.Get("source.media_type").Str
-			uri := cmp.Or(block.Get("source.url").Str, "data:"+mime+";base64,"+block.Get("source.data").Str)
+			uri := cmp.Or(block.Get("source.url").Str, conversation.DataURI(mime, block.Get("source.data").Str))
 			parts = append(parts, conversation.Part{Kind: conversation.Media, Files: []conversation.File{{Mime: mime, URI: uri}}})
 		case "tool_use":
 			parts = append(parts, transcript.CallPart(block.Get("id").Str, block.Get("name").Str, block.Get("input")))

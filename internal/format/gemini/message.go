@@ -177,7 +177,7 @@ func (r *reader) addResult(id string, parts gjson.Result, failed bool, time int6
 func fileOf(part gjson.Result) (conversation.File, bool) {
 	if data := part.Get("inlineData"); data.IsObject() {
 		mime := data.Get("mimeType").Str
-		return conversation.File{Mime: mime, URI: "data:" + mime + ";base64," + data.Get("data").Str}, true
+		return conversation.File{Mime: mime, URI: conversation.DataURI(mime, data.Get("data").Str)}, true
 	}
 	file := conversation.File{Mime: part.Get("fileData.mimeType").Str, URI: part.Get("fileData.fileUri").Str}
 	return file, file.URI != ""

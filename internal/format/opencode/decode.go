@@ -136,7 +136,7 @@ func signed(metadata gjson.Result) (found bool) {
 func mediaFile(source gjson.Result, name string) conversation.File {
 	file := conversation.File{Mime: source.Get("mediaType").Str, Name: name, URI: source.Get("url").Str}
 	if data := source.Get("data").Str; data != "" {
-		file.URI = "data:" + file.Mime + ";base64," + data
+		file.URI = conversation.DataURI(file.Mime, data)
 	}
 	return file
 }

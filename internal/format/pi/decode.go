@@ -111,7 +111,7 @@ func decodeBlock(block gjson.Result) conversation.Part {
 		return conversation.Part{Kind: conversation.Reasoning, Text: block.Get("thinking").Str}
 	case "image":
 		mime := block.Get("mimeType").Str
-		return conversation.Part{Kind: conversation.Media, Files: []conversation.File{{Mime: mime, URI: "data:" + mime + ";base64," + block.Get("data").Str}}}
+		return conversation.Part{Kind: conversation.Media, Files: []conversation.File{{Mime: mime, URI: conversation.DataURI(mime, block.Get("data").Str)}}}
 	case "toolCall":
 		return conversation.Part{Kind: conversation.ToolCall, CallID: block.Get("id").Str, Tool: toolOf(block), Text: block.Get("arguments").Raw}
 	}

@@ -62,7 +62,7 @@ func (ls layers) getenv(name string) string {
 	return os.Getenv(name)
 }
 
-func claude(args []string, directory string, proxy Proxy) (Plan, error) {
+func planClaude(args []string, directory string, proxy Proxy) (Plan, error) {
 	if flag := given(args, "--bg", "--background", "--cloud", "--environment", "--desktop", "--tmux"); flag != "" {
 		return Plan{}, fmt.Errorf("with %s the conversation runs in another process, which would outlive the proxy", flag)
 	}
@@ -157,8 +157,7 @@ func claudeLayers(args []string, directory, own string) (found layers) {
 	if given(args, "--setting-sources", "--restricted") != "" {
 		sources = lastOption(args, "--setting-sources")
 	}
-	home, _ := os.UserHomeDir()
-	state, root := filepath.Join(cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), home), ".claude.json"), project.Root(directory)
+	state, root := claudecode.StateFile(), project.Root(directory)
 	projects := gjson.GetBytes(readSettings(state), "projects").Map()
 	trusted := given(args, "-p", "--print") != "" || slices.ContainsFunc([]string{directory, root}, func(dir string) bool {
 		return projects[filepath.ToSlash(dir)].Get("hasTrustDialogAccepted").Bool()

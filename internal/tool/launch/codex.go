@@ -12,10 +12,10 @@ import (
 	"slices"
 	"strings"
 
+	"fast-opencode-compaction/internal/format/codex"
+
 	"github.com/pelletier/go-toml/v2"
 	"github.com/tidwall/gjson"
-
-	"fast-opencode-compaction/internal/format/transcript"
 )
 
 // Where Codex goes without a base URL: with a key, and with a ChatGPT login.
@@ -57,7 +57,7 @@ func (cs *configs) read(paths ...string) error {
 	return nil
 }
 
-func codex(args []string, directory string, proxy Proxy) (Plan, error) {
+func planCodex(args []string, directory string, proxy Proxy) (Plan, error) {
 	if flag := given(args, "--remote", "--cloud", "--oss"); flag != "" {
 		return Plan{}, fmt.Errorf("with %s the proxy cannot come between Codex and its model", flag)
 	}
@@ -116,7 +116,7 @@ func defaultUpstream(r *http.Request) *url.URL {
 
 // codexConfigs gives the settings that overrule arguments, and all of them.
 func codexConfigs(args []string) (managed, all configs, err error) {
-	home := transcript.Home("CODEX_HOME", ".codex")
+	home := codex.Home()
 	paths := []string{filepath.Join(codexSystem, "requirements.toml"), filepath.Join(codexSystem, "managed_config.toml")}
 	if err := managed.read(paths...); err != nil {
 		return nil, nil, err

@@ -49,7 +49,7 @@ func (p Plan) Close() {
 }
 
 // Agents gives a plan for each agent's arguments. An error says why the agent cannot run behind the proxy.
-var Agents = map[string]func(args []string, directory string, proxy Proxy) (Plan, error){"claude": claude, "codex": codex}
+var Agents = map[string]func(args []string, directory string, proxy Proxy) (Plan, error){"claude": planClaude, "codex": planCodex}
 
 // ParseUpstream checks a base URL. Its errors do not quote it, since it may hold a key.
 func ParseUpstream(text string) (*url.URL, error) {

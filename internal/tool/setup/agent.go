@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"reflect"
@@ -67,10 +66,8 @@ var ServerVariables = []string{
 var Agents = []*Agent{
 	{
 		Name: "claude", Title: "Claude Code", home: claudecode.Home, folder: ".claude", projectFile: ".mcp.json", syntax: jsonSyntax{},
-		userFile: func(home string) string {
-			return filepath.Join(cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), filepath.Dir(home)), ".claude.json")
-		},
-		entry: agentEntry{Type: "stdio"}, consent: "Claude Code asks each user before it runs a project's server",
+		userFile: func(string) string { return claudecode.StateFile() },
+		entry:    agentEntry{Type: "stdio"}, consent: "Claude Code asks each user before it runs a project's server",
 	},
 	{
 		Name: "codex", Title: "Codex", home: codex.Home, folder: ".codex", projectFile: ".codex/config.toml", syntax: tomlSyntax{},

@@ -191,7 +191,7 @@ func (db *Database) resolveMedia(messages []conversation.Message) error {
 				}
 				var data []byte
 				if err := db.each("SELECT data FROM blob WHERE hash = ?", []any{hash}, []any{&data}, func() {
-					part.Files[i].URI = "data:" + file.Mime + ";base64," + base64.StdEncoding.EncodeToString(data)
+					part.Files[i].URI = conversation.DataURI(file.Mime, base64.StdEncoding.EncodeToString(data))
 				}); err != nil {
 					return err
 				}

@@ -84,7 +84,7 @@ func addV2Prompt(t *transcript.Transcript, id string, time int64, data gjson.Res
 			if path := localPath(uri); path != "" {
 				inject("Attached file: " + path)
 			}
-			content := cmp.Or(file.Get("uri").Str, "data:"+mime+";base64,"+file.Get("data").Str)
+			content := cmp.Or(file.Get("uri").Str, conversation.DataURI(mime, file.Get("data").Str))
 			parts = append(parts, conversation.Part{Kind: conversation.Media, Files: []conversation.File{{Mime: mime, Name: name, URI: content}}})
 		}
 	}
