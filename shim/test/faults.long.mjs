@@ -33,7 +33,7 @@ test("kill -9 at random moments loses no committed record or decision", async (t
     // A new shim has no last edits, and this hook decides nothing: what it sends comes from the archive.
     shim = await loadShim(undefined, { state, options })
     for (const id of idsIn(sent).filter((seen) => !recalled.has(seen))) {
-      assert.match(await shim.recall({ id }), new RegExp(`^id=${id} tool`))
+      assert.match(await shim.recall({ id }), new RegExp(`^id=${id} (tool|fold)`))
       recalled.add(id)
     }
     const prompt = { role: "user", content: [{ type: "text", text: "Name this work." }] }
@@ -58,6 +58,7 @@ test("eight processes of twenty conversations share a state folder, under the ra
     for (let p = 0; p < 8; p += 2)
       await Promise.all([p, p + 1].flatMap((q) => work.map(async (messages, n) => {
         const session = `ses_${q}_${n}`
+        if (i === STEPS) await shims[q].commands["prune-now"].execute({ sessionID: session }) // one so small repays no prune
         const sent = await shims[q].send([{ role: "user", content: [{ type: "text", text: session }] }, ...messages.slice(0, 2 * i)], { session })
         shims[q].emit("session.step.ended", { sessionID: session, tokens: { input: 1 } })
         await shims[q].recall(idsIn(sent).length > 0 ? { id: idsIn(sent)[0] } : { query: "Line" }, session)
@@ -69,7 +70,7 @@ test("eight processes of twenty conversations share a state folder, under the ra
   const [stats, ledger] = [JSON.parse(readFileSync(join(state, "stats.json"))), shims[0].ledger()]
   const last = [...new Map(ledger.map((line) => [line.session, line])).values()]
   assert.deepEqual([stats.runs, stats.changed, last.length], [8 * 20 * STEPS, ledger.length, 8 * 20])
-  assert.equal(stats.truncated, last.reduce((sum, line) => sum + line.truncated, 0))
+  for (const count of ["dropped", "truncated"]) assert.equal(stats[count], last.reduce((sum, line) => sum + line[count], 0), count)
 })
 
 test("10M tokens in 20,000 calls are pruned, recalled and restored", async (t) => {
