@@ -71,7 +71,7 @@ func (k *Keeper) Run(c Command) (string, error) {
 	case "prune-status":
 		return k.Status(c.Session), nil
 	case "prune-now":
-		return k.pruneNow(c, k.recorded(c)), nil
+		return k.pruneNow(c), nil
 	case "memory":
 		return k.Memory(c.Session, c.Arguments)
 	}
@@ -83,12 +83,9 @@ func (k *Keeper) Run(c Command) (string, error) {
 	return "", fmt.Errorf("unknown command %q", c.Name)
 }
 
-// PruneNow prunes a conversation whatever the saving, and says what happened.
-func (k *Keeper) PruneNow(id string, now int64) string {
-	return k.pruneNow(Command{Session: id, Now: now}, nil)
-}
-
-func (k *Keeper) pruneNow(c Command, recorded [][]conversation.Message) string {
+// pruneNow prunes a conversation whatever the saving, and says what happened.
+func (k *Keeper) pruneNow(c Command) string {
+	recorded := k.recorded(c)
 	l, state, release := k.upToDate(c.Session)
 	defer release()
 	if !l.engine.CanRecall() {

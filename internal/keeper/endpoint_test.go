@@ -118,7 +118,7 @@ func TestZensKeyAloneServesOnlyItsOwnModels(t *testing.T) {
 	for range 40 {
 		require.Equal(t, offline.reads(1), c.reads(1))
 	}
-	c.PruneNow("s", c.Now)
+	c.run("prune-now", "")
 	c.send()
 	assert.Less(t, c.share(), 0.9)
 	assert.Zero(t, e.requests())
@@ -136,7 +136,7 @@ func TestZensKeyAloneServesOnlyItsOwnModels(t *testing.T) {
 
 	c.Model.Provider = "anthropic"
 	c.reads(40)
-	c.PruneNow("s", c.Now)
+	c.run("prune-now", "")
 	assert.Equal(t, asked, e.requests())
 	assert.Contains(t, c.Status("s"), "Judge: built-in")
 	assert.Equal(t, "local", c.lastLine().Get("judge").Str)

@@ -16,7 +16,7 @@ func TestProtectToolsAddsGlobsToTheDefaults(t *testing.T) {
 		c.send(Step(tool, tool, Object{}, File(1000+n))...)
 	}
 	c.reads(10)
-	c.PruneNow("s", c.Now)
+	c.run("prune-now", "")
 	c.reads(1)
 	assert.Equal(t, []bool{true, true, false}, []bool{c.whole(File(1000)), c.whole(File(1001)), c.whole(File(1002))})
 }
@@ -31,7 +31,7 @@ func TestProtectPathsKeepsTheCallsThatNameAFile(t *testing.T) {
 		c.send(Step("c", "shell", Object{"command": "cat ./src/tax.go"}, File(1002))...)
 		c.send(Step("d", "read", Object{"path": "vendor/src/lib.go"}, File(1003))...)
 		c.reads(10)
-		c.PruneNow("s", c.Now)
+		c.run("prune-now", "")
 		c.reads(1)
 		assert.Equal(t, want, []bool{c.whole(File(1000)), c.whole(File(1001)), c.whole(File(1002)), c.whole(File(1003))}, glob)
 	}

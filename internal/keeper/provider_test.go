@@ -76,8 +76,8 @@ func TestNoStaleReasoningIsSent(t *testing.T) {
 
 func TestEveryKindOfEditMakesReasoningStale(t *testing.T) {
 	for name, edit := range map[string]func(c thinker){
-		"a prune between requests": func(c thinker) { require.Contains(c, c.PruneNow("s", c.Now), "Pruned") },
-		"and a restart":            func(c thinker) { c.PruneNow("s", c.Now); c.restart() },
+		"a prune between requests": func(c thinker) { require.Contains(c, c.run("prune-now", ""), "Pruned") },
+		"and a restart":            func(c thinker) { c.run("prune-now", ""); c.restart() },
 		"a pin":                    func(c thinker) { require.Contains(c, c.run("prune-pin", "notes/9.txt"), "comes back") },
 		"an undo and a restart":    func(c thinker) { c.run("prune-undo", ""); c.restart() },
 		"a protected path":         func(c thinker) { c.configure(Object{"protectPaths": []string{"**"}}) },
@@ -86,7 +86,7 @@ func TestEveryKindOfEditMakesReasoningStale(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c := start(t, nil).thinker("claude-opus-5-5")
 			c.work(12)
-			c.PruneNow("s", c.Now)
+			c.run("prune-now", "")
 			c.work(12)
 			reply := c.reply()
 			edit(c)

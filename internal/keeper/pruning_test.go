@@ -274,7 +274,7 @@ func TestPruneNowAndStatus(t *testing.T) {
 	assert.Contains(t, c.Status("s"), "No request")
 	c.reads(18)
 	assert.Contains(t, c.Status("s"), "Pruning starts at 60k tokens")
-	assert.Contains(t, c.PruneNow("s", c.Now), "Pruned the request from about 55k to")
+	assert.Contains(t, c.run("prune-now", ""), "Pruned the request from about 55k to")
 	assert.Contains(t, c.reads(1), marker)
 	assert.Regexp(t, `Calls: \d+ dropped`, c.Status("s"))
 	assert.Equal(t, "manual", c.lastLine().Get("trigger").Str)

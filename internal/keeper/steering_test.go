@@ -27,7 +27,7 @@ func TestWithoutRecallOnlyTheWindowPrunes(t *testing.T) {
 	c.reads(3)
 	assert.Empty(t, c.told(false), "nothing would be pruned yet")
 	c.reads(30)
-	assert.Contains(t, c.PruneNow("s", c.Now), "recall tool is off")
+	assert.Contains(t, c.run("prune-now", ""), "recall tool is off")
 	require.NotContains(t, c.pause().reads(1), marker)
 	for range 40 {
 		require.Less(t, conversation.Tokens(len(c.reads(1))), c.Model.Window)
